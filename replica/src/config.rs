@@ -1,0 +1,76 @@
+//! What a member needs to know before it starts.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+/// The `N` of `server.N`.
+pub type MemberId = u64;
+
+/// Whether a member counts towards a quorum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Suffrage {
+    Voter,
+    Observer,
+}
+
+/// A member as the settings name it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberConfig {
+    /// `host:port`, resolved again at each connection.
+    pub peer_address: String,
+    pub suffrage: Suffrage,
+}
+
+/// Mutual TLS between members. It is asked at each connection, so certificates can change.
+pub trait PeerTls: Send + Sync {
+    fn acceptor(&self) -> TlsAcceptor;
+    fn connector(&self) -> TlsConnector;
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub id: MemberId,
+    pub data_dir: PathBuf,
+    pub log_dir: PathBuf,
+    /// The founding members, this one included; empty for a lone node, which has no peer port.
+    /// Once the cluster has formed, its log says who the members are.
+    pub members: BTreeMap<MemberId, MemberConfig>,
+    /// Where to listen for peers, when that is not this member's own peer address.
+    pub peer_listen: Option<String>,
+    /// Where clients reach this member.
+    pub client_address: String,
+    pub cluster_secret: Option<String>,
+    pub peer_tls: Option<Arc<dyn PeerTls>>,
+    /// How long followers bear a silent leader. All other Raft timing follows from it.
+    pub election_timeout: Duration,
+    /// How long a container stays empty before it is deleted.
+    pub container_grace: Duration,
+    /// A snapshot is cut when the log has grown by this much, or by the tree's size if that is more.
+    pub snapshot_after_bytes: u64,
+    pub snapshots_kept: usize,
+}
+
+impl Config {
+    /// A lone node with default timing.
+    pub fn lone(data_dir: PathBuf, client_address: String) -> Self {
+        Self {
+            id: 1,
+            log_dir: data_dir.clone(),
+            data_dir,
+            members: BTreeMap::new(),
+            peer_listen: None,
+            client_address,
+            cluster_secret: None,
+            peer_tls: None,
+            election_timeout: Duration::from_millis(400),
+            container_grace: Duration::from_secs(5),
+            snapshot_after_bytes: 64 << 20,
+            snapshots_kept: 2,
+        }
+    }
+}
