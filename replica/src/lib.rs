@@ -4,3 +4,4 @@
 
 pub mod config;
 pub mod raft_types;
+pub mod storage;

@@ -1,0 +1,103 @@
+//! The Raft log: a write-ahead log of pre-written segments, with its newest entries in memory.
+
+mod batch;
+mod contents;
+mod index;
+mod queue;
+mod raft;
+mod recovery;
+mod segment;
+mod spares;
+mod writer;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
+
+pub(super) use recovery::Recovered;
+
+use super::StorageError;
+use super::disk::Directory;
+use super::ownership::Locks;
+use contents::Contents;
+use queue::Queue;
+use spares::{Preparer, Spares};
+use writer::Writer;
+
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    /// Segments double from this size, so a new or quiet member starts fast and stays small.
+    pub first_segment: u64,
+    pub largest_segment: u64,
+    /// How much of what is already on disk also stays in memory.
+    pub tail: u64,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { first_segment: 256 << 10, largest_segment: 16 << 20, tail: 8 << 20 }
+    }
+}
+
+/// The log and the vote. Dropping the last clone waits for queued writes.
+#[derive(Clone)]
+pub struct LogStore(Arc<Running>);
+
+struct Running {
+    queue: Arc<Queue>,
+    spares: Arc<Spares>,
+    threads: Vec<JoinHandle<()>>,
+    _locks: Arc<Locks>,
+}
+
+impl LogStore {
+    /// `log` has been repaired, so it has a segment to write to.
+    pub(super) fn start(
+        dir: Directory,
+        log: Recovered,
+        sizes: Sizes,
+        locks: Arc<Locks>,
+    ) -> Result<Self, StorageError> {
+        let recovered_bytes = log.used_bytes();
+        let queue = Arc::new(Queue::new(Contents::new(log.marks, log.index), recovered_bytes));
+        let mut sealed = log.segments;
+        let ready: VecDeque<_> = sealed.drain(log.sealed + 1..).map(|spare| spare.segment).collect();
+        let open = sealed.remove(log.sealed);
+        let newest = ready.back().unwrap_or(&open.segment);
+        let newest = (newest.number, newest.capacity);
+        let spares = Arc::new(Spares::new(ready));
+
+        let writer = Writer::new(queue.clone(), spares.clone(), sealed.into(), open, sizes.tail);
+        let preparer =
+            Preparer { dir: dir.clone(), queue: queue.clone(), spares: spares.clone(), sizes, newest };
+        let mut running = Running { queue, spares, threads: Vec::new(), _locks: locks };
+        let named = |name: &str| thread::Builder::new().name(name.to_owned());
+        let failed = || StorageError::io("start a thread for", &dir.path);
+        running.threads.push(named("log-writer").spawn(|| writer.run()).map_err(failed())?);
+        running.threads.push(named("log-spares").spawn(|| preparer.run()).map_err(failed())?);
+        Ok(Self(Arc::new(running)))
+    }
+
+    /// The bytes of log found at start, plus those written since. It never falls.
+    pub fn appended_bytes(&self) -> u64 {
+        self.0.queue.appended_bytes.load(Relaxed)
+    }
+
+    /// False while the disk is too full for the next segment. It turns true again by itself.
+    pub fn has_room(&self) -> bool {
+        !self.0.queue.no_spare.load(Relaxed) && !self.0.queue.stalled.load(Relaxed)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.queue.state.lock().closing = true;
+        self.queue.wake.notify_one();
+        // The writer ends first, so that the segments it retires last are still dealt with.
+        for thread in self.threads.drain(..) {
+            thread.join().ok();
+            self.spares.close();
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What Raft's tasks and the log's two threads share.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
+
+use openraft::storage::IOFlushed;
+use parking_lot::{Condvar, Mutex};
+
+use super::contents::Contents;
+use crate::raft_types::Types;
+
+/// How often a full disk is tried again.
+pub const RETRY: Duration = Duration::from_millis(500);
+
+pub struct Queue {
+    pub state: Mutex<State>,
+    /// Wakes the writer.
+    pub wake: Condvar,
+    pub appended_bytes: AtomicU64,
+    /// The next segment cannot be prepared.
+    pub no_spare: AtomicBool,
+    /// The writer is waiting for space.
+    pub stalled: AtomicBool,
+}
+
+pub struct State {
+    pub contents: Contents,
+    /// Told when all that `contents` now holds is durable.
+    pub waiting: Vec<IOFlushed<Types>>,
+    pub closing: bool,
+    failure: Option<io::Error>,
+}
+
+pub fn copy_of(error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string())
+}
+
+impl Queue {
+    pub fn new(contents: Contents, recovered_bytes: u64) -> Self {
+        Self {
+            state: Mutex::new(State { contents, waiting: Vec::new(), closing: false, failure: None }),
+            wake: Condvar::new(),
+            appended_bytes: AtomicU64::new(recovered_bytes),
+            no_spare: AtomicBool::new(false),
+            stalled: AtomicBool::new(false),
+        }
+    }
+
+    /// Changes the log at once, and tells `done` when that is durable.
+    pub fn submit<T>(
+        &self,
+        change: impl FnOnce(&mut Contents) -> io::Result<T>,
+        done: IOFlushed<Types>,
+    ) -> io::Result<T> {
+        let mut state = self.state.lock();
+        let changed = match &state.failure {
+            Some(failure) => Err(copy_of(failure)),
+            None => change(&mut state.contents),
+        };
+        match &changed {
+            Ok(_) => state.waiting.push(done),
+            Err(error) => done.io_completed(Err(copy_of(error))),
+        }
+        drop(state);
+        self.wake.notify_one();
+        changed
+    }
+
+    /// Refuses every change from now on. After a failed sync nobody knows what the disk holds.
+    pub fn fail(&self, error: &io::Error) {
+        tracing::error!(%error, "the log has failed, and this member must stop");
+        let mut state = self.state.lock();
+        state.failure.get_or_insert_with(|| copy_of(error));
+        for done in state.waiting.drain(..) {
+            done.io_completed(Err(copy_of(error)));
+        }
+    }
+}
