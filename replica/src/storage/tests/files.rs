@@ -5,12 +5,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use futures_util::TryStreamExt;
-use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
-use openraft::{BasicNode, RaftLogReader};
+use openraft::BasicNode;
 use tempfile::TempDir;
 
 use super::*;
-use crate::raft_types::{Membership, StoredMembership, Vote};
+use crate::raft_types::{Membership, StoredMembership};
 
 fn fresh() -> (TempDir, Config) {
     let root = tempfile::tempdir().unwrap();
