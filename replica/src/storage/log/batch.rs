@@ -13,7 +13,7 @@ use crate::storage::records::{push_record, take_record};
 use crate::storage::{FORMAT_VERSION, StorageError};
 
 /// All of the log's state but its entries. Every batch repeats it, so no old segment is kept for it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Marks {
     pub vote: Option<Vote>,
     pub committed: Option<LogId>,

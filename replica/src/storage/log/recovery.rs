@@ -56,7 +56,7 @@ impl Recovered {
             return Err(missing(Segment::name(first.saturating_add(log.sealed as u32))));
         }
         let lost_entries = !log.marks.live.is_empty() && log.index.range() != log.marks.live;
-        if lost_entries || (first > 1 && log.marks == Marks::default()) {
+        if lost_entries || (first > 1 && log.last_batch.is_none()) {
             return Err(missing(Segment::name(first.saturating_sub(1))));
         }
         Ok(log)

@@ -101,6 +101,14 @@ async fn missing_and_shortened_segments_are_refused() {
 }
 
 #[tokio::test]
+async fn a_log_truncated_to_nothing_does_not_miss_its_first_segment() {
+    let disk = SimulatedDisk::holding(member().await.0);
+    open_tiny(&disk).unwrap().log.truncate_after(None).await.unwrap();
+    assert!(!disk.image().files().contains_key(&segment(1)));
+    assert_eq!(Kept::on(&disk).await.unwrap().entries, []);
+}
+
+#[tokio::test]
 async fn damage_after_the_start_is_not_served() {
     let disk = SimulatedDisk::holding(member().await.0);
     let mut log = open_tiny(&disk).unwrap().log;
