@@ -1,0 +1,105 @@
+//! Addresses, and the `server.N` lines that name a cluster's members.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use latchd_replica::config::{MemberConfig, Suffrage};
+
+/// `host:port`, where the host is a name or an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// Without brackets. Empty for every interface.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Endpoint {
+    pub(crate) fn new(host: &str, port: u16) -> Self {
+        Self { host: host.trim_matches(['[', ']']).to_owned(), port }
+    }
+
+    /// Names other than `localhost` do not count: what they resolve to can change.
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    pub(crate) fn is_wildcard(&self) -> bool {
+        self.host.is_empty() || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
+    }
+}
+
+impl FromStr for Endpoint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "HOST:PORT, with an IPv6 address in brackets";
+        let (host, port) = split_host(text.trim()).ok_or(EXPECTED)?;
+        Ok(Self::new(host, port.parse().map_err(|_| EXPECTED)?))
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.as_str() {
+            "" => write!(f, "0.0.0.0:{}", self.port),
+            host if host.contains(':') => write!(f, "[{host}]:{}", self.port),
+            host => write!(f, "{host}:{}", self.port),
+        }
+    }
+}
+
+fn split_host(text: &str) -> Option<(&str, &str)> {
+    let (host, rest) = match text.strip_prefix('[') {
+        Some(bracketed) => bracketed.split_once("]:")?,
+        None => text.split_once(':')?,
+    };
+    host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:%".contains(c)).then_some((host, rest))
+}
+
+/// `host:port[:port][:participant|:observer][;[host:]port]`, the value of `server.N`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ServerLine {
+    pub peer: Endpoint,
+    /// ZooKeeper elects over a second port. latchd needs none.
+    pub election_port: Option<u16>,
+    pub suffrage: Suffrage,
+    pub client: Option<Endpoint>,
+}
+
+impl ServerLine {
+    pub(super) fn member(&self) -> MemberConfig {
+        MemberConfig { peer_address: self.peer.to_string(), suffrage: self.suffrage }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (peer, client) =
+            text.split_once(';').map_or((text, None), |(peer, client)| (peer, Some(client.trim())));
+        let (host, rest) = split_host(peer.trim()).filter(|(host, _)| !host.is_empty())?;
+        let mut fields = rest.split(':').map(str::trim).peekable();
+        let peer = Endpoint::new(host, fields.next()?.parse().ok()?);
+        let election_port =
+            fields.next_if(|field| field.parse::<u16>().is_ok()).and_then(|port| port.parse().ok());
+        let suffrage = match fields.next().map(str::to_ascii_lowercase).as_deref() {
+            None | Some("participant") => Suffrage::Voter,
+            Some("observer") => Suffrage::Observer,
+            Some(_) => return None,
+        };
+        let client = match client {
+            Some(text) => {
+                Some(text.parse().map(|port| Endpoint::new("", port)).or_else(|_| text.parse()).ok()?)
+            }
+            None => None,
+        };
+        fields.next().is_none().then_some(Self { peer, election_port, suffrage, client })
+    }
+}
+
+impl FromStr for ServerLine {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).ok_or("HOST:PORT[:PORT][:observer][;CLIENT_PORT], with one address a member")
+    }
+}

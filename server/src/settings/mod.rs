@@ -1,0 +1,196 @@
+//! Settings: zoo.cfg, overridden by `LATCHD_*` variables and flags.
+
+mod access;
+mod args;
+mod cluster;
+mod error;
+mod keys;
+mod leftovers;
+mod members;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub(crate) use access::AccessSettings;
+pub use args::{LogFormat, ServeArgs};
+use cluster::Cluster;
+pub use error::SettingsError;
+use keys::Keys;
+pub use members::Endpoint;
+pub(crate) use members::ServerLine;
+pub(crate) use tls::{ClientAuth, Store, TlsSettings};
+
+/// Everything that a server needs to start, checked. Not `Debug`: it holds secrets.
+#[derive(Clone)]
+pub struct Settings {
+    /// The server fills in `client_address` and `peer_tls` when it starts.
+    pub replica: latchd_replica::config::Config,
+    /// What the operator should hear once, such as an unknown key.
+    pub warnings: Vec<String>,
+    pub(crate) ports: Ports,
+    pub(crate) client_tls: Option<TlsSettings>,
+    pub(crate) peer_tls: Option<TlsSettings>,
+    pub(crate) access: AccessSettings,
+    pub(crate) sessions: SessionBounds,
+    pub(crate) limits: ConnectionLimits,
+    pub(crate) zookeeper: ZooKeeperSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Ports {
+    /// The port that clients are told of: the plain one, if there are two.
+    pub client: Endpoint,
+    pub client_requires_tls: bool,
+    pub secure: Option<Endpoint>,
+    pub metrics: Option<Endpoint>,
+    pub advertise: Option<Endpoint>,
+    /// The name by which peers know this machine.
+    pub own_host: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SessionBounds {
+    pub tick: Duration,
+    pub min: Duration,
+    pub max: Duration,
+}
+
+/// Zero means no limit, as in ZooKeeper.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ConnectionLimits {
+    pub per_address: usize,
+    pub total: usize,
+    pub handshake: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ZooKeeperSettings {
+    pub allowed_words: Vec<String>,
+    pub read_only_mode: bool,
+    pub reconfig: bool,
+}
+
+impl Settings {
+    /// Reads the file that `args` name, if any, and lays the flags over it.
+    pub fn load(args: &ServeArgs) -> Result<Self, SettingsError> {
+        let mut keys = Keys::default();
+        if let Some(file) = &args.config {
+            keys.read_file(file)?;
+        }
+        if let Some(file) = keys.text("dynamicConfigFile")? {
+            keys.read_file(Path::new(&file))?;
+        }
+        args.override_keys(&mut keys)?;
+        if let Some(entry) = keys.take("dynamicConfigFile") {
+            return Err(SettingsError::refused(entry, "only zoo.cfg can name this file; use --members"));
+        }
+
+        let cluster = Cluster::read(&mut keys)?;
+        let peer_tls = TlsSettings::for_peers(&mut keys)?;
+        let mut settings = Self {
+            ports: Ports::read(&mut keys, cluster.own_line.as_ref())?,
+            replica: cluster.config,
+            warnings: Vec::new(),
+            client_tls: TlsSettings::for_clients(&mut keys)?,
+            peer_tls,
+            access: AccessSettings::read(&mut keys)?,
+            sessions: SessionBounds::read(&mut keys)?,
+            limits: ConnectionLimits::read(&mut keys)?,
+            zookeeper: ZooKeeperSettings::read(&mut keys)?,
+        };
+        settings.warnings.extend(settings.access.judge(settings.client_tls.as_ref())?);
+        for entry in keys.into_rest() {
+            settings.warnings.extend(leftovers::judge(&entry)?);
+        }
+        if let (Some(address), None, None) =
+            (cluster.exposed, &settings.replica.cluster_secret, &settings.peer_tls)
+        {
+            return Err(SettingsError::UnprovenPeers(address.to_string()));
+        }
+        if settings.client_tls.is_none()
+            && (settings.ports.client_requires_tls || settings.ports.secure.is_some())
+        {
+            let problem = "a TLS port needs a certificate: set ssl.keyStore.location, or pass --server-cert";
+            return Err(SettingsError::refused("secureClientPort", problem));
+        }
+        Ok(settings)
+    }
+}
+
+impl Ports {
+    fn read(keys: &mut Keys, own_line: Option<&ServerLine>) -> Result<Self, SettingsError> {
+        const PORT: &str = "a port number";
+        let in_line = own_line.and_then(|line| line.client.as_ref());
+        let host = keys.take("clientPortAddress").map(|entry| entry.value);
+        let port = keys.parse("clientPort", PORT)?.or(in_line.map(|endpoint| endpoint.port));
+        let host = host.or(in_line.map(|endpoint| endpoint.host.clone()));
+        // A port without an address means every interface, as it does to ZooKeeper.
+        let plain = port.map(|port| Endpoint::new(host.as_deref().unwrap_or(""), port));
+        let secure_host = keys.take("secureClientPortAddress").map(|entry| entry.value).unwrap_or_default();
+        let secure = keys.parse("secureClientPort", PORT)?.map(|port| Endpoint::new(&secure_host, port));
+        let require_tls = keys.switch("latchd.requireTls")? == Some(true);
+        let (client, client_requires_tls, secure) = match (plain, secure) {
+            (Some(plain), secure) => (plain, require_tls, secure),
+            (None, Some(secure)) => (secure, true, None),
+            (None, None) => (Endpoint::new(host.as_deref().unwrap_or("127.0.0.1"), 2181), require_tls, None),
+        };
+        let metrics_host =
+            keys.take("metricsProvider.httpHost").map_or(client.host.clone(), |entry| entry.value);
+        let metrics =
+            keys.parse("metricsProvider.httpPort", PORT)?.map(|port| Endpoint::new(&metrics_host, port));
+        let advertise = match keys.take("latchd.advertise") {
+            Some(entry) => match entry.value.parse::<Endpoint>() {
+                Ok(endpoint) if !endpoint.is_wildcard() => Some(endpoint),
+                _ => return Err(entry.invalid("a HOST:PORT that clients can reach")),
+            },
+            None => None,
+        };
+        let own_host = own_line.filter(|line| !line.peer.is_wildcard()).map(|line| line.peer.host.clone());
+        Ok(Self { client, client_requires_tls, secure, metrics, advertise, own_host })
+    }
+}
+
+impl SessionBounds {
+    fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
+        let given = keys.duration("tickTime")?;
+        let tick = given.unwrap_or(Duration::from_secs(2));
+        let min = keys
+            .duration("minSessionTimeout")?
+            .or(given.map(|tick| tick * 2))
+            .unwrap_or(Duration::from_secs(1));
+        let max = keys.duration("maxSessionTimeout")?.unwrap_or(tick * 20);
+        if min > max {
+            let problem = format!("at {min:?} it is above maxSessionTimeout, which is {max:?}");
+            return Err(SettingsError::refused("minSessionTimeout", problem));
+        }
+        Ok(Self { tick, min, max })
+    }
+}
+
+impl ConnectionLimits {
+    fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
+        const COUNT: &str = "a number of connections, or 0 for no limit";
+        Ok(Self {
+            per_address: keys.parse("maxClientCnxns", COUNT)?.unwrap_or(4096),
+            total: keys.parse("maxCnxns", COUNT)?.unwrap_or(65_536),
+            handshake: keys.duration("latchd.handshakeTimeout")?.unwrap_or(Duration::from_secs(10)),
+        })
+    }
+}
+
+impl ZooKeeperSettings {
+    fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
+        let read_only_mode = keys.switch("readonlymode.enabled")? == Some(true);
+        let mut allowed_words = match keys.take("4lw.commands.whitelist") {
+            Some(entry) => entry.list().map(str::to_owned).collect(),
+            None => vec!["ruok".to_owned()],
+        };
+        // As in ZooKeeper: its scripts need the one, and read-only clients the other.
+        allowed_words.push("srvr".to_owned());
+        allowed_words.extend(read_only_mode.then(|| "isro".to_owned()));
+        Ok(Self { allowed_words, read_only_mode, reconfig: keys.switch("reconfigEnabled")? == Some(true) })
+    }
+}
