@@ -1,0 +1,54 @@
+//! A node's value.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use triomphe::Arc;
+
+use crate::{Error, limits};
+
+/// Bytes that are cheap to share, or null, which ZooKeeper tells apart from empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Data(Option<Arc<[u8]>>);
+
+impl Data {
+    pub const NULL: Self = Self(None);
+
+    /// Copies the bytes, so that a small value never keeps a large network buffer alive.
+    pub fn new(bytes: Option<&[u8]>) -> Result<Self, Error> {
+        Error::check_size("the value", bytes.map_or(0, <[u8]>::len), limits::DATA_BYTES)?;
+        Ok(Self(bytes.map(Arc::from)))
+    }
+
+    pub fn get(&self) -> Option<&[u8]> {
+        self.0.as_deref()
+    }
+
+    /// Null reads as empty.
+    pub fn bytes(&self) -> &[u8] {
+        self.get().unwrap_or_default()
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+/// Makes serde copy the bytes whole rather than one at a time.
+struct Whole<'a>(&'a [u8]);
+
+impl Serialize for Whole<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+impl Serialize for Data {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.get().map(Whole).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Data {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::<&[u8]>::deserialize(deserializer)?.map(Arc::from)))
+    }
+}

@@ -1,0 +1,94 @@
+//! Every way in which a request can fail, whichever door it came through.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Path, Permissions};
+
+/// What became of a request that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Rejected,
+    /// Safe to send again.
+    NotApplied,
+    Unknown,
+}
+
+/// Snapshots hold these by position: add variants at the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Error {
+    #[error("there is no node {0}")]
+    NoNode(Path),
+    #[error("the node {0} already exists")]
+    NodeExists(Path),
+    #[error("the node {0} has children")]
+    NotEmpty(Path),
+    #[error("the node {path} is not at version {expected}")]
+    BadVersion { path: Path, expected: i32 },
+    #[error("the node {0} is ephemeral, and cannot have children")]
+    NoChildrenForEphemerals(Path),
+    #[error("the ACL of {path} does not give you {needed}")]
+    NoAuth { path: Path, needed: Permissions },
+    #[error("invalid ACL: {0}")]
+    InvalidAcl(String),
+    #[error("invalid path: {0}")]
+    BadPath(String),
+    #[error("{0}")]
+    BadArgument(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Limit(String),
+    #[error("this needs a session")]
+    NoSession,
+    #[error("the session has expired or was closed")]
+    SessionExpired,
+    #[error("the session was resumed on another connection")]
+    SessionMoved,
+    #[error("the session has no such hold")]
+    NotHolder,
+    #[error("not acquired: the wait ran out, or the request was withdrawn")]
+    NotAcquired,
+    #[error("lost: the node {0} was deleted or replaced")]
+    Lost(Path),
+    #[error("fenced: token {token} does not hold {path}")]
+    Fenced { path: Path, token: u64 },
+    #[error("the history of {path} has no revision {revision}")]
+    NoRevision { path: Path, revision: i32 },
+    #[error("{0} has no instance to pick")]
+    NoInstance(Path),
+    #[error("the request id was used before, and its result is forgotten")]
+    Forgotten,
+    #[error("this member is not ready: {0}")]
+    NotReady(String),
+    #[error("this member lost touch with a quorum before it knew the outcome")]
+    NoQuorum,
+    #[error("the server's disk is full: writes resume when there is room")]
+    DiskFull,
+    #[error("the server has too many requests in flight: try again")]
+    Overloaded,
+}
+
+impl Error {
+    pub fn class(&self) -> Class {
+        match self {
+            Self::NotReady(_) | Self::DiskFull | Self::Overloaded | Self::SessionMoved => Class::NotApplied,
+            Self::Forgotten | Self::NoQuorum => Class::Unknown,
+            _ => Class::Rejected,
+        }
+    }
+
+    pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<(), Self> {
+        if bytes > limit {
+            return Err(Self::TooLarge(format!("{what} has {bytes} bytes, and the limit is {limit}")));
+        }
+        Ok(())
+    }
+
+    /// Refuses to go on from `count` to one more than `limit`.
+    pub fn check_room(what: &str, count: usize, limit: usize) -> Result<(), Self> {
+        if count >= limit {
+            return Err(Self::Limit(format!("the limit of {limit} {what} is reached")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,272 @@
+//! Runs the steps of a transaction: the rules of the tree, in ZooKeeper's order of precedence.
+
+use smallvec::SmallVec;
+
+use crate::holds::Held;
+use crate::tree::Tree;
+use crate::{
+    Acl, Caller, Create, Data, Effect, Error, Event, EventKind, Failed, Lifetime, Node, Path, Permissions,
+    SessionId, Step, Target, Version, View, Zxid, limits,
+};
+
+/// The most that fits in the field where ZooKeeper keeps it.
+const LONGEST_TTL_MS: u64 = (1 << 40) - 1;
+
+pub(crate) struct Execution<'a> {
+    pub tree: &'a mut Tree,
+    pub events: &'a mut Vec<Event>,
+    pub caller: &'a Caller,
+    pub session: Option<SessionId>,
+    pub zxid: Zxid,
+    pub time: i64,
+    /// What the steps have added to the request's hold.
+    pub held: SmallVec<[Held; 1]>,
+    pub rollback: Rollback,
+}
+
+/// A step checks all it needs before it changes anything, so the last one needs no copy to go back
+/// to. That keeps the common writes free of copying.
+#[derive(Default)]
+pub(crate) struct Rollback {
+    may_still_fail: bool,
+    saved: Option<Tree>,
+}
+
+impl Execution<'_> {
+    pub fn run(
+        &mut self,
+        steps: impl ExactSizeIterator<Item = Step>,
+    ) -> Result<SmallVec<[Effect; 1]>, Failed> {
+        let (count, events_before) = (steps.len(), self.events.len());
+        let mut effects = SmallVec::with_capacity(count);
+        for (index, step) in steps.enumerate() {
+            self.rollback.may_still_fail = index + 1 < count;
+            match self.step(step) {
+                Ok(effect) => effects.push(effect),
+                Err(error) => {
+                    if let Some(saved) = self.rollback.saved.take() {
+                        *self.tree = saved;
+                    }
+                    self.events.truncate(events_before);
+                    return Err(Failed { step: index, error });
+                }
+            }
+        }
+        self.rollback.saved = None;
+        Ok(effects)
+    }
+
+    fn step(&mut self, step: Step) -> Result<Effect, Error> {
+        match step {
+            Step::Check { path, version } => check_version(&path, self.view().read(&path)?.version, version)?,
+            Step::CheckAbsent { path } if self.view().find(&path)?.is_some() => {
+                return Err(Error::NodeExists(path));
+            }
+            Step::CheckBlank { path }
+                if self.view().find(&path)?.is_some_and(|node| !node.data.is_null()) =>
+            {
+                return Err(Error::BadVersion { path, expected: 0 });
+            }
+            Step::CheckAbsent { .. } | Step::CheckBlank { .. } => {}
+            Step::CheckAccess { path, needed } => {
+                self.tree
+                    .get(path.as_str())
+                    .map_or(Ok(()), |node| node.acl.require(self.caller, needed, &path))?;
+            }
+            Step::CheckFirst { path, token } => {
+                let first = self.view().find(&path)?.and_then(|node| node.line().first());
+                if first.is_none_or(|(_, claim)| claim.czxid != token) {
+                    return Err(Error::Fenced { path, token: token.0 });
+                }
+            }
+            Step::Fail(error) => return Err(error),
+
+            Step::Create(create) => return self.create(create, |_| ()),
+            Step::Ensure { path, lifetime, acl } => self.ensure(&path, lifetime, &acl)?,
+            Step::SetData { path, data, version } => {
+                return self.set_data(&path, version, |node| node.data = data);
+            }
+            Step::SetAcl { path, acl, version } => return self.set_acl(&path, acl, version),
+            Step::Delete { path, version } => self.delete(&path, version)?,
+            Step::DeleteTree { path, version } => self.delete_tree(&path, version)?,
+            Step::Discard { path } if self.tree.get(path.as_str()).is_some() => self.delete(&path, None)?,
+            Step::Discard { .. } => {}
+
+            Step::Revise { path, data, acl } => return self.revise(path, data, acl),
+            Step::Revert { path, to } => {
+                let earlier = self.view().read(&path)?.revisions().find(|revision| revision.version == to);
+                let earlier =
+                    earlier.ok_or_else(|| Error::NoRevision { path: path.clone(), revision: to.0 })?;
+                return self.revise(path, earlier.data, Acl::OPEN);
+            }
+            Step::Erase { path } => self.erase(&path)?,
+
+            Step::Hold(create) => return self.hold(create),
+            Step::Join { parent, prefix, data, acl } => return self.join(parent, prefix, data, acl),
+            Step::Borrow { parent } => return self.borrow(&parent),
+            Step::Weigh { path, weight } => self.weigh(&path, weight)?,
+        }
+        Ok(Effect::None)
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View { tree: self.tree, caller: self.caller }
+    }
+
+    /// Comes before every change to the tree.
+    pub fn prepare_change(&mut self) {
+        if self.rollback.may_still_fail && self.rollback.saved.is_none() {
+            self.rollback.saved = Some(self.tree.clone());
+        }
+    }
+
+    /// For a step that makes several changes, and may fail between them.
+    pub fn expect_many_changes(&mut self) {
+        self.rollback.may_still_fail = true;
+    }
+
+    pub fn create(&mut self, create: Create, adjust: impl FnOnce(&mut Node)) -> Result<Effect, Error> {
+        let Create { target, data, acl, lifetime } = create;
+        self.check_lifetime(lifetime)?;
+        let parent_path = target.parent().ok_or(Error::NodeExists(Path::ROOT))?;
+        let parent = self.view().access(&parent_path, Permissions::CREATE)?;
+        let path = match target {
+            Target::Exact(path) => path,
+            Target::Sequential { prefix, .. } => {
+                let sequence = parent.next_sequence();
+                if sequence > limits::LAST_SEQUENCE {
+                    return Err(Error::Limit(format!("{parent_path} has used up its sequence numbers")));
+                }
+                parent_path.join(&format!("{prefix}{sequence:010}"))?
+            }
+        };
+        if parent.child(path.name()).is_some() {
+            return Err(Error::NodeExists(path));
+        }
+        if parent.owner().is_some() {
+            return Err(Error::NoChildrenForEphemerals(parent_path));
+        }
+        let mut node = Node::new(data, acl, lifetime, self.zxid, self.time);
+        adjust(&mut node);
+        self.prepare_change();
+        Ok(Effect::Created { stat: self.tree.insert(&path, node, self.events), path })
+    }
+
+    fn check_lifetime(&self, lifetime: Lifetime) -> Result<(), Error> {
+        match lifetime {
+            Lifetime::Ephemeral(owner) if Some(owner) != self.session => Err(Error::NoSession),
+            Lifetime::Ephemeral(owner) => {
+                let owned = self.tree.estates.get(&owner).map_or(0, |estate| estate.ephemerals.len());
+                Error::check_room("ephemeral nodes in a session", owned, limits::EPHEMERALS_PER_SESSION)
+            }
+            Lifetime::Ttl(ms) if !(1..=LONGEST_TTL_MS).contains(&ms) => {
+                Err(Error::BadArgument(format!("a TTL is from 1 to {LONGEST_TTL_MS} ms")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn ensure(&mut self, path: &Path, lifetime: Lifetime, acl: &Acl) -> Result<(), Error> {
+        let missing: Vec<_> = path.upwards().take_while(|path| self.tree.get(path).is_none()).collect();
+        for path in missing.into_iter().rev() {
+            self.expect_many_changes();
+            let target = Target::Exact(Path::parse(path)?);
+            self.create(Create { target, data: Data::NULL, acl: acl.clone(), lifetime }, |_| ())?;
+        }
+        Ok(())
+    }
+
+    fn set_data(
+        &mut self,
+        path: &Path,
+        version: Option<Version>,
+        set: impl FnOnce(&mut Node),
+    ) -> Result<Effect, Error> {
+        check_version(path, self.view().access(path, Permissions::WRITE)?.version, version)?;
+        self.prepare_change();
+        let (zxid, time) = (self.zxid, self.time);
+        Ok(Effect::Changed(self.tree.update(path, EventKind::DataChanged, self.events, |node| {
+            let earlier = node.history().and_then(|_| node.revision());
+            if let Some(earlier) = earlier {
+                node.annex_mut().history.get_or_insert_default().push(earlier);
+            }
+            set(node);
+            (node.version, node.mzxid, node.mtime) = (node.version.next(), zxid, time);
+        })))
+    }
+
+    fn set_acl(&mut self, path: &Path, acl: Acl, version: Option<Version>) -> Result<Effect, Error> {
+        check_version(path, self.view().access(path, Permissions::ADMIN)?.aversion, version)?;
+        self.prepare_change();
+        Ok(Effect::Changed(self.tree.update(path, EventKind::AclChanged, self.events, |node| {
+            (node.acl, node.aversion) = (acl, node.aversion.next());
+        })))
+    }
+
+    fn deletable(&self, path: &Path, version: Option<Version>) -> Result<&Node, Error> {
+        let parent = path.parent().ok_or_else(|| Error::BadArgument("the root cannot be deleted".into()))?;
+        let no_node = || Error::NoNode(path.clone());
+        let parent_node = self.tree.get(parent.as_str()).ok_or_else(no_node)?;
+        parent_node.acl.require(self.caller, Permissions::DELETE, &parent)?;
+        let node = parent_node.child(path.name()).ok_or_else(no_node)?;
+        check_version(path, node.version, version)?;
+        Ok(node)
+    }
+
+    fn delete(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
+        if self.deletable(path, version)?.child_count() > 0 {
+            return Err(Error::NotEmpty(path.clone()));
+        }
+        self.prepare_change();
+        self.tree.remove(path, self.zxid, self.events);
+        Ok(())
+    }
+
+    /// It needs what a client would need to do the same node by node: READ and DELETE on each parent.
+    fn delete_tree(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
+        let mut doomed = vec![path.clone()];
+        if self.deletable(path, version)?.child_count() > 0 {
+            doomed.extend(self.view().walk(path, "")?.map(|(path, _)| path));
+            self.expect_many_changes();
+        }
+        doomed.iter().rev().try_for_each(|path| match self.delete(path, None) {
+            Err(Error::NotEmpty(path)) => Err(Error::NoAuth { path, needed: Permissions::READ }),
+            other => other,
+        })
+    }
+
+    fn revise(&mut self, path: Path, data: Data, acl: Acl) -> Result<Effect, Error> {
+        if self.tree.get(path.as_str()).is_none() {
+            let create = Create { target: Target::Exact(path), data, acl, lifetime: Lifetime::Persistent };
+            return self.create(create, |node| node.version = Version(1));
+        }
+        self.set_data(&path, None, |node| {
+            if node.history().is_none() {
+                let earlier = node.revision();
+                let history = node.annex_mut().history.insert(Default::default());
+                earlier.into_iter().for_each(|earlier| history.push(earlier));
+            }
+            node.data = data;
+        })
+    }
+
+    fn erase(&mut self, path: &Path) -> Result<(), Error> {
+        let node = self.view().access(path, Permissions::WRITE)?;
+        if node.data.is_null() {
+            return Err(Error::NoNode(path.clone()));
+        }
+        if node.child_count() == 0 {
+            return self.delete(path, None);
+        }
+        self.set_data(path, None, |node| (node.data, node.annex_mut().history) = (Data::NULL, None)).map(drop)
+    }
+}
+
+fn check_version(path: &Path, actual: Version, expected: Option<Version>) -> Result<(), Error> {
+    match expected {
+        Some(expected) if expected != actual => {
+            Err(Error::BadVersion { path: path.clone(), expected: expected.0 })
+        }
+        _ => Ok(()),
+    }
+}

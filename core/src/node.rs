@@ -1,0 +1,186 @@
+//! One znode.
+
+use std::ops::Bound;
+
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+use triomphe::Arc;
+
+use crate::history::History;
+use crate::pool::Pool;
+use crate::{Acl, Data, Line, Name, Revision, SessionId, Version, Zxid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifetime {
+    Persistent,
+    /// Goes when the session ends.
+    Ephemeral(SessionId),
+    /// Goes once it has had children and has none.
+    Container,
+    /// Goes once it has no children and has not changed for this many milliseconds.
+    Ttl(u64),
+}
+
+/// A node's metadata, as in ZooKeeper. Times are milliseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub czxid: Zxid,
+    pub mzxid: Zxid,
+    pub pzxid: Zxid,
+    pub ctime: i64,
+    pub mtime: i64,
+    pub version: Version,
+    pub cversion: Version,
+    pub aversion: Version,
+    /// 0 unless the node is ephemeral.
+    pub ephemeral_owner: u64,
+    pub data_length: u32,
+    pub num_children: u32,
+}
+
+/// Nodes are shared between the live tree and its snapshots, and copied when one side changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Node {
+    pub data: Data,
+    pub acl: Acl,
+    pub lifetime: Lifetime,
+    pub czxid: Zxid,
+    pub mzxid: Zxid,
+    pub ctime: i64,
+    pub mtime: i64,
+    pub version: Version,
+    pub aversion: Version,
+    pub(crate) annex: Option<Box<Annex>>,
+}
+
+/// What most nodes never need, kept apart so that a leaf stays small.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Annex {
+    /// How many children were ever created, which is the next sequence number.
+    pub created: u64,
+    pub pzxid: Zxid,
+    pub history: Option<History>,
+    #[serde(skip)]
+    pub children: OrdMap<Name, Arc<Node>>,
+    #[serde(skip)]
+    pub line: crate::line::Index,
+    #[serde(skip)]
+    pub pool: Option<Pool>,
+}
+
+impl Node {
+    pub(crate) fn new(data: Data, acl: Acl, lifetime: Lifetime, zxid: Zxid, time: i64) -> Self {
+        let version = Version::default();
+        let (czxid, mzxid, ctime, mtime) = (zxid, zxid, time, time);
+        Self { data, acl, lifetime, czxid, mzxid, ctime, mtime, version, aversion: version, annex: None }
+    }
+
+    pub fn stat(&self) -> Stat {
+        let children = self.child_count() as u64;
+        Stat {
+            czxid: self.czxid,
+            mzxid: self.mzxid,
+            pzxid: self.pzxid(),
+            ctime: self.ctime,
+            mtime: self.mtime,
+            version: self.version,
+            // Each creation counts once, and once more if that child is gone again.
+            cversion: Version((self.next_sequence() * 2).wrapping_sub(children) as i32),
+            aversion: self.aversion,
+            ephemeral_owner: self.owner().map_or(0, |session| session.0),
+            data_length: self.data.bytes().len() as u32,
+            num_children: children as u32,
+        }
+    }
+
+    pub fn pzxid(&self) -> Zxid {
+        self.annex.as_ref().map_or(self.czxid, |annex| annex.pzxid)
+    }
+
+    pub fn owner(&self) -> Option<SessionId> {
+        match self.lifetime {
+            Lifetime::Ephemeral(session) => Some(session),
+            _ => None,
+        }
+    }
+
+    pub fn next_sequence(&self) -> u64 {
+        self.annex.as_ref().map_or(0, |annex| annex.created)
+    }
+
+    pub fn child_count(&self) -> usize {
+        self.annex.as_ref().map_or(0, |annex| annex.children.len())
+    }
+
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        self.annex.as_ref()?.children.get(name).map(|child| &**child)
+    }
+
+    /// In order of name.
+    pub fn children(&self) -> impl Iterator<Item = (&Name, &Self)> {
+        self.children_from(Bound::Unbounded)
+    }
+
+    pub fn children_from<'a>(
+        &'a self,
+        start: Bound<&str>,
+    ) -> impl Iterator<Item = (&'a Name, &'a Self)> + use<'a> {
+        let range =
+            self.annex.as_ref().map(|annex| annex.children.range::<_, str>((start, Bound::Unbounded)));
+        range.into_iter().flatten().map(|(name, child)| (name, &**child))
+    }
+
+    pub fn line(&self) -> Line<'_> {
+        Line(self)
+    }
+
+    /// How many holds have borrowed this child.
+    pub fn load_of(&self, name: &str) -> u32 {
+        self.pool().and_then(|pool| pool.seat(name)).map_or(0, |seat| seat.load)
+    }
+
+    /// The values that it has kept, oldest first, ending with the present one.
+    pub fn revisions(&self) -> impl DoubleEndedIterator<Item = Revision> {
+        let earlier = self.history().into_iter().flat_map(History::iter).cloned();
+        earlier.chain(self.revision())
+    }
+
+    /// The present value, unless that is null.
+    pub fn revision(&self) -> Option<Revision> {
+        let data = Some(self.data.clone()).filter(|data| !data.is_null())?;
+        Some(Revision { version: self.version, data, zxid: self.mzxid, time: self.mtime })
+    }
+
+    pub(crate) fn history(&self) -> Option<&History> {
+        self.annex.as_ref()?.history.as_ref()
+    }
+
+    pub(crate) fn pool(&self) -> Option<&Pool> {
+        self.annex.as_ref()?.pool.as_ref()
+    }
+
+    pub(crate) fn annex_mut(&mut self) -> &mut Annex {
+        let pzxid = self.czxid;
+        self.annex.get_or_insert_with(|| Box::new(Annex { pzxid, ..Annex::default() }))
+    }
+
+    /// About how much memory it takes, without its children.
+    pub(crate) fn size(&self, name: &str) -> u64 {
+        (192 + name.len()
+            + self.data.bytes().len()
+            + self.acl.size()
+            + self.history().map_or(0, History::size)) as u64
+    }
+}
+
+impl Annex {
+    pub fn adopt(&mut self, name: Name, mut child: Node, parent_acl: &Acl) {
+        // Siblings mostly have one ACL, which they can then share.
+        let neighbour = self.children.get_prev(&name).map_or(parent_acl, |(_, sibling)| &sibling.acl);
+        if child.acl == *neighbour {
+            child.acl = neighbour.clone();
+        }
+        self.line.add(&name, &child);
+        self.children.insert(name, Arc::new(child));
+    }
+}

@@ -1,0 +1,121 @@
+//! The state as a sequence of small records, for snapshots and backups.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use triomphe::Arc;
+
+use crate::holds::Hold;
+use crate::pool::Seat;
+use crate::{HoldId, Name, Node, Path, Session, SessionId, State, Zxid};
+
+/// Files hold these by position: add variants at the end. Equal states give equal records.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Record<'a> {
+    /// Always the first.
+    Root {
+        zxid: Zxid,
+        node: Cow<'a, Node>,
+    },
+    /// Each parent comes before its children. The root's children have depth 1.
+    Node {
+        depth: usize,
+        name: Name,
+        node: Cow<'a, Node>,
+        seat: Option<Seat>,
+    },
+    Session(SessionId, Cow<'a, Session>),
+    Hold(SessionId, HoldId, Cow<'a, Hold>),
+}
+
+impl State {
+    /// Hands each record in turn to `emit`, and stops at its first error.
+    pub fn write_records<E>(&self, mut emit: impl FnMut(&Record<'_>) -> Result<(), E>) -> Result<(), E> {
+        emit(&Record::Root { zxid: self.zxid, node: Cow::Borrowed(&self.tree.root) })?;
+        write_children(&self.tree.root, 1, &mut emit)?;
+        for (id, session) in self.sessions() {
+            emit(&Record::Session(id, Cow::Borrowed(session)))?;
+        }
+        for (session, estate) in &self.tree.estates {
+            for (id, hold) in &estate.holds {
+                emit(&Record::Hold(*session, *id, Cow::Borrowed(hold)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_children<E>(
+    parent: &Node,
+    depth: usize,
+    emit: &mut impl FnMut(&Record<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    parent.children().try_for_each(|(name, node)| {
+        let seat = parent.pool().and_then(|pool| pool.seat(name));
+        emit(&Record::Node { depth, name: name.clone(), node: Cow::Borrowed(node), seat })?;
+        write_children(node, depth + 1, emit)
+    })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a node's record does not follow its parent's")]
+pub struct MisplacedRecord;
+
+/// Builds a state from its records.
+#[derive(Default)]
+pub struct Loader {
+    state: State,
+    /// The nodes, from the root's child down, that may still get children.
+    open: Vec<(Path, Node)>,
+}
+
+impl Loader {
+    pub fn push(&mut self, record: Record<'_>) -> Result<(), MisplacedRecord> {
+        match record {
+            Record::Root { zxid, node } => {
+                (self.state.zxid, self.state.tree.bytes) = (zxid, node.size(""));
+                self.state.tree.root = Arc::new(node.into_owned());
+            }
+            Record::Node { depth, name, node, seat } => {
+                if !(1..=(self.open.len() + 1).min(crate::limits::PATH_DEPTH)).contains(&depth) {
+                    return Err(MisplacedRecord);
+                }
+                self.close_down_to(depth - 1);
+                let path = self.open.last().map_or(&Path::ROOT, |(parent, _)| parent).child(&name);
+                if let Some(seat) = seat {
+                    self.innermost().annex_mut().pool.get_or_insert_default().insert(name, seat);
+                }
+                self.state.tree.index(&path, &node);
+                self.open.push((path, node.into_owned()));
+            }
+            Record::Session(id, session) => drop(self.state.sessions.insert(id, session.into_owned().into())),
+            Record::Hold(session, id, hold) => {
+                self.close_down_to(0);
+                self.state.tree.add_hold(session, id, hold.into_owned());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> State {
+        self.close_down_to(0);
+        self.state
+    }
+
+    fn close_down_to(&mut self, depth: usize) {
+        while self.open.len() > depth
+            && let Some((path, node)) = self.open.pop()
+        {
+            let parent = self.innermost();
+            let acl = parent.acl.clone();
+            parent.annex_mut().adopt(path.name().into(), node, &acl);
+        }
+    }
+
+    fn innermost(&mut self) -> &mut Node {
+        match self.open.last_mut() {
+            Some((_, node)) => node,
+            None => Arc::make_mut(&mut self.state.tree.root),
+        }
+    }
+}

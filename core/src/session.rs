@@ -1,0 +1,70 @@
+//! A session, and the results that make its retries take effect once.
+
+use std::collections::VecDeque;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Outcome, Password, RequestId, limits};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Session {
+    pub password: Password,
+    pub timeout: Duration,
+    /// The epoch of the one attachment that may act for it.
+    pub epoch: u64,
+    /// Where that attachment came from.
+    pub address: Option<IpAddr>,
+    /// Silence that leaders have logged, which counts towards the timeout under the next leader.
+    pub silence: Duration,
+    pub(crate) results: Results,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Results {
+    /// No id below this is ever applied.
+    floor: RequestId,
+    /// In order of id.
+    kept: VecDeque<(RequestId, Outcome)>,
+    steps: usize,
+}
+
+fn steps(outcome: &Outcome) -> usize {
+    outcome.as_ref().map_or(1, |committed| committed.effects.len())
+}
+
+impl Results {
+    /// The answer to a request that must not be applied again.
+    pub fn recall(&self, id: RequestId) -> Option<Outcome> {
+        if id < self.floor {
+            return Some(Err(Error::Forgotten.into()));
+        }
+        self.position(id).ok().map(|index| self.kept[index].1.clone())
+    }
+
+    /// The first result of an id stands.
+    pub fn record(&mut self, id: RequestId, outcome: Outcome) {
+        if let (Err(index), true) = (self.position(id), id >= self.floor) {
+            self.steps += steps(&outcome);
+            self.kept.insert(index, (id, outcome));
+        }
+        while self.kept.len() > limits::RESULTS_PER_SESSION || self.steps > limits::RESULT_STEPS_PER_SESSION {
+            self.forget_below(RequestId(self.kept[0].0.0 + 1));
+        }
+    }
+
+    pub fn forget_below(&mut self, floor: RequestId) {
+        self.floor = self.floor.max(floor);
+        while let Some((_, outcome)) = self.kept.pop_front_if(|(id, _)| *id < floor) {
+            self.steps -= steps(&outcome);
+        }
+    }
+
+    fn position(&self, id: RequestId) -> Result<usize, usize> {
+        match self.kept.back() {
+            Some((last, _)) if id <= *last => self.kept.binary_search_by_key(&id, |(id, _)| *id),
+            _ => Err(self.kept.len()),
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The state machine: sessions and the tree, changed only by commands.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::execute::Execution;
+use crate::holds::Hold;
+use crate::tree::Tree;
+use crate::{
+    Attachment, Caller, Changes, Committed, Error, HoldId, Lifetime, Node, Notice, Outcome, Password, Path,
+    RequestId, Session, SessionId, Step, View, Zxid, limits,
+};
+
+/// The log holds these by position: add variants at the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
+pub enum Command {
+    Write(Write),
+    /// Gives a hold back. If its request has not arrived yet, that will be refused.
+    Release {
+        by: Attachment,
+        request: Option<RequestId>,
+        answered_below: RequestId,
+        hold: HoldId,
+    },
+    /// The new session's id is the zxid of the outcome, and its epoch is 0.
+    OpenSession {
+        password: Password,
+        timeout: Duration,
+        address: Option<IpAddr>,
+    },
+    /// Starts a new attachment, whose epoch is the zxid of the outcome.
+    ResumeSession {
+        session: SessionId,
+        password: Password,
+        address: Option<IpAddr>,
+    },
+    CloseSession(Attachment),
+
+    // Only a leader proposes the rest.
+    ExpireSession(SessionId),
+    NoteSilence(SessionId, Duration),
+    /// Deletes a container or a TTL node, if it is still as it was when its time had come.
+    Reap {
+        path: Path,
+        last_change: Zxid,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Write {
+    pub caller: Arc<Caller>,
+    pub by: Option<Attachment>,
+    /// With an id and a session, the write takes effect once however often it is sent.
+    pub request: Option<RequestId>,
+    /// The session's results below this id may be forgotten.
+    pub answered_below: RequestId,
+    pub steps: SmallVec<[Step; 1]>,
+}
+
+impl Command {
+    /// Whether it may need more memory. The others are let through when space has run out.
+    pub fn grows(&self) -> bool {
+        matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
+    }
+}
+
+/// A clone takes constant time.
+#[derive(Clone, Default)]
+pub struct State {
+    pub(crate) zxid: Zxid,
+    pub(crate) tree: Tree,
+    pub(crate) sessions: OrdMap<SessionId, triomphe::Arc<Session>>,
+}
+
+impl State {
+    /// Applies a command at a time in milliseconds since 1970, and adds what it did to `changes`.
+    pub fn apply(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
+        let zxid = self.zxid.next();
+        match command {
+            Command::Write(write) => return self.write(write, time, changes),
+            Command::Release { by, request, answered_below, hold } => {
+                return self
+                    .once(by, request, answered_below, |state| state.release(by.session, hold, changes));
+            }
+            Command::OpenSession { password, timeout, address } => {
+                Error::check_room("sessions", self.sessions.len(), limits::SESSIONS)?;
+                let (silence, results) = Default::default();
+                let session = Session { password, timeout, epoch: 0, address, silence, results };
+                self.sessions.insert(SessionId(zxid.0), session.into());
+            }
+            Command::ResumeSession { session: id, password, address } => {
+                // A wrong password learns nothing, not even whether the session exists.
+                let session = self.session_mut(id).filter(|session| session.password == password);
+                let session = session.ok_or(Error::SessionExpired)?;
+                (session.epoch, session.address) = (zxid.0, address);
+                changes.notices.push(Notice::Detached(id));
+            }
+            Command::CloseSession(by) => {
+                self.attached(by)?;
+                self.end_session(by.session, zxid, changes)?;
+            }
+            Command::ExpireSession(session) => self.end_session(session, zxid, changes)?,
+            Command::NoteSilence(session, silence) => {
+                self.session_mut(session).ok_or(Error::SessionExpired)?.silence = silence;
+            }
+            Command::Reap { path, last_change } => {
+                if self.tree.get(path.as_str()).and_then(idle_since) != Some(last_change) {
+                    return Err(Error::NotEmpty(path).into());
+                }
+                self.tree.remove(&path, zxid, &mut changes.events);
+            }
+        }
+        self.zxid = zxid;
+        Ok(Committed::without_effects(zxid))
+    }
+
+    fn write(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
+        let Some(by) = write.by else { return self.execute(write, time, changes) };
+        // A hold can outlast its place in the table of results.
+        if let Some(hold) = write.request.and_then(|id| self.tree.hold(by.session, HoldId(id.0))) {
+            self.attached(by)?;
+            return Ok(hold.committed.clone());
+        }
+        self.once(by, write.request, write.answered_below, |state| state.execute(write, time, changes))
+    }
+
+    fn execute(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
+        Error::check_room("steps in a transaction", write.steps.len(), limits::TRANSACTION_STEPS + 1)?;
+        let (zxid, session) = (self.zxid.next(), write.by.map(|by| by.session));
+        let (tree, events, caller) = (&mut self.tree, &mut changes.events, &*write.caller);
+        let (held, rollback) = Default::default();
+        let mut execution = Execution { tree, events, caller, session, zxid, time, held, rollback };
+        let effects = execution.run(write.steps.into_iter())?;
+        let held = execution.held;
+        self.zxid = zxid;
+        let hold = (!held.is_empty()).then(|| HoldId::of(write.request, zxid));
+        let committed = Committed { zxid, effects, hold };
+        if let Some((session, id)) = session.zip(hold) {
+            self.tree.add_hold(session, id, Hold { held, committed: committed.clone() });
+        }
+        Ok(committed)
+    }
+
+    /// Runs a session's request, unless it has run before.
+    fn once(
+        &mut self,
+        by: Attachment,
+        request: Option<RequestId>,
+        answered_below: RequestId,
+        run: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let session = self.attached(by)?;
+        let Some(id) = request else { return run(self) };
+        if let Some(outcome) = session.results.recall(id) {
+            return outcome;
+        }
+        let outcome = run(self);
+        if let Some(session) = self.session_mut(by.session) {
+            session.results.forget_below(answered_below);
+            session.results.record(id, outcome.clone());
+        }
+        outcome
+    }
+
+    fn release(&mut self, session: SessionId, hold: HoldId, changes: &mut Changes) -> Outcome {
+        let zxid = self.zxid.next();
+        let released = self.tree.release(session, hold, zxid, &mut changes.events);
+        if released != Err(Error::NotHolder) {
+            self.zxid = zxid;
+            changes.notices.push(Notice::Released(session, hold));
+        } else if let Some((request, session)) = hold.request().zip(self.session_mut(session)) {
+            // The request may still be on its way, and must not bring the claim back.
+            session.results.record(request, Err(Error::NotAcquired.into()));
+        }
+        released?;
+        Ok(Committed::without_effects(zxid))
+    }
+
+    fn end_session(&mut self, session: SessionId, zxid: Zxid, changes: &mut Changes) -> Result<(), Error> {
+        self.sessions.remove(&session).ok_or(Error::SessionExpired)?;
+        self.tree.dissolve_estate(session, zxid, &mut changes.events);
+        changes.notices.push(Notice::Detached(session));
+        Ok(())
+    }
+
+    fn session_mut(&mut self, id: SessionId) -> Option<&mut Session> {
+        self.sessions.get_mut(&id).map(triomphe::Arc::make_mut)
+    }
+
+    /// Moves on to this epoch, or to the next if it is not higher.
+    pub fn begin_epoch(&mut self, at_least: u32) {
+        self.zxid = Zxid::start_of(at_least.max(self.zxid.epoch() + 1));
+    }
+
+    /// What a backup holds: no session, and nothing that one owned.
+    pub fn without_sessions(&self) -> Self {
+        let mut state = self.clone();
+        for &session in self.sessions.keys() {
+            state.tree.dissolve_estate(session, self.zxid, &mut Vec::new());
+        }
+        state.sessions.clear();
+        state
+    }
+
+    /// The last write applied.
+    pub fn zxid(&self) -> Zxid {
+        self.zxid
+    }
+
+    pub fn view<'a>(&'a self, caller: &'a Caller) -> View<'a> {
+        View { tree: &self.tree, caller }
+    }
+
+    pub fn node_count(&self) -> u64 {
+        self.tree.nodes
+    }
+
+    /// About how much memory the nodes take.
+    pub fn tree_bytes(&self) -> u64 {
+        self.tree.bytes
+    }
+
+    pub fn session(&self, id: SessionId) -> Option<&Session> {
+        self.sessions.get(&id).map(|session| &**session)
+    }
+
+    pub fn sessions(&self) -> impl ExactSizeIterator<Item = (SessionId, &Session)> {
+        self.sessions.iter().map(|(id, session)| (*id, &**session))
+    }
+
+    /// The session, if this attachment may still act for it.
+    pub fn attached(&self, by: Attachment) -> Result<&Session, Error> {
+        let session = self.session(by.session).ok_or(Error::SessionExpired)?;
+        if session.epoch == by.epoch { Ok(session) } else { Err(Error::SessionMoved) }
+    }
+
+    pub fn ephemerals(&self, session: SessionId) -> impl Iterator<Item = &Path> {
+        self.tree.estates.get(&session).into_iter().flat_map(|estate| estate.ephemerals.keys())
+    }
+
+    /// The nodes of a hold. It fails if the hold was released, or if one of them is gone.
+    pub fn held_nodes(&self, session: SessionId, id: HoldId) -> Result<impl Iterator<Item = &Path>, Error> {
+        let hold = self.tree.hold(session, id).ok_or(Error::NotHolder)?;
+        match self.tree.lost_part(hold) {
+            Some(path) => Err(Error::Lost(path.clone())),
+            None => Ok(hold.nodes()),
+        }
+    }
+
+    /// The containers and TTL nodes that go if they stay as they are, each with its last change.
+    pub fn idle_nodes(&self) -> impl Iterator<Item = (&Path, &Node, Zxid)> {
+        self.tree.perishable.iter().filter_map(|path| {
+            let node = self.tree.get(path.as_str())?;
+            Some((path, node, idle_since(node)?))
+        })
+    }
+}
+
+fn idle_since(node: &Node) -> Option<Zxid> {
+    let perishable = match node.lifetime {
+        // A new container is spared: its creator is about to use it.
+        Lifetime::Container => node.next_sequence() > 0,
+        Lifetime::Ttl(_) => true,
+        Lifetime::Persistent | Lifetime::Ephemeral(_) => false,
+    };
+    (perishable && node.child_count() == 0).then(|| node.mzxid.max(node.pzxid()))
+}

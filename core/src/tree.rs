@@ -1,0 +1,134 @@
+//! The nodes and the indexes over them. Every change goes through here, unchecked.
+
+use imbl::{OrdMap, OrdSet};
+use triomphe::Arc;
+
+use crate::holds::Estate;
+use crate::path::names;
+use crate::pool::Pool;
+use crate::{Acl, Data, Event, EventKind, Lifetime, Name, Node, Path, SessionId, Stat, Zxid};
+
+/// A clone takes constant time, and is how snapshots are cut and transactions rolled back.
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub root: Arc<Node>,
+    /// What each session owns.
+    pub estates: OrdMap<SessionId, Estate>,
+    /// Containers and TTL nodes.
+    pub perishable: OrdSet<Path>,
+    pub nodes: u64,
+    pub bytes: u64,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        let root =
+            Node::new(Data::new(Some(&[])).unwrap_or_default(), Acl::OPEN, Lifetime::Persistent, Zxid(0), 0);
+        let bytes = root.size("");
+        Self { root: Arc::new(root), estates: OrdMap::new(), perishable: OrdSet::new(), nodes: 1, bytes }
+    }
+}
+
+const CHECKED: &str = "the caller has found the node";
+
+impl Tree {
+    pub fn get(&self, path: &str) -> Option<&Node> {
+        names(path).try_fold(&*self.root, Node::child)
+    }
+
+    fn get_mut(&mut self, path: &str) -> &mut Node {
+        names(path).fold(Arc::make_mut(&mut self.root), child_mut)
+    }
+
+    pub fn insert(&mut self, path: &Path, node: Node, events: &mut Vec<Event>) -> Stat {
+        let (parent, name) = path.split().expect("the root exists");
+        self.index(path, &node);
+        let parent = self.get_mut(parent);
+        let event = Event::new(EventKind::Created, path.clone(), &node, parent.acl.clone());
+        let annex = parent.annex_mut();
+        annex.created += 1;
+        annex.pzxid = node.czxid;
+        if let Some(pool) = &mut annex.pool {
+            pool.admit(name.into());
+        }
+        annex.adopt(name.into(), node, &event.parent_acl);
+        let stat = event.stat;
+        events.push(event);
+        stat
+    }
+
+    pub fn index(&mut self, path: &Path, node: &Node) {
+        self.nodes += 1;
+        self.bytes += node.size(path.name());
+        match node.lifetime {
+            Lifetime::Persistent => {}
+            Lifetime::Ephemeral(owner) => drop(self.estate_mut(owner).ephemerals.insert(path.clone(), 0)),
+            Lifetime::Container | Lifetime::Ttl(_) => drop(self.perishable.insert(path.clone())),
+        }
+    }
+
+    /// The node must have no children.
+    pub fn remove(&mut self, path: &Path, zxid: Zxid, events: &mut Vec<Event>) {
+        let (parent, name) = path.split().expect("the root is never deleted");
+        let parent = self.get_mut(parent);
+        let parent_acl = parent.acl.clone();
+        let annex = parent.annex_mut();
+        let (name, node) = annex.children.remove_with_key(name).expect(CHECKED);
+        annex.pzxid = zxid;
+        annex.line.remove(&name);
+        if annex.children.is_empty() {
+            // Emptied maps would keep their last page.
+            (annex.children, annex.line, annex.pool) = Default::default();
+        } else if let Some(pool) = &mut annex.pool {
+            pool.remove(&name);
+        }
+        self.nodes -= 1;
+        self.bytes -= node.size(&name);
+        match node.lifetime {
+            Lifetime::Persistent => {}
+            Lifetime::Ephemeral(owner) => {
+                self.estates.get_mut(&owner).and_then(|estate| estate.ephemerals.remove(path));
+            }
+            Lifetime::Container | Lifetime::Ttl(_) => drop(self.perishable.remove(path)),
+        }
+        events.push(Event::new(EventKind::Deleted, path.clone(), &node, parent_acl));
+    }
+
+    pub fn update(
+        &mut self,
+        path: &Path,
+        kind: EventKind,
+        events: &mut Vec<Event>,
+        change: impl FnOnce(&mut Node),
+    ) -> Stat {
+        let (parent, name) = path.split().unwrap_or_default();
+        let parent = self.get_mut(parent);
+        let parent_acl = parent.acl.clone();
+        let node = if path.is_root() { parent } else { child_mut(parent, name) };
+        let before = node.size(name);
+        change(node);
+        let (after, event) = (node.size(name), Event::new(kind, path.clone(), node, parent_acl));
+        self.bytes = self.bytes + after - before;
+        let stat = event.stat;
+        events.push(event);
+        stat
+    }
+
+    /// The pool of a node's children, which is built when it is first needed.
+    pub fn pool_mut(&mut self, parent: &str) -> &mut Pool {
+        let annex = self.get_mut(parent).annex_mut();
+        annex.pool.get_or_insert_with(|| {
+            let mut pool = Pool::default();
+            annex.children.keys().for_each(|name: &Name| pool.admit(name.clone()));
+            pool
+        })
+    }
+
+    pub fn estate_mut(&mut self, session: SessionId) -> &mut Estate {
+        self.estates.entry(session).or_default()
+    }
+}
+
+fn child_mut<'a>(parent: &'a mut Node, name: &str) -> &'a mut Node {
+    Arc::make_mut(parent.annex_mut().children.get_mut(name).expect(CHECKED))
+}

@@ -1,0 +1,52 @@
+//! The tree as one caller may read it.
+
+use crate::tree::Tree;
+use crate::{AclEntry, Caller, Error, Node, Path, Permissions, Stat, Walk};
+
+/// READ on a node gives its data, its stat and the names of its children. Code that goes from a node
+/// to a child must ask `may_read` before it shows more of that child than its name.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub(crate) tree: &'a Tree,
+    pub(crate) caller: &'a Caller,
+}
+
+impl<'a> View<'a> {
+    /// The node, if the caller has one of these permissions on it.
+    pub fn access(self, path: &Path, needed: Permissions) -> Result<&'a Node, Error> {
+        let node = self.tree.get(path.as_str()).ok_or_else(|| Error::NoNode(path.clone()))?;
+        node.acl.require(self.caller, needed, path)?;
+        Ok(node)
+    }
+
+    pub fn read(self, path: &Path) -> Result<&'a Node, Error> {
+        self.access(path, Permissions::READ)
+    }
+
+    /// Like `read`, for a node that need not exist.
+    pub fn find(self, path: &Path) -> Result<Option<&'a Node>, Error> {
+        match self.read(path) {
+            Err(Error::NoNode(_)) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    pub fn may_read(self, node: &Node) -> bool {
+        node.acl.allows(self.caller, Permissions::READ)
+    }
+
+    /// Password digests are hidden from a caller without ADMIN.
+    pub fn acl(self, path: &Path) -> Result<(Vec<AclEntry>, Stat), Error> {
+        let node = self.access(path, Permissions::READ | Permissions::ADMIN)?;
+        let mut entries = node.acl.entries().to_vec();
+        if !node.acl.allows(self.caller, Permissions::ADMIN) {
+            entries.iter_mut().for_each(|entry| entry.identity = entry.identity.masked());
+        }
+        Ok((entries, node.stat()))
+    }
+
+    /// The descendants whose names the caller may know, starting after the relative path `after`.
+    pub fn walk(self, path: &Path, after: &str) -> Result<Walk<'a>, Error> {
+        Ok(Walk::new(self, path.clone(), self.read(path)?, after))
+    }
+}
