@@ -3,6 +3,7 @@
 //! This crate holds no behaviour of the server or of the client.
 
 mod failure;
+mod instance;
 
 /// The generated messages and tonic stubs.
 #[allow(clippy::large_enum_variant)]

@@ -1,0 +1,35 @@
+//! What the grant of a lock or a leadership says.
+
+use latchd_proto::v1::Grant;
+
+use crate::Fence;
+
+/// A claim that reached the head of its line.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    path: String,
+    grant: Grant,
+}
+
+impl Claim {
+    pub(crate) fn on(path: &str) -> impl FnOnce(Grant) -> Self + use<> {
+        let path = path.to_owned();
+        |grant| Self { path, grant }
+    }
+
+    /// The fencing token: higher than that of every earlier exclusive grant on the path. Give it to
+    /// the resource that you protect, and have that refuse any lower one from then on.
+    pub fn token(&self) -> u64 {
+        self.grant.token
+    }
+
+    /// Guards writes to latchd itself, through [`Op::fence`](crate::Op::fence).
+    pub fn fence(&self) -> Fence {
+        Fence { path: self.path.clone(), token: self.grant.token }
+    }
+
+    /// The znode that stands for the claim.
+    pub fn node(&self) -> &str {
+        &self.grant.node
+    }
+}

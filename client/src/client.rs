@@ -1,0 +1,89 @@
+//! The handle that everything starts from.
+
+use std::convert::identity;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use latchd_proto::Method;
+
+use crate::engine::{Engine, Repeat};
+use crate::{AclEntry, Builder, Pending, Result};
+
+/// A connection to a cluster, with one session at a time. Clones share both.
+///
+/// It moves to another member when its own fails, and opens a new session when the old one expires.
+/// The session is closed once the last clone, guard and subscription is dropped; a program that is
+/// about to exit should await [`close`](Self::close).
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl Client {
+    /// Connects to one of `servers`, given as `host:port,host:port`, with default settings.
+    pub async fn connect(servers: impl AsRef<str>) -> Result<Self> {
+        Self::builder(servers).connect().await
+    }
+
+    /// Sets a client up for `servers`, given as `host:port,host:port`.
+    pub fn builder(servers: impl AsRef<str>) -> Builder {
+        Builder::new(servers.as_ref())
+    }
+
+    /// The id of the session, as in [`Stat::ephemeral_owner`](crate::Stat). None between sessions.
+    pub fn session_id(&self) -> Option<u64> {
+        self.engine.session_id()
+    }
+
+    /// How long the session is sure to last if no further heartbeat is answered. Zero between sessions.
+    pub fn valid_for(&self) -> Duration {
+        self.engine.valid_for()
+    }
+
+    /// The member that the client is connected to, if any.
+    pub fn server(&self) -> Option<String> {
+        self.engine.server()
+    }
+
+    /// Sends any unary request of the contract at once. It takes effect at most once.
+    pub fn call<M: Method>(&self, request: &M) -> Pending<M, M::Response> {
+        self.engine.call(request, Repeat::InSession, identity)
+    }
+
+    /// Ends the session for all clones. Its holds are lost and its ephemeral nodes go at once.
+    pub async fn close(&self) -> Result<()> {
+        self.engine.close().await
+    }
+
+    pub(crate) fn default_acl(&self) -> Vec<AclEntry> {
+        self.engine.settings().acl.clone().into()
+    }
+
+    /// Gathers a paged list. `request` is given where to go on, and `split` gives items and `next`.
+    pub(crate) async fn all_pages<M: Method, T>(
+        &self,
+        request: impl Fn(String) -> M,
+        split: fn(M::Response) -> (Vec<T>, String),
+    ) -> Result<Vec<T>> {
+        let (mut all, mut after) = (Vec::new(), String::new());
+        loop {
+            let (page, next) = self.read(request(after), split).await?;
+            all.extend(page);
+            if next.is_empty() {
+                return Ok(all);
+            }
+            after = next;
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Client")
+            .field("server", &self.server())
+            .field("session", &self.session_id())
+            .finish()
+    }
+}

@@ -1,0 +1,257 @@
+//! Something that a session holds until it lets go: a lock, a leadership, a registration, a pick.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use latchd_proto::Method;
+use latchd_proto::v1::ReleaseRequest;
+use latchd_proto::v1::reply::Kind;
+use prost::Message;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::call::{Call, Listener};
+use super::clock::Moment;
+use super::{Engine, Pending};
+use crate::error::{Error, ErrorKind, Outcome, Result};
+
+/// Timers stand still while the machine is suspended, so a holder looks at the clock this often.
+const CLOCK_CHECK: Duration = Duration::from_millis(100);
+
+/// How a hold stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HoldState {
+    /// It is yours.
+    Held,
+    /// The connection is down. Nobody else is granted it before it is reported lost, but the client
+    /// would not hear if its node were deleted.
+    Suspended,
+    /// It is gone for good.
+    Lost,
+}
+
+#[derive(Default)]
+struct Progress {
+    is_in_line: bool,
+    grant: Option<Bytes>,
+    is_suspended: bool,
+    end: Option<Error>,
+}
+
+impl Progress {
+    fn state(&self) -> HoldState {
+        match (&self.end, self.is_suspended) {
+            (Some(_), _) => HoldState::Lost,
+            (None, true) => HoldState::Suspended,
+            (None, false) => HoldState::Held,
+        }
+    }
+}
+
+struct Patience {
+    until: Moment,
+    encode: Box<dyn Fn(Option<u64>) -> Bytes + Send>,
+}
+
+/// The engine's end of a hold.
+pub struct HoldListener {
+    progress: watch::Sender<Progress>,
+    patience: Option<Box<Patience>>,
+}
+
+impl HoldListener {
+    pub fn request_with_wait_left(&self) -> Option<Bytes> {
+        let patience = self.patience.as_ref()?;
+        let is_waiting = self.progress.borrow().grant.is_none();
+        Some((patience.encode)(is_waiting.then(|| milliseconds(patience.until.remaining()))))
+    }
+
+    pub fn receive(&self, kind: Kind, response: Bytes) -> Result<()> {
+        let is_granted = self.progress.borrow().grant.is_some();
+        match kind {
+            Kind::Item => self.progress.send_modify(|progress| {
+                progress.grant.get_or_insert(response);
+                progress.is_suspended = false;
+            }),
+            Kind::Waiting if !is_granted => self.progress.send_modify(|progress| progress.is_in_line = true),
+            Kind::Waiting | Kind::Last => {
+                return Err(Error::rejected(ErrorKind::Lost, "the server no longer has this hold"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn suspend(&self) {
+        self.progress.send_if_modified(|progress| !std::mem::replace(&mut progress.is_suspended, true));
+    }
+
+    pub fn end(self, error: Error) {
+        self.progress.send_modify(|progress| progress.end = Some(error));
+    }
+}
+
+/// The caller's end of a hold, granted or not. Dropping it gives the hold up.
+struct Hold {
+    engine: Arc<Engine>,
+    /// None once there is nothing to give up.
+    id: Option<u64>,
+    progress: watch::Receiver<Progress>,
+}
+
+impl Hold {
+    fn give_up(&mut self) -> Option<Pending<ReleaseRequest, ()>> {
+        let id = self.id.take()?;
+        let was_refused = {
+            let progress = self.progress.borrow();
+            let is_rejection =
+                |end: &Error| end.outcome() == Outcome::Rejected && end.kind() != ErrorKind::Lost;
+            progress.grant.is_none() && progress.end.as_ref().is_some_and(is_rejection)
+        };
+        if was_refused {
+            return None;
+        }
+        self.engine.shared.state().release(id).map(|answer| Pending::new(answer, drop))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.give_up();
+    }
+}
+
+impl Engine {
+    /// Asks for a hold. `request` is given how many milliseconds are left to wait, each time it is sent.
+    pub(crate) fn hold<M: Method, T>(
+        self: &Arc<Self>,
+        wait: Option<Duration>,
+        request: impl Fn(Option<u64>) -> M + Send + 'static,
+        map: impl FnOnce(M::Response) -> T + Send + Sync + 'static,
+    ) -> Ticket<T> {
+        let (sender, progress) = watch::channel(Progress::default());
+        let first = request(wait.map(milliseconds));
+        let patience = wait.map(|wait| {
+            let encode = Box::new(move |left| request(left).encode_to_vec().into());
+            Box::new(Patience { until: Moment::now() + wait, encode })
+        });
+        let call = Call::new(&first, Listener::Hold(HoldListener { progress: sender, patience }));
+        let id = self.shared.state().submit(call);
+        let decode = Box::new(|grant| Ok(map(M::Response::decode(grant)?)));
+        Ticket { hold: Hold { engine: self.clone(), id, progress }, decode }
+    }
+}
+
+/// A request for a hold that may still be in line. Dropping it leaves the line.
+#[must_use = "dropping a ticket withdraws the request"]
+pub struct Ticket<T> {
+    hold: Hold,
+    decode: Box<dyn FnOnce(Bytes) -> Result<T> + Send + Sync>,
+}
+
+impl<T> Ticket<T> {
+    /// Waits until the server has given the request its place, first or not.
+    pub async fn in_line(mut self) -> Result<Self> {
+        self.wait_for(|progress| progress.is_in_line || progress.grant.is_some()).await?;
+        Ok(self)
+    }
+
+    /// Whether the grant has yet to come.
+    pub fn is_waiting(&self) -> bool {
+        let progress = self.hold.progress.borrow();
+        progress.grant.is_none() && progress.end.is_none()
+    }
+
+    /// Waits for the grant. One that comes after the session's deadline is an error.
+    pub async fn granted(mut self) -> Result<Guard<T>> {
+        self.wait_for(|progress| progress.grant.is_some()).await?;
+        let grant = self.hold.progress.borrow().grant.clone().unwrap_or_default();
+        Ok(Guard { value: (self.decode)(grant)?, hold: self.hold })
+    }
+
+    async fn wait_for(&mut self, reached: fn(&Progress) -> bool) -> Result<()> {
+        let progress = &mut self.hold.progress;
+        progress.wait_for(|now| now.end.is_some() || reached(now)).await.map_err(|_| Error::closed())?;
+        drop(self.hold.engine.shared.state());
+        progress.borrow().end.clone().map_or(Ok(()), Err)
+    }
+}
+
+/// A hold that was granted, and what the grant says. Dropping it releases the hold.
+#[must_use = "dropping a guard releases its hold"]
+pub struct Guard<T> {
+    hold: Hold,
+    value: T,
+}
+
+impl<T> Guard<T> {
+    /// How the hold stands at this instant, by the clock.
+    pub fn state(&self) -> HoldState {
+        drop(self.hold.engine.shared.state());
+        self.hold.progress.borrow().state()
+    }
+
+    /// How long the session is sure to last if no further heartbeat is answered. Zero once lost.
+    pub fn valid_for(&self) -> Duration {
+        let state = self.hold.engine.shared.state();
+        state.valid_for().filter(|_| self.hold.progress.borrow().end.is_none()).unwrap_or_default()
+    }
+
+    /// Waits until the state differs from `known`, and gives the new one. It never leaves `Lost`.
+    pub async fn changed(&self, known: HoldState) -> HoldState {
+        let mut progress = self.hold.progress.clone();
+        loop {
+            progress.mark_unchanged();
+            match self.state() {
+                state if state != known => return state,
+                HoldState::Lost => std::future::pending().await,
+                _ => drop(timeout(self.valid_for().min(CLOCK_CHECK), progress.changed()).await),
+            }
+        }
+    }
+
+    /// Resolves, with the reason, when the hold is lost: before the server can expire the session,
+    /// and at once when someone deletes the hold's node.
+    pub async fn lost(&self) -> Error {
+        let mut state = HoldState::Held;
+        while state != HoldState::Lost {
+            state = self.changed(state).await;
+        }
+        self.loss().unwrap_or_else(Error::closed)
+    }
+
+    /// Releases the hold and waits for the server to confirm. It fails if the hold was lost before.
+    pub async fn release(mut self) -> Result<()> {
+        let confirmation = self.hold.give_up();
+        match (self.loss(), confirmation) {
+            (Some(loss), _) => Err(loss),
+            (None, Some(confirmation)) => confirmation.await,
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn loss(&self) -> Option<Error> {
+        self.hold.progress.borrow().end.clone()
+    }
+}
+
+impl<T> Deref for Guard<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Guard<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Guard").field(&self.value).field(&self.state()).finish()
+    }
+}
+
+/// Rounded up, since 0 would mean "only try".
+fn milliseconds(time: Duration) -> u64 {
+    time.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
+}
