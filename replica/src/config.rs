@@ -1,6 +1,6 @@
 //! What a member needs to know before it starts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub enum Suffrage {
 }
 
 /// A member as the settings name it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemberConfig {
     /// `host:port`, resolved again at each connection.
     pub peer_address: String,
@@ -50,9 +50,11 @@ pub struct Config {
     pub election_timeout: Duration,
     /// How long a container stays empty before it is deleted.
     pub container_grace: Duration,
-    /// A snapshot is cut when the log has grown by this much, or by the tree's size if that is more.
+    /// A snapshot is cut when the log has grown by this much, or by a quarter of the tree if that is more.
     pub snapshot_after_bytes: u64,
     pub snapshots_kept: usize,
+    /// Past this size, writes that could grow the tree are refused.
+    pub tree_bytes_limit: u64,
 }
 
 impl Config {
@@ -71,6 +73,12 @@ impl Config {
             container_grace: Duration::from_secs(5),
             snapshot_after_bytes: 64 << 20,
             snapshots_kept: 2,
+            tree_bytes_limit: 8 << 30,
         }
+    }
+
+    pub(crate) fn founding_voters(&self) -> BTreeSet<MemberId> {
+        let voters = self.members.iter().filter(|(_, member)| member.suffrage == Suffrage::Voter);
+        voters.map(|(id, _)| *id).chain(self.members.is_empty().then_some(self.id)).collect()
     }
 }

@@ -22,6 +22,10 @@ pub type Membership = openraft::Membership<MemberId, openraft::BasicNode>;
 pub type StoredMembership = openraft::type_config::alias::StoredMembershipOf<Types>;
 pub type SnapshotMeta = openraft::type_config::alias::SnapshotMetaOf<Types>;
 
+pub(crate) fn term_of(id: &LogId) -> u64 {
+    id.leader_id.term
+}
+
 /// Many commands in one log entry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {

@@ -1,0 +1,157 @@
+//! Who this member is, and whether it may vote yet.
+//!
+//! A member with an empty directory may have lost its disk, and with it its vote and the entries that it
+//! acknowledged. So a newcomer votes only to found a cluster. In one that exists, it first learns the
+//! newest term that it can have promised, then catches up, and only then votes.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+use uuid::Uuid;
+
+use crate::config::{Config, MemberId};
+use crate::machine::{CLUSTER_VERSION, Cluster};
+use crate::raft_types::{LogId, term_of};
+use crate::status::Report;
+use crate::storage::DataDir;
+
+const FILE: &str = "identity";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    member: MemberId,
+    cluster: Option<Uuid>,
+    cluster_version: u32,
+    newcomer: bool,
+}
+
+pub(crate) fn has_identity(dir: &DataDir) -> io::Result<bool> {
+    Ok(dir.read::<Identity>(FILE)?.is_some())
+}
+
+struct Known {
+    identity: Identity,
+    /// The cluster that a peer belongs to, while this member belongs to none.
+    peers_cluster: Option<Uuid>,
+    /// The latest answer of each peer, once all have been asked.
+    survey: Option<BTreeMap<MemberId, Report>>,
+}
+
+pub(crate) struct Admission {
+    dir: DataDir,
+    other_voters: Vec<MemberId>,
+    /// So many of the other voters share a member with any quorum that this one was part of.
+    witnesses: usize,
+    known: Mutex<Known>,
+    saving: tokio::sync::Mutex<()>,
+}
+
+impl Admission {
+    pub fn open(config: &Config, dir: DataDir, cluster: &Cluster) -> io::Result<Self> {
+        let voters = config.founding_voters();
+        let other_voters: Vec<_> = voters.iter().copied().filter(|id| *id != config.id).collect();
+        let identity = match dir.read(FILE)? {
+            Some(identity) => identity,
+            None => {
+                let identity = Identity {
+                    member: config.id,
+                    cluster: cluster.id,
+                    cluster_version: cluster.version,
+                    newcomer: true,
+                };
+                dir.write(FILE, &identity)?;
+                identity
+            }
+        };
+        let (directory, Identity { member, cluster_version, .. }) = (config.data_dir.display(), &identity);
+        if *member != config.id {
+            return Err(io::Error::other(format!(
+                "{directory} belongs to member {member}, not {}",
+                config.id
+            )));
+        }
+        if *cluster_version > CLUSTER_VERSION {
+            return Err(io::Error::other(format!(
+                "{directory} needs a newer latchd: its cluster version is {cluster_version}"
+            )));
+        }
+        let witnesses =
+            if voters.contains(&config.id) { voters.len().div_ceil(2).min(other_voters.len()) } else { 0 };
+        let known = Mutex::new(Known { identity, peers_cluster: None, survey: None });
+        Ok(Self { dir, other_voters, witnesses, known, saving: tokio::sync::Mutex::default() })
+    }
+
+    pub fn is_newcomer(&self) -> bool {
+        self.known.lock().identity.newcomer
+    }
+
+    pub fn cluster(&self) -> (Option<Uuid>, u32) {
+        let known = self.known.lock();
+        (known.identity.cluster.or(known.peers_cluster), known.identity.cluster_version)
+    }
+
+    /// A member with no cluster takes the first that it meets, and from then on refuses others.
+    pub fn meet(&self, cluster: Option<Uuid>) {
+        let mut known = self.known.lock();
+        known.peers_cluster = known.peers_cluster.or(cluster);
+    }
+
+    pub fn surveyed(&self, answers: impl IntoIterator<Item = (MemberId, Report)>) {
+        self.known.lock().survey.get_or_insert_default().extend(answers);
+    }
+
+    fn may_found(known: &Known) -> bool {
+        known.survey.as_ref().is_some_and(|answers| answers.values().all(|peer| !peer.formed))
+    }
+
+    pub fn may_campaign(&self) -> bool {
+        let known = self.known.lock();
+        // A peer with a cluster and no leader yet was restored from a backup, and is the one to lead.
+        let defers = known.identity.cluster.is_none() && known.peers_cluster.is_some();
+        !known.identity.newcomer || (Self::may_found(&known) && !defers)
+    }
+
+    pub fn may_vote_for(&self, candidate_log: Option<&LogId>) -> bool {
+        let known = self.known.lock();
+        !known.identity.newcomer
+            || (Self::may_found(&known) && candidate_log.is_none_or(|id| term_of(id) == 0))
+    }
+
+    pub fn may_follow(&self, term: u64) -> bool {
+        let known = self.known.lock();
+        !known.identity.newcomer
+            || known.survey.as_ref().is_some_and(|answers| {
+                let heard = self.other_voters.iter().filter_map(|id| answers.get(id));
+                heard.filter(|peer| peer.term <= term).count() >= self.witnesses
+            })
+    }
+
+    /// Comes before a founding vote is cast.
+    pub async fn join_founding(&self) -> io::Result<()> {
+        self.update(|identity| identity.newcomer = false).await
+    }
+
+    pub async fn caught_up(&self, cluster: Uuid, cluster_version: u32) -> io::Result<()> {
+        self.update(|known| {
+            *known = Identity { cluster: Some(cluster), cluster_version, newcomer: false, ..*known }
+        })
+        .await
+        .inspect_err(|error| tracing::error!(%error, "cannot record this member's identity"))
+    }
+
+    async fn update(&self, change: impl FnOnce(&mut Identity)) -> io::Result<()> {
+        let _saving = self.saving.lock().await;
+        let before = self.known.lock().identity.clone();
+        let mut identity = before.clone();
+        change(&mut identity);
+        if identity != before {
+            let (dir, saved) = (self.dir.clone(), identity.clone());
+            spawn_blocking(move || dir.write(FILE, &saved)).await??;
+            self.known.lock().identity = identity;
+        }
+        Ok(())
+    }
+}

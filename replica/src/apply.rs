@@ -1,0 +1,167 @@
+//! openraft's state machine: applies entries, answers this member's callers, and cuts snapshots.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{Stream, StreamExt};
+use latchd_core::Changes;
+use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::type_config::alias::SnapshotOf;
+use openraft::{EntryPayload, RaftSnapshotBuilder, Snapshot};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use crate::View;
+use crate::local::Local;
+use crate::machine::{Image, Logged, Machine};
+use crate::proposals::Callback;
+use crate::raft_types::{Batch, Entry, LogId, SnapshotMeta, StoredMembership, Types, term_of};
+use crate::storage::{SnapshotFile, Snapshots, StorageError};
+use crate::watches::announce;
+
+const RETRY_ON_FULL_DISK: Duration = Duration::from_secs(5);
+
+pub(crate) struct Applier {
+    pub local: Arc<Local>,
+    pub snapshots: Snapshots,
+}
+
+impl Applier {
+    fn apply_entry(&self, entry: Entry) -> io::Result<()> {
+        let mut machine = self.local.machine.write();
+        if machine.meta.last_log_id.as_ref().map(term_of) != Some(term_of(&entry.log_id)) {
+            machine.image.state.begin_epoch(0);
+        }
+        machine.meta.last_log_id = Some(entry.log_id);
+        match entry.payload {
+            EntryPayload::Blank => {}
+            EntryPayload::Normal(batch) => self.apply_batch(&mut machine, &batch)?,
+            EntryPayload::Membership(membership) => {
+                machine.image.cluster.client_addresses.retain(|id, _| membership.get_node(id).is_some());
+                machine.meta.last_membership = StoredMembership::new(Some(entry.log_id), membership);
+            }
+        }
+        self.local.publish(&machine);
+        Ok(())
+    }
+
+    fn apply_batch(&self, machine: &mut Machine, batch: &Batch) -> io::Result<()> {
+        let callbacks = match batch.origin {
+            Some(origin) if !machine.image.cluster.admit(origin) => return Ok(()),
+            Some(origin) if origin.member == self.local.id => self.local.proposals.applied(origin),
+            _ => Vec::new(),
+        };
+        let mut callbacks = callbacks.into_iter().peekable();
+        let (mut rest, mut changes) = (&batch.commands[..], Changes::default());
+        while !rest.is_empty() {
+            let logged;
+            (logged, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+            let outcome = match logged {
+                Logged::Tree(command) => {
+                    Some(machine.image.state.apply(command, batch.time_ms, &mut changes))
+                }
+                Logged::Cluster(decision) => {
+                    machine.image.cluster.decide(decision);
+                    None
+                }
+            };
+            let view = View { machine, watches: &self.local.watches };
+            announce(&view, &changes);
+            if let (Some(Callback::Outcome(done)), Some(outcome)) = (callbacks.next(), outcome) {
+                done(&view, outcome);
+            }
+            while let Some(Callback::Read(read)) = callbacks.next_if(|next| matches!(next, Callback::Read(_)))
+            {
+                read(&view);
+            }
+            let zxid = machine.image.state.zxid();
+            changes.notices.clear();
+            changes.events.drain(..).for_each(|event| machine.journal.push(zxid, event));
+        }
+        Ok(())
+    }
+}
+
+impl RaftStateMachine<Types> for Applier {
+    type SnapshotData = SnapshotFile;
+    type SnapshotBuilder = Cut;
+
+    async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembership)> {
+        let meta = self.local.machine.read().meta.clone();
+        Ok((meta.last_log_id, meta.last_membership))
+    }
+
+    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    where
+        S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
+    {
+        while let Some((entry, responder)) = entries.next().await.transpose()? {
+            self.apply_entry(entry)?;
+            if let Some(responder) = responder {
+                responder.send(());
+            }
+            // A long backlog must not keep heartbeats off this thread.
+            tokio::task::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    async fn get_snapshot_builder(&mut self) -> Cut {
+        let machine = self.local.machine.read();
+        Cut { image: machine.image.clone(), meta: machine.meta.clone(), snapshots: self.snapshots.clone() }
+    }
+
+    async fn install_snapshot(&mut self, meta: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
+        let (local, snapshots, meta) = (self.local.clone(), self.snapshots.clone(), meta.clone());
+        spawn_blocking(move || {
+            let fresh = Machine::new(Image::read(file.records()?)?, meta);
+            snapshots.adopt(&file)?;
+            tracing::info!(index = fresh.applied_index(), "caught up from the leader's snapshot");
+            // Callers and watchers would miss what the snapshot skips.
+            local.proposals.abandon();
+            let mut machine = local.machine.write();
+            let stale = std::mem::replace(&mut *machine, fresh);
+            local.proposals.abandon();
+            local.publish(&machine);
+            drop((machine, stale));
+            Ok(())
+        })
+        .await?
+    }
+
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<SnapshotOf<Types, SnapshotFile>>> {
+        let snapshots = self.snapshots.clone();
+        let latest = spawn_blocking(move || snapshots.latest()).await??;
+        Ok(latest.map(|file| Snapshot { meta: file.meta().clone(), snapshot: file }))
+    }
+}
+
+/// The state at one moment, to be written while writes go on.
+pub(crate) struct Cut {
+    image: Image,
+    meta: SnapshotMeta,
+    snapshots: Snapshots,
+}
+
+impl RaftSnapshotBuilder<Types> for Cut {
+    type SnapshotData = SnapshotFile;
+
+    async fn build_snapshot(&mut self) -> io::Result<SnapshotOf<Types, SnapshotFile>> {
+        let image = std::mem::take(&mut self.image);
+        let started = Instant::now();
+        let file = loop {
+            let (image, meta, snapshots) = (image.clone(), self.meta.clone(), self.snapshots.clone());
+            match spawn_blocking(move || snapshots.write(&meta, |records| image.write(records))).await? {
+                // openraft takes any error as fatal.
+                Err(error @ StorageError::Full { .. }) => {
+                    tracing::warn!(%error, "cannot write a snapshot yet")
+                }
+                written => break written?,
+            }
+            sleep(RETRY_ON_FULL_DISK).await;
+        };
+        metrics::histogram!("latchd_snapshot_duration_seconds").record(started.elapsed());
+        Ok(Snapshot { meta: self.meta.clone(), snapshot: file })
+    }
+}

@@ -1,0 +1,38 @@
+//! Keeps the log bounded: cuts a snapshot when the log has grown, and drops the log before the last one.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::member::Member;
+
+const CHECK_EVERY: Duration = Duration::from_millis(200);
+
+pub(crate) async fn run(member: Arc<Member>) {
+    let snapshot_index = || member.raft_state(|raft| raft.snapshot.map_or(0, |id| id.index));
+    let mut cut_at_bytes = 0;
+    loop {
+        sleep(CHECK_EVERY).await;
+        // A large tree is written less often, so that snapshots stay a small share of all writing.
+        let enough =
+            member.config.snapshot_after_bytes.max(member.local.tree_bytes.load(Ordering::Relaxed) / 4);
+        let (appended, earlier) = (member.log.appended_bytes(), snapshot_index());
+        if appended - cut_at_bytes < enough
+            || *member.local.applied.borrow() <= earlier
+            || !member.log.has_room()
+        {
+            continue;
+        }
+        if member.raft.trigger().snapshot().await.is_err() {
+            return;
+        }
+        while snapshot_index() == earlier {
+            sleep(CHECK_EVERY / 4).await;
+        }
+        cut_at_bytes = appended;
+        // The log since the earlier snapshot stays, so that a member a little behind needs no snapshot.
+        let _ = member.raft.trigger().purge_log(earlier).await;
+    }
+}

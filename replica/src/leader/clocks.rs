@@ -1,0 +1,131 @@
+//! Session expiry. Silence counts only while this member leads and has a quorum.
+//!
+//! A new leader starts each clock again, from the silence that earlier leaders logged. Logged silence
+//! is cleared through the log before the session's next heartbeat is answered.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use latchd_core::{Command, Session, SessionId, State};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+
+use crate::machine::Logged;
+use crate::member::Member;
+
+const TICK: Duration = Duration::from_millis(100);
+/// A longer gap between ticks means that this process stood still, and could hear nobody.
+const LONGEST_TICK: Duration = Duration::from_millis(500);
+
+struct Clock {
+    silence: Duration,
+    /// The most that the log may say.
+    logged: Duration,
+    /// Heard since the last tick.
+    heard: bool,
+    /// It has only ever been silent under this leader.
+    inherited: bool,
+    doomed: bool,
+}
+
+impl Clock {
+    fn new(session: &Session, inherited: bool) -> Self {
+        Self { silence: session.silence, logged: session.silence, heard: false, inherited, doomed: false }
+    }
+
+    fn tick(&mut self, id: SessionId, timeout: Duration, elapsed: Duration) -> Option<Command> {
+        if !std::mem::take(&mut self.heard) {
+            self.silence += elapsed;
+        }
+        // A live client is heard every third of its timeout. What is inherited is logged sooner, so
+        // that even short terms add up.
+        let worth_logging = if self.inherited { timeout / 10 } else { timeout / 2 };
+        if self.silence >= timeout {
+            if !std::mem::replace(&mut self.doomed, true) {
+                metrics::counter!("latchd_session_expiries_total").increment(1);
+                tracing::info!(session = %id, "a session expired: nothing was heard for {timeout:?}");
+            }
+            Some(Command::ExpireSession(id))
+        } else if self.silence >= self.logged + worth_logging {
+            self.logged = self.silence;
+            Some(Command::NoteSilence(id, self.silence))
+        } else {
+            None
+        }
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    term: u64,
+    clocks: HashMap<SessionId, Clock>,
+}
+
+impl Table {
+    fn tick(&mut self, state: &State, elapsed: Duration) -> Vec<Logged> {
+        let mut due = Vec::new();
+        for (id, session) in state.sessions() {
+            match self.clocks.get_mut(&id) {
+                Some(clock) => due.extend(clock.tick(id, session.timeout, elapsed).map(Logged::Tree)),
+                None => drop(self.clocks.insert(id, Clock::new(session, false))),
+            }
+        }
+        if self.clocks.len() > state.sessions().len() {
+            self.clocks.retain(|id, _| state.session(*id).is_some());
+        }
+        due
+    }
+}
+
+/// The lock is held while decisions are logged, so the log has them in the order they were made.
+#[derive(Default)]
+pub(crate) struct Clocks(Mutex<Table>);
+
+impl Member {
+    /// Resets the sessions' clocks. It gives the term that those belong to, and the sessions past saving.
+    pub(super) async fn hear(&self, sessions: Vec<SessionId>) -> Option<(Option<u64>, Vec<SessionId>)> {
+        let table = &mut *self.clocks.0.lock().await;
+        let (mut doomed, mut to_clear) = (Vec::new(), Vec::new());
+        for id in sessions {
+            // A session with no clock yet gets one at the next tick.
+            match table.clocks.get_mut(&id) {
+                Some(clock) if clock.doomed => doomed.push(id),
+                Some(clock) => {
+                    (clock.silence, clock.heard, clock.inherited) = (Duration::ZERO, true, false);
+                    to_clear.extend((!clock.logged.is_zero()).then_some(id));
+                }
+                None => {}
+            }
+        }
+        self.decide(
+            table.term,
+            to_clear.iter().map(|id| Logged::Tree(Command::NoteSilence(*id, Duration::ZERO))),
+        )
+        .await?;
+        for id in to_clear {
+            table.clocks.entry(id).and_modify(|clock| clock.logged = Duration::ZERO);
+        }
+        Some((Some(table.term), doomed))
+    }
+}
+
+pub(super) async fn run(member: &Member, term: u64) {
+    let current = || member.local.read(|view| view.state().clone());
+    let clocks = current().sessions().map(|(id, session)| (id, Clock::new(session, true))).collect();
+    *member.clocks.0.lock().await = Table { term, clocks };
+    let mut last = Instant::now();
+    loop {
+        sleep(TICK).await;
+        let idle = member.local.read(|view| view.state().sessions().len() == 0);
+        let counts = !idle && member.confirm().await.is_some_and(|(confirmed, _)| confirmed == term);
+        let mut table = member.clocks.0.lock().await;
+        let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed().min(LONGEST_TICK);
+        if counts {
+            let due = table.tick(&current(), elapsed);
+            // An expiry that fails here is due again at the next tick.
+            member.decide(term, due).await;
+        } else if idle {
+            table.clocks = HashMap::default();
+        }
+    }
+}

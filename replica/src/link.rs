@@ -1,0 +1,166 @@
+//! A member's unbroken spell of contact with a quorum, through which all requests go.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use latchd_core::{Attachment, Command, Error, Outcome, SessionId};
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::View;
+use crate::forward::wall_clock_ms;
+use crate::machine::{Decision, Logged};
+use crate::member::Member;
+use crate::proposals::Callback;
+
+/// The most bytes of commands that a member keeps waiting for the log.
+const PENDING_BYTES: usize = 256 << 20;
+/// How many election timeouts a member goes without a quorum before it lets its clients go.
+const PATIENCE: u32 = 6;
+
+/// A link outlives changes of leader. When it breaks, the callbacks of all that was under way are
+/// dropped, with an unknown outcome, watches may miss events, and nothing more gets through it. So a
+/// connection that sticks to one link never has a later write applied without an earlier one.
+#[derive(Clone)]
+pub struct Link {
+    pub(crate) member: Arc<Member>,
+    pub(crate) spell: Spell,
+}
+
+#[derive(Clone)]
+pub(crate) struct Spell {
+    generation: u64,
+    pub ended: CancellationToken,
+}
+
+impl Link {
+    /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
+    /// Commands are applied in the order in which they were submitted.
+    pub fn submit(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
+        match command.grows().then(|| self.room()) {
+            Some(Err(error)) => self.after_writes(|view| done(view, Err(error.into()))),
+            _ => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
+        }
+    }
+
+    /// `submit`, for a caller that can wait. The command is submitted by the call, not by the wait.
+    pub fn write(&self, command: Command) -> impl Future<Output = Outcome> + use<> {
+        let (done, outcome) = oneshot::channel();
+        self.submit(command, |_, outcome| drop(done.send(outcome)));
+        async { outcome.await.unwrap_or_else(|_| Err(Error::NoQuorum.into())) }
+    }
+
+    /// Runs `read` after all that was submitted before it, and before all that is submitted later. That
+    /// includes others' commands, so a caller with none under way is quicker with `read`.
+    pub fn after_writes(&self, read: impl FnOnce(&View<'_>) + Send + 'static) {
+        if let Some(read) = self.member.local.proposals.push_read(self.spell.generation, Box::new(read)) {
+            self.read(read);
+        }
+    }
+
+    /// Reads what this member has applied so far.
+    pub fn read<T>(&self, read: impl FnOnce(&View<'_>) -> T) -> T {
+        self.member.local.read(read)
+    }
+
+    /// Returns once this member has applied every write acknowledged before the call.
+    pub async fn barrier(&self) -> Result<(), Error> {
+        // With nobody else to acknowledge a write, all are applied here already.
+        if self.member.local.member_count.load(Ordering::Acquire) == 1 && !self.is_broken() {
+            return Ok(());
+        }
+        self.unless_broken(self.member.round(None)).await.map(drop)
+    }
+
+    /// Counts as a sign of life, and promises nothing.
+    pub fn touch(&self, session: SessionId) {
+        self.member.rounds.touch(session);
+    }
+
+    /// On success the session cannot expire before the timeout that is returned has passed, counted
+    /// from the call. It is also a barrier.
+    pub async fn heartbeat(&self, by: Attachment) -> Result<Duration, Error> {
+        let round = self.unless_broken(self.member.round(Some(by.session))).await?;
+        if round.doomed.contains(&by.session) {
+            return Err(Error::SessionExpired);
+        }
+        self.read(|view| Ok(view.state().attached(by)?.timeout))
+    }
+
+    pub async fn broken(&self) {
+        self.spell.ended.cancelled().await;
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.spell.ended.is_cancelled()
+    }
+
+    async fn unless_broken<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let lost = || Err(Error::NotReady("it has lost touch with a quorum".into()));
+        self.spell.ended.run_until_cancelled(work).await.unwrap_or_else(lost)
+    }
+
+    fn push(&self, command: &Logged, callback: Callback) {
+        self.member.local.proposals.push(self.spell.generation, command, callback);
+    }
+
+    fn room(&self) -> Result<(), Error> {
+        let (local, limit) = (&self.member.local, self.member.config.tree_bytes_limit);
+        if !self.member.log.has_room() {
+            Err(Error::DiskFull)
+        } else if local.tree_bytes.load(Ordering::Relaxed) > limit {
+            Err(Error::Limit(format!(
+                "the tree has reached its limit of {limit} bytes: delete nodes, or raise it"
+            )))
+        } else if local.proposals.bytes() > PENDING_BYTES {
+            Err(Error::Overloaded)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Makes a link when a round succeeds, and breaks it when rounds keep failing.
+pub(crate) async fn supervise(member: Arc<Member>) {
+    let mut generation = 0;
+    loop {
+        let in_touch = tokio::select! {
+            round = member.round(None) => round.is_ok(),
+            () = patience(member.config.election_timeout) => false,
+        };
+        let linked = member.is_linked();
+        if linked && !in_touch {
+            tracing::warn!("lost touch with a quorum: refusing clients until it is back");
+            member.local.proposals.abandon();
+        } else if !linked && in_touch && may_serve(&member).await {
+            let logged = member.local.machine.read().image.cluster.generation_of(member.config.id);
+            generation = (generation.max(logged) + 1).max(wall_clock_ms() as u64);
+            establish(&member, generation);
+        }
+        // These rounds also carry the signs of life that `touch` has gathered.
+        sleep(member.config.election_timeout / if member.is_linked() { 2 } else { 40 }).await;
+    }
+}
+
+/// It counts short sleeps, so that a pause of this process does not use it up.
+async fn patience(election_timeout: Duration) {
+    for _ in 0..PATIENCE * 2 {
+        sleep(election_timeout / 2).await;
+    }
+}
+
+async fn may_serve(member: &Member) -> bool {
+    let cluster = member.local.machine.read().image.cluster.clone();
+    let Some(id) = cluster.id else { return false };
+    member.peers.admission.caught_up(id, cluster.version).await.is_ok() && cluster.quarantine.is_none()
+}
+
+fn establish(member: &Arc<Member>, generation: u64) {
+    let spell = Spell { generation, ended: member.local.proposals.begin(generation) };
+    let client_address = member.config.client_address.clone();
+    let advertise = Decision::Advertise { member: member.config.id, client_address };
+    Link { member: member.clone(), spell: spell.clone() }.push(&Logged::Cluster(advertise), Callback::Ignore);
+    member.spell.send_replace(Some(spell));
+}

@@ -1,0 +1,56 @@
+//! What the apply loop shares with the rest of the member.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::watch;
+
+use crate::View;
+use crate::config::MemberId;
+use crate::machine::Machine;
+use crate::proposals::Proposals;
+use crate::watches::Watches;
+
+/// Locks are taken in the order of these fields.
+pub(crate) struct Local {
+    pub id: MemberId,
+    pub machine: RwLock<Machine>,
+    pub watches: Mutex<Watches>,
+    pub proposals: Proposals,
+    /// The index of the last entry applied.
+    pub applied: watch::Sender<u64>,
+    /// Copies of what the machine knows, for paths too hot to lock it.
+    pub tree_bytes: AtomicU64,
+    pub member_count: AtomicU64,
+}
+
+impl Local {
+    pub fn new(id: MemberId, machine: Machine) -> Self {
+        let local = Self {
+            id,
+            machine: RwLock::new(machine),
+            watches: Mutex::default(),
+            proposals: Proposals::new(id),
+            applied: watch::Sender::new(0),
+            tree_bytes: AtomicU64::new(0),
+            member_count: AtomicU64::new(0),
+        };
+        local.publish(&local.machine.read());
+        local
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&View<'_>) -> T) -> T {
+        read(&View { machine: &self.machine.read(), watches: &self.watches })
+    }
+
+    pub fn publish(&self, machine: &Machine) {
+        self.tree_bytes.store(machine.image.state.tree_bytes(), Ordering::Relaxed);
+        self.member_count.store(machine.meta.last_membership.nodes().count() as u64, Ordering::Release);
+        self.applied.send_replace(machine.applied_index());
+    }
+
+    pub async fn wait_applied(&self, index: u64) {
+        // The sender lives in `self`, so the wait cannot fail.
+        let _ = self.applied.subscribe().wait_for(|applied| *applied >= index).await;
+    }
+}

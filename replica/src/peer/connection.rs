@@ -1,0 +1,156 @@
+//! Frames, and the calling side of a connection: many calls at once, sent in order.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Request, Response};
+
+const HANDSHAKE_FRAME_BYTES: usize = 16 << 10;
+const FRAME_BYTES: usize = 64 << 20;
+const WRITE_BYTES: usize = 256 << 10;
+
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for S {}
+
+pub(super) struct Reader(FramedRead<ReadHalf<Box<dyn Socket>>, LengthDelimitedCodec>);
+
+pub(super) struct Writer(WriteHalf<Box<dyn Socket>>);
+
+pub(super) fn frames(socket: Box<dyn Socket>) -> (Reader, Writer) {
+    let (read, write) = tokio::io::split(socket);
+    let codec = LengthDelimitedCodec::builder().max_frame_length(HANDSHAKE_FRAME_BYTES).new_codec();
+    (Reader(FramedRead::with_capacity(read, codec, 64 << 10)), Writer(write))
+}
+
+impl Reader {
+    /// Only a peer that has proved itself may send large frames.
+    pub fn trust(&mut self) {
+        self.0.decoder_mut().set_max_frame_length(FRAME_BYTES);
+    }
+
+    pub async fn read<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let frame = self.0.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
+        postcard::from_bytes(&frame).map_err(io::Error::other)
+    }
+}
+
+fn append_frame(buffer: &mut Vec<u8>, message: &impl Serialize) -> io::Result<()> {
+    let start = buffer.len();
+    buffer.extend([0; 4]);
+    postcard::to_io(message, &mut *buffer).map_err(io::Error::other)?;
+    let length = (buffer.len() - start - 4) as u32;
+    buffer[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    Ok(())
+}
+
+impl Writer {
+    pub async fn write(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let mut buffer = Vec::new();
+        append_frame(&mut buffer, message)?;
+        self.send(&buffer).await
+    }
+
+    /// Writes all that is queued at once.
+    pub async fn drain(mut self, queue: &mut mpsc::UnboundedReceiver<impl Serialize>) -> io::Result<()> {
+        let mut buffer = Vec::new();
+        while let Some(first) = queue.recv().await {
+            buffer.clear();
+            buffer.shrink_to(2 * WRITE_BYTES);
+            append_frame(&mut buffer, &first)?;
+            while buffer.len() < WRITE_BYTES
+                && let Ok(next) = queue.try_recv()
+            {
+                append_frame(&mut buffer, &next)?;
+            }
+            self.send(&buffer).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes).await?;
+        self.0.flush().await
+    }
+}
+
+#[derive(Default)]
+struct Unanswered {
+    last_id: u64,
+    calls: HashMap<u64, oneshot::Sender<Response>>,
+}
+
+/// Its queue is bounded by its callers, who each keep only so much under way. Dropping it closes it.
+pub(crate) struct Connection {
+    requests: mpsc::UnboundedSender<(u64, Request)>,
+    unanswered: Arc<Mutex<Unanswered>>,
+    task: AbortOnDropHandle<()>,
+}
+
+impl Connection {
+    /// `hung_up` runs if the other side ends the connection.
+    pub(super) fn new(mut reader: Reader, writer: Writer, hung_up: impl FnOnce() + Send + 'static) -> Self {
+        let (requests, mut queue) = mpsc::unbounded_channel();
+        let unanswered = Arc::<Mutex<Unanswered>>::default();
+        let waiting = unanswered.clone();
+        let task = tokio::spawn(async move {
+            let reading = async {
+                while let Ok((id, response)) = reader.read::<(u64, Response)>().await {
+                    waiting.lock().calls.remove(&id).map(|caller| caller.send(response));
+                }
+            };
+            tokio::select! {
+                () = reading => {}
+                _ = writer.drain(&mut queue) => {}
+            }
+            queue.close();
+            waiting.lock().calls.clear();
+            hung_up();
+        });
+        Self { requests, unanswered, task: AbortOnDropHandle::new(task) }
+    }
+
+    pub fn tell(&self, request: Request) -> io::Result<()> {
+        self.requests.send((0, request)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    /// Sends at once. No answer in time closes the connection, since its far end may be gone for good.
+    pub fn call(
+        &self,
+        request: Request,
+        patience: Duration,
+    ) -> impl Future<Output = io::Result<Response>> + use<> {
+        let (caller, response) = oneshot::channel();
+        let mut unanswered = self.unanswered.lock();
+        unanswered.last_id += 1;
+        let id = unanswered.last_id;
+        if self.requests.send((id, request)).is_ok() {
+            unanswered.calls.insert(id, caller);
+        }
+        let task = self.task.abort_handle();
+        async move {
+            let answer = timeout(patience, response).await.inspect_err(|_| task.abort())?;
+            answer.map_err(|_| io::ErrorKind::ConnectionReset.into())
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.requests.is_closed()
+    }
+
+    pub async fn closed(&self) {
+        self.requests.closed().await;
+    }
+}

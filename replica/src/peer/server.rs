@@ -1,0 +1,140 @@
+//! The answering side of the peer port.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::{self, FuturesUnordered};
+use futures_util::{FutureExt, StreamExt};
+use openraft::Snapshot;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{interval, sleep, timeout};
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use super::connection::Reader;
+use super::{Request, Response};
+use crate::config::MemberId;
+use crate::member::Member;
+use crate::raft_types::Vote;
+
+const MOST_CONNECTIONS: usize = 1024;
+const MOST_CALLS_IN_FLIGHT: usize = 1024;
+/// A connection that says nothing for this long has probably lost its far end.
+const IDLE: Duration = Duration::from_secs(120);
+
+pub(crate) async fn serve(member: Arc<Member>, listener: TcpListener) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                Ok((socket, _)) => drop(connections.spawn(converse(member.clone(), socket))),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a peer");
+                    sleep(member.config.election_timeout).await;
+                }
+            },
+            Some(_) = connections.join_next() => {}
+        }
+    }
+}
+
+async fn converse(member: Arc<Member>, socket: TcpStream) -> io::Result<()> {
+    let welcomed = timeout(member.config.election_timeout * 5, member.peers.welcome(socket)).await?;
+    let (reader, writer, hello) = welcomed.inspect_err(|error| member.peers.complain(error))?;
+    let (responses, mut queue) = mpsc::unbounded_channel();
+    tokio::select! {
+        biased;
+        ended = answer_all(&member, hello.from, reader, &responses) => ended,
+        ended = writer.drain(&mut queue) => ended,
+    }
+}
+
+async fn answer_all(
+    member: &Member,
+    peer: MemberId,
+    mut reader: Reader,
+    responses: &mpsc::UnboundedSender<(u64, Response)>,
+) -> io::Result<()> {
+    let mut calls = FuturesUnordered::new();
+    let mut chunks = None;
+    let (mut idle_check, mut spoke) = (interval(IDLE), true);
+    loop {
+        let (id, request) = tokio::select! {
+            biased;
+            // Each call is first polled before the next is read, so appends reach Raft in order.
+            Some((id, response)) = calls.next() => {
+                let _ = responses.send((id, Option::unwrap_or(response, Response::Declined)));
+                continue;
+            }
+            frame = reader.read::<(u64, Request)>(), if calls.len() < MOST_CALLS_IN_FLIGHT => frame?,
+            _ = idle_check.tick() => {
+                if !std::mem::take(&mut spoke) && (calls.is_empty() || chunks.is_some()) {
+                    return Ok(());
+                }
+                continue;
+            }
+        };
+        spoke = true;
+        let call = match request {
+            Request::Propose(origin, commands) if origin.member == peer => {
+                member.propose(origin, commands).await?;
+                continue;
+            }
+            Request::Snapshot(vote) => {
+                let (sender, receiver) = mpsc::channel(4);
+                chunks = Some(sender);
+                install(member, vote, receiver).boxed()
+            }
+            Request::Chunk(chunk) => {
+                let sender = if chunk.is_empty() { chunks.take() } else { chunks.clone() };
+                async move { sender?.send(chunk).await.ok().map(|()| Response::Chunk) }.boxed()
+            }
+            request => answer(member, peer, request).boxed(),
+        };
+        calls.push(call.map(move |response| (id, response)));
+    }
+}
+
+async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Response> {
+    Some(match request {
+        Request::Append(request) if member.peers.admission.may_follow(request.vote.leader_id.term) => {
+            // Heard on arrival: a slow disk here says nothing about the leader.
+            if member.leader.borrow().is_none_or(|(term, _)| request.vote.leader_id.term >= term) {
+                member.election.heard_leader();
+            }
+            Response::Append(member.raft.append_entries(request).await.ok()?.map_err(Into::into))
+        }
+        Request::PreVote(request) => Response::Vote(member.answer_pre_vote(request).await?),
+        Request::Vote(request) => Response::Vote(member.answer_vote(request).await?),
+        Request::TransferLeader(request) if !member.peers.admission.is_newcomer() => {
+            Response::TransferLeader(member.raft.handle_transfer_leader(request).await.ok()?)
+        }
+        // One that was removed gets no more entries, and must stop serving.
+        Request::Round(heard)
+            if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_some()) =>
+        {
+            Response::Round(member.lead_round(heard).await)
+        }
+        Request::Report => Response::Report(member.report()),
+        Request::Change(change) => Response::Changed(member.lead_change(change).await),
+        _ => return None,
+    })
+}
+
+async fn install(member: &Member, vote: Vote, mut chunks: mpsc::Receiver<Bytes>) -> Option<Response> {
+    if !member.peers.admission.may_follow(vote.leader_id.term) {
+        return None;
+    }
+    let bytes = SyncIoBridge::new(StreamReader::new(
+        stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(io::Result::Ok),
+    ));
+    let snapshots = member.snapshots.clone();
+    let received = spawn_blocking(move || snapshots.receive(bytes)).await.ok()?;
+    let file =
+        received.inspect_err(|error| tracing::warn!(%error, "cannot receive the leader's snapshot")).ok()?;
+    let snapshot = Snapshot { meta: file.meta().clone(), snapshot: file };
+    member.raft.install_full_snapshot(vote, snapshot).await.ok().map(Response::Snapshot)
+}

@@ -1,0 +1,119 @@
+//! Quorum rounds. One round serves every linearizable read and every heartbeat that was waiting
+//! when it began, and tells the leader which sessions this member has heard from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use latchd_core::{Error, SessionId};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{sleep, timeout};
+
+use crate::config::MemberId;
+use crate::member::Member;
+use crate::peer::{Request, Response};
+
+/// The leader's answer, once a quorum has confirmed that it still leads.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Round {
+    pub term: u64,
+    /// Every write acknowledged before the round began is at or below this log index.
+    pub index: u64,
+    /// Those of the sessions whose expiry is already proposed.
+    pub doomed: Vec<SessionId>,
+}
+
+#[derive(Default)]
+struct Next {
+    heard: HashSet<SessionId>,
+    waiters: Vec<oneshot::Sender<Arc<Round>>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Rounds {
+    next: Mutex<Next>,
+    wanted: Notify,
+    /// The term and the leader of the last round that succeeded.
+    pub confirmed_leader: watch::Sender<Option<(u64, MemberId)>>,
+}
+
+impl Rounds {
+    pub fn touch(&self, session: SessionId) {
+        self.next.lock().heard.insert(session);
+    }
+}
+
+impl Member {
+    /// Joins a round that has not begun yet, and waits until this member has applied its index.
+    pub async fn round(&self, session: Option<SessionId>) -> Result<Arc<Round>, Error> {
+        let (done, round) = oneshot::channel();
+        {
+            let mut next = self.rounds.next.lock();
+            next.heard.extend(session);
+            next.waiters.push(done);
+        }
+        self.rounds.wanted.notify_one();
+        let round = round.await.map_err(|_| Error::NoQuorum)?;
+        self.local.wait_applied(round.index).await;
+        Ok(round)
+    }
+}
+
+pub(crate) async fn run(member: Arc<Member>) {
+    let (rounds, mut leader) = (&member.rounds, member.leader.subscribe());
+    let mut failures = 0;
+    loop {
+        if failures == 0 {
+            tokio::select! {
+                biased;
+                () = rounds.wanted.notified() => {}
+                _ = leader.changed() => {}
+            }
+        }
+        let Next { heard, mut waiters } = std::mem::take(&mut *rounds.next.lock());
+        let known = *leader.borrow_and_update();
+        let attempt = async {
+            let Some((_, id)) = known else { return std::future::pending().await };
+            let round = ask(&member, id, heard.iter().copied().collect()).await;
+            if round.is_none() {
+                sleep(Duration::from_millis(1 << failures.min(6))).await;
+            }
+            Some((id, round?))
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = timeout(member.config.election_timeout * 3, attempt) => answer.ok().flatten(),
+            _ = leader.changed() => {
+                failures = 0;
+                None
+            }
+        };
+        if let Some((id, round)) = answer {
+            failures = 0;
+            let confirmed = Some((round.term, id));
+            rounds
+                .confirmed_leader
+                .send_if_modified(|known| std::mem::replace(known, confirmed) != confirmed);
+            let round = Arc::new(round);
+            waiters.into_iter().for_each(|waiter| drop(waiter.send(round.clone())));
+        } else {
+            failures += 1;
+            waiters.retain(|waiter| !waiter.is_closed());
+            let mut next = rounds.next.lock();
+            next.heard.extend(heard);
+            next.waiters.append(&mut waiters);
+        }
+    }
+}
+
+async fn ask(member: &Member, leader: MemberId, heard: Vec<SessionId>) -> Option<Round> {
+    if leader == member.config.id {
+        return member.lead_round(heard).await;
+    }
+    match member.peers.call(leader, Request::Round(heard), member.config.election_timeout * 2).await {
+        Ok(Response::Round(round)) => round,
+        _ => None,
+    }
+}
