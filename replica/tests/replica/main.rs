@@ -1,0 +1,4 @@
+//! Members in one process, with real sockets and directories.
+
+mod group;
+mod replication;

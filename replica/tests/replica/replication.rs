@@ -1,0 +1,97 @@
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use latchd_core::Error;
+
+use crate::group::{Group, create, soon, until};
+
+#[tokio::test]
+async fn a_lone_member_keeps_its_tree_through_snapshots_and_restarts() {
+    let mut group = Group::of(1).await;
+    group.put(1, "/early", b"1").await;
+    group.stop(1).await;
+    group.start(1).await;
+    group.outgrow_log(1).await;
+    group.put(1, "/late", b"2").await;
+    group.stop(1).await;
+    group.start(1).await;
+    assert_eq!(group.get(1, "/early").await.unwrap(), b"1");
+    assert_eq!(group.get(1, "/late").await.unwrap(), b"2");
+}
+
+#[tokio::test]
+async fn a_write_to_any_member_is_read_on_every_member_also_after_all_restart() {
+    let mut group = Group::of(3).await;
+    for writer in 1..=3 {
+        group.put(writer, &format!("/{writer}"), b"x").await;
+        for reader in 1..=3 {
+            assert!(group.get(reader, &format!("/{writer}")).await.is_some());
+        }
+    }
+    for id in 1..=3 {
+        group.stop(id).await;
+    }
+    group.start_all().await;
+    assert!(group.get(1, "/3").await.is_some());
+}
+
+#[tokio::test]
+async fn a_silent_session_expires_and_one_with_heartbeats_lives() {
+    for size in [1, 3] {
+        let group = Group::of(size).await;
+        let link = group.link(1).await;
+        let live = group.open_session(1, Duration::from_secs(2)).await;
+        let silent = group.open_session(1, Duration::from_secs(2)).await;
+        link.write(create("/silent", b"", Some(silent))).await.unwrap();
+        until("the silent session's node to go", async || {
+            link.heartbeat(live).await.unwrap();
+            group.get(1, "/silent").await.is_none().then_some(())
+        })
+        .await;
+        assert_eq!(link.heartbeat(silent).await, Err(Error::SessionExpired));
+        assert_eq!(link.heartbeat(live).await, Ok(Duration::from_secs(2)));
+    }
+}
+
+#[tokio::test]
+async fn writes_under_way_when_the_leader_stops_apply_once_and_in_order() {
+    let mut group = Group::of(3).await;
+    let (leader, link) = (group.leader().await, group.link(group.follower().await).await);
+    let mut writes = Vec::new();
+    for number in 0..400 {
+        writes.push(link.write(create(&format!("/{number}"), b"", None)));
+        tokio::task::yield_now().await;
+        if number == 200 {
+            group.stop(leader).await;
+        }
+    }
+    let outcomes = soon("the writes", join_all(writes)).await;
+    assert!(outcomes.into_iter().map(|outcome| outcome.unwrap().zxid).is_sorted());
+}
+
+#[tokio::test]
+async fn a_member_behind_the_log_catches_up_from_a_snapshot() {
+    let mut group = Group::of(3).await;
+    let (leader, behind) = (group.leader().await, group.follower().await);
+    group.stop(behind).await;
+    group.put(leader, "/missed", b"x").await;
+    group.outgrow_log(leader).await;
+    group.start(behind).await;
+    assert!(group.get(behind, "/missed").await.is_some());
+    group.put(behind, "/after", b"x").await;
+}
+
+#[tokio::test]
+async fn a_member_without_a_quorum_breaks_its_link_and_serves_again_with_one() {
+    let mut group = Group::of(3).await;
+    let leader = group.leader().await;
+    let (link, others) = (group.link(leader).await, (1..=3).filter(|id| *id != leader));
+    for id in others.clone() {
+        group.stop(id).await;
+    }
+    let outcome = soon("the write to fail", link.write(create("/unsure", b"", None))).await;
+    assert_eq!(outcome.unwrap_err().error, Error::NoQuorum);
+    assert!(link.barrier().await.is_err() && group.member(leader).link().is_err());
+    group.start(others.min().unwrap()).await;
+    group.put(leader, "/sure", b"").await;
+}
