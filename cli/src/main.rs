@@ -1,1 +1,94 @@
-fn main() {}
+//! The `latchd` command: the server, and a command line for everything that it offers.
+//!
+//! A command parses, calls the client and prints. It holds no rule of the service, and never writes
+//! anything but results to stdout.
+
+mod backup;
+mod bench;
+mod cluster;
+mod config;
+mod connection;
+mod elect;
+mod exit;
+mod holding;
+mod input;
+mod lock;
+mod output;
+mod service;
+mod signals;
+mod supervisor;
+mod tree;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::connection::Connection;
+use crate::output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A distributed lock and recipe service
+#[derive(Parser)]
+#[command(name = "latchd", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Lock(lock::Lock),
+    Elect(elect::Elect),
+    /// Publish, read and watch config values
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Register, find and pick the instances of a service
+    #[command(subcommand)]
+    Service(service::Command),
+    #[command(flatten)]
+    Tree(tree::Command),
+    /// See and change the members of the cluster
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    Backup(backup::Backup),
+    Bench(bench::Bench),
+    #[command(name = supervisor::SUBCOMMAND, hide = true)]
+    Supervise(supervisor::Supervise),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, connection, output } = Cli::parse();
+    let result = match command {
+        Command::Lock(command) => block_on(command.run(&connection)),
+        Command::Elect(command) => block_on(command.run(&connection)),
+        Command::Config(command) => block_on(command.run(&connection, &output)),
+        Command::Service(command) => block_on(command.run(&connection, &output)),
+        Command::Tree(command) => block_on(command.connect_and_run(&connection, &output)),
+        Command::Cluster(command) => block_on(command.run(&connection, &output)),
+        Command::Backup(command) => block_on(command.run(&connection, &output)),
+        Command::Bench(command) => command.run(&connection, &output),
+        Command::Supervise(command) => block_on(command.run()),
+    };
+    result.map_or_else(exit::report, |()| ExitCode::SUCCESS)
+}
+
+/// One thread starts faster than many, and is all that a client command needs.
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A name lookup that hangs must not delay the exit.
+    runtime.shutdown_background();
+    result
+}
+
+#[test]
+fn the_command_line_is_consistent() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

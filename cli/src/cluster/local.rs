@@ -1,0 +1,139 @@
+//! `latchd cluster local`
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, iter};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use futures_util::future::{select_all, try_join_all};
+use latchd_client::Client;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::process::{Child, Command};
+
+use crate::exit;
+use crate::output::Output;
+use crate::signals::Signals;
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Run a cluster on this machine to try things on, until stopped
+#[derive(Args)]
+pub struct Local {
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(2..=9))]
+    members: u16,
+    /// The first member's client port; the cluster uses three ports a member from here on
+    #[arg(long, default_value_t = 2181, value_parser = clap::value_parser!(u16).range(1..65000))]
+    port: u16,
+    /// Keep the members' settings, data and logs here [default: a folder that is removed at the end]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+struct Member {
+    id: u16,
+    address: String,
+    home: PathBuf,
+    process: Child,
+}
+
+impl Local {
+    pub async fn run(self, output: &Output) -> Result<()> {
+        let mut signals = Signals::listen()?;
+        for port in self.port..self.port + 2 * self.members {
+            TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .with_context(|| format!("port {port} is not free: choose another --port"))?;
+        }
+        let scratch;
+        let root = match &self.data_dir {
+            Some(folder) => std::path::absolute(folder)?,
+            None => {
+                scratch = tempfile::TempDir::with_prefix("latchd-cluster-")?;
+                scratch.path().to_owned()
+            }
+        };
+        let mut members = (1..=self.members).map(|id| self.start(id, &root)).collect::<Result<Vec<_>>>()?;
+        let result = signals.interrupt(attend(&mut members, output)).await;
+        for member in &members {
+            if let Some(pid) = member.process.id().and_then(|pid| Pid::from_raw(pid as i32)) {
+                _ = kill_process(pid, Signal::TERM);
+            }
+        }
+        let exits = try_join_all(members.iter_mut().map(|member| member.process.wait()));
+        drop(tokio::time::timeout(STOP_TIMEOUT, exits).await);
+        result.unwrap_or(Ok(()))
+    }
+
+    fn start(&self, id: u16, root: &Path) -> Result<Member> {
+        let port = |id, kind| self.port + kind * self.members + id - 1;
+        let home = root.join(id.to_string());
+        let data = home.join("data");
+        fs::create_dir_all(&data).with_context(|| format!("cannot create {}", data.display()))?;
+        fs::write(data.join("myid"), format!("{id}\n"))?;
+        let folder = data.display().to_string().replace('\\', "\\\\");
+        let own = format!("dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={}\n", port(id, 0));
+        let peers =
+            (1..=self.members).map(|id| format!("server.{id}=127.0.0.1:{}:{}\n", port(id, 1), port(id, 2)));
+        fs::write(home.join("zoo.cfg"), iter::once(own).chain(peers).collect::<String>())?;
+
+        let log = File::options().create(true).append(true).open(home.join("log"))?;
+        let mut serve = Command::new(env::current_exe()?);
+        // They would override the file, and give every member the same port or folder.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LATCHD_")) {
+            serve.env_remove(name);
+        }
+        serve.args(["serve", "--config"]).arg(home.join("zoo.cfg")).kill_on_drop(true);
+        let process = serve.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
+        Ok(Member { id, address: format!("127.0.0.1:{}", port(id, 0)), home, process })
+    }
+}
+
+async fn attend(members: &mut Vec<Member>, output: &Output) -> Result<()> {
+    let serving = members.iter().map(|member| {
+        Client::builder(&member.address)
+            .without_session()
+            .only_given_servers()
+            .connect_timeout(START_TIMEOUT)
+            .connect()
+    });
+    let serving = try_join_all(serving.collect::<Vec<_>>());
+    tokio::select! {
+        clients = serving => drop(clients?),
+        Member { id, home, .. } = next_exit(members) => {
+            let log = fs::read_to_string(home.join("log"))?;
+            bail!("member {id} did not start: {}", log.lines().last().unwrap_or_default());
+        }
+    }
+    announce(members, output)?;
+    loop {
+        let Member { id, home, .. } = next_exit(members).await;
+        ensure!(!members.is_empty(), "every member has exited");
+        let config = home.join("zoo.cfg");
+        exit::note(&format!(
+            "member {id} has exited; to start it again: latchd serve --config {}",
+            config.display()
+        ));
+    }
+}
+
+async fn next_exit(members: &mut Vec<Member>) -> Member {
+    let index = select_all(members.iter_mut().map(|member| Box::pin(member.process.wait()))).await.1;
+    members.remove(index)
+}
+
+fn announce(members: &[Member], output: &Output) -> Result<()> {
+    let servers = members.iter().map(|member| member.address.as_str()).collect::<Vec<_>>().join(",");
+    let describe = |Member { id, address, home, process }: &Member| {
+        let (pid, log) = (process.id().unwrap_or_default(), home.join("log").display().to_string());
+        let line = format!("member {id}: {address}, pid {pid}, log {log}");
+        (line, json!({ "id": id, "address": address, "pid": pid, "log": log }))
+    };
+    let (mut lines, members): (Vec<_>, Vec<Value>) = members.iter().map(describe).unzip();
+    lines.push(format!("export LATCHD_SERVER={servers}"));
+    output.lines(lines, json!({ "server": servers, "members": members }))
+}

@@ -1,0 +1,131 @@
+//! The flags that say how to reach the cluster.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use latchd_client::{Acl, Builder, Client, Tls};
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The members to try
+    #[arg(
+        long,
+        global = true,
+        env = "LATCHD_SERVER",
+        default_value = "127.0.0.1:2181",
+        value_name = "HOST:PORT,..."
+    )]
+    pub server: String,
+    /// Log in, for digest ACLs and admin calls; may be repeated
+    #[arg(long, global = true, env = "LATCHD_AUTH", hide_env_values = true, value_name = "USER:PASSWORD")]
+    auth: Vec<String>,
+    /// How long holds outlive a silent client
+    #[arg(long, global = true, env = "LATCHD_SESSION_TIMEOUT", default_value = "10s", value_name = "TIME")]
+    session_timeout: humantime::Duration,
+    /// How long to look for a member
+    #[arg(long, global = true, env = "LATCHD_CONNECT_TIMEOUT", default_value = "3s", value_name = "TIME")]
+    connect_timeout: humantime::Duration,
+    /// Use TLS, and trust the authorities in this PEM file
+    #[arg(long, global = true, env = "LATCHD_CACERT", value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    /// The client's certificate, for mutual TLS
+    #[arg(long, global = true, env = "LATCHD_CERT", value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// The key of --cert, unless that file has it too
+    #[arg(long, global = true, env = "LATCHD_KEY", value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The name in the members' certificates, if it is not their host
+    #[arg(long, global = true, env = "LATCHD_SERVER_NAME", value_name = "NAME")]
+    server_name: Option<String>,
+}
+
+/// The ACL of what a command creates.
+#[derive(Args)]
+pub struct NewAcl {
+    /// For what this creates: open, read-only, creator-only, or SCHEME:ID:cdrwa,...
+    #[arg(long)]
+    acl: Option<Acl>,
+}
+
+impl NewAcl {
+    pub fn get(&self) -> Acl {
+        self.acl.clone().unwrap_or_default()
+    }
+}
+
+/// Whether a command needs a session: to hold something, or to have a write apply exactly once.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Connection {
+    pub fn builder(&self) -> Result<Builder> {
+        self.builder_for(&self.server)
+    }
+
+    pub fn builder_for(&self, servers: &str) -> Result<Builder> {
+        let mut builder = Client::builder(servers)
+            .session_timeout(*self.session_timeout)
+            .connect_timeout(*self.connect_timeout);
+        for (user, password) in self.logins()? {
+            builder = builder.digest(user, password);
+        }
+        Ok(match self.tls()? {
+            Some(tls) => builder.tls(tls),
+            None => builder,
+        })
+    }
+
+    pub fn logins(&self) -> Result<Vec<(&str, &str)>> {
+        self.auth.iter().map(|login| login.split_once(':').context("--auth takes USER:PASSWORD")).collect()
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        self.cacert.is_some()
+    }
+
+    /// Connects, does the work, and ends the session, which frees all that it holds.
+    pub async fn run(&self, access: Access, work: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<()> {
+        let client = match access {
+            Access::Read => self.builder()?.without_session().connect().await?,
+            Access::Write => self.builder()?.connect().await?,
+        };
+        let result = work(&client).await;
+        self.close(&client).await;
+        result
+    }
+
+    /// A session that cannot be closed expires, so a failure here changes no result.
+    pub async fn close(&self, client: &Client) {
+        let patience = Duration::from(self.connect_timeout);
+        drop(tokio::time::timeout(patience, client.close()).await);
+    }
+
+    fn tls(&self) -> Result<Option<Tls>> {
+        let Some(authorities) = &self.cacert else {
+            let is_plain = self.cert.is_none() && self.key.is_none() && self.server_name.is_none();
+            anyhow::ensure!(is_plain, "--cert, --key and --server-name need --cacert");
+            return Ok(None);
+        };
+        let mut tls = Tls::new(read(authorities)?);
+        match (&self.cert, &self.key) {
+            (Some(cert), key) => tls = tls.identity(read(cert)?, read(key.as_ref().unwrap_or(cert))?),
+            (None, Some(_)) => anyhow::bail!("--key needs --cert"),
+            (None, None) => {}
+        }
+        if let Some(name) = &self.server_name {
+            tls = tls.server_name(name);
+        }
+        Ok(Some(tls))
+    }
+}
+
+fn read(file: &Path) -> Result<Vec<u8>> {
+    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+}

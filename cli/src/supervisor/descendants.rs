@@ -1,0 +1,64 @@
+//! Finding and killing every process below this one.
+
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+
+const FIRST_PAUSE: Duration = Duration::from_micros(200);
+const MAX_PAUSE: Duration = Duration::from_millis(20);
+
+pub struct Descendants {
+    /// Children from before an exec, such as the `tee` of `2> >(tee log)`.
+    inherited: Vec<Pid>,
+}
+
+impl Descendants {
+    /// From here on, a descendant whose parent dies becomes a child of this process.
+    pub fn adopt() -> io::Result<Self> {
+        process::set_child_subreaper(Some(process::getpid()))?;
+        Ok(Self { inherited: children() })
+    }
+
+    /// Returns once none is left. It kills only its own children, whose ids cannot have been reused;
+    /// theirs are then adopted, and go in the next round.
+    pub fn kill_all(&self) {
+        let mut pause = FIRST_PAUSE;
+        while has_children() {
+            let mut doomed = children();
+            doomed.retain(|child| !self.inherited.contains(child));
+            if doomed.is_empty() && !self.inherited.is_empty() {
+                return;
+            }
+            // One that runs as another user cannot be killed, and is waited for.
+            doomed.iter().for_each(|child| _ = process::kill_process(*child, Signal::KILL));
+            thread::sleep(pause);
+            while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
+            pause = MAX_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+fn has_children() -> bool {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    !matches!(process::waitid(WaitId::All, peek), Err(Errno::CHILD))
+}
+
+/// Not every kernel has /proc/PID/task/TID/children, so this asks each process for its parent.
+fn children() -> Vec<Pid> {
+    if !has_children() {
+        return Vec::new();
+    }
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = processes.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+    let own = Some(process::getpid());
+    pids.filter(|pid| parent_of(*pid) == own).collect()
+}
+
+fn parent_of(pid: Pid) -> Option<Pid> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+    // The name before the last parenthesis may hold any bytes.
+    let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)
+}
