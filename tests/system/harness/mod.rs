@@ -1,0 +1,27 @@
+//! Servers, commands and faults for the tests. All of it stays on loopback, and ends when dropped.
+
+mod cluster;
+mod port;
+mod process;
+mod proxy;
+mod wait;
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use latchd_client::ErrorKind;
+
+pub use self::cluster::Cluster;
+pub use self::port::Port;
+pub use self::process::{Process, latchd};
+pub use self::proxy::{Flow, Proxy};
+pub use self::wait::{eventually, soon, until};
+
+/// For a session that the test lets expire. Others get the default, which survives a loaded machine.
+pub const SHORT_SESSION: Duration = Duration::from_secs(3);
+
+/// Why a call failed, which it must have.
+#[track_caller]
+pub fn refusal<T: Debug>(result: latchd_client::Result<T>) -> ErrorKind {
+    result.expect_err("the call should have failed").kind()
+}

@@ -1,0 +1,3 @@
+//! Whole-system tests: real `latchd` processes, sockets and files.
+
+mod harness;
