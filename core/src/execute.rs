@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::holds::Held;
+use crate::quota::Usage;
 use crate::tree::Tree;
 use crate::{
     Acl, Caller, Create, Data, Effect, Error, Event, EventKind, Failed, Lifetime, Node, Path, Permissions,
@@ -83,9 +84,7 @@ impl Execution<'_> {
 
             Step::Create(create) => return self.create(create, |_| ()),
             Step::Ensure { path, lifetime, acl } => self.ensure(&path, lifetime, &acl)?,
-            Step::SetData { path, data, version } => {
-                return self.set_data(&path, version, |node| node.data = data);
-            }
+            Step::SetData { path, data, version } => return self.set_data(&path, data, version, |_| ()),
             Step::SetAcl { path, acl, version } => return self.set_acl(&path, acl, version),
             Step::Delete { path, version } => self.delete(&path, version)?,
             Step::DeleteTree { path, version } => self.delete_tree(&path, version)?,
@@ -146,6 +145,7 @@ impl Execution<'_> {
         if parent.owner().is_some() {
             return Err(Error::NoChildrenForEphemerals(parent_path));
         }
+        self.tree.check_quota(&path, Usage::of_one(&data))?;
         let mut node = Node::new(data, acl, lifetime, self.zxid, self.time);
         adjust(&mut node);
         self.prepare_change();
@@ -179,10 +179,13 @@ impl Execution<'_> {
     fn set_data(
         &mut self,
         path: &Path,
+        data: Data,
         version: Option<Version>,
-        set: impl FnOnce(&mut Node),
+        adjust: impl FnOnce(&mut Node),
     ) -> Result<Effect, Error> {
-        check_version(path, self.view().access(path, Permissions::WRITE)?.version, version)?;
+        let node = self.view().access(path, Permissions::WRITE)?;
+        self.tree.check_quota(path, Usage::of_replacing(&node.data, &data))?;
+        check_version(path, node.version, version)?;
         self.prepare_change();
         let (zxid, time) = (self.zxid, self.time);
         Ok(Effect::Changed(self.tree.update(path, EventKind::DataChanged, self.events, |node| {
@@ -190,7 +193,8 @@ impl Execution<'_> {
             if let Some(earlier) = earlier {
                 node.annex_mut().history.get_or_insert_default().push(earlier);
             }
-            set(node);
+            adjust(node);
+            node.data = data;
             (node.version, node.mzxid, node.mtime) = (node.version.next(), zxid, time);
         })))
     }
@@ -204,7 +208,8 @@ impl Execution<'_> {
     }
 
     fn deletable(&self, path: &Path, version: Option<Version>) -> Result<&Node, Error> {
-        let parent = path.parent().ok_or_else(|| Error::BadArgument("the root cannot be deleted".into()))?;
+        let parent = path.parent().filter(|_| ![Path::ZOOKEEPER, Path::CONFIG, Path::QUOTAS].contains(path));
+        let parent = parent.ok_or_else(|| Error::BadArgument(format!("{path} cannot be deleted")))?;
         let no_node = || Error::NoNode(path.clone());
         let parent_node = self.tree.get(parent.as_str()).ok_or_else(no_node)?;
         parent_node.acl.require(self.caller, Permissions::DELETE, &parent)?;
@@ -240,13 +245,12 @@ impl Execution<'_> {
             let create = Create { target: Target::Exact(path), data, acl, lifetime: Lifetime::Persistent };
             return self.create(create, |node| node.version = Version(1));
         }
-        self.set_data(&path, None, |node| {
+        self.set_data(&path, data, None, |node| {
             if node.history().is_none() {
                 let earlier = node.revision();
                 let history = node.annex_mut().history.insert(Default::default());
                 earlier.into_iter().for_each(|earlier| history.push(earlier));
             }
-            node.data = data;
         })
     }
 
@@ -258,7 +262,7 @@ impl Execution<'_> {
         if node.child_count() == 0 {
             return self.delete(path, None);
         }
-        self.set_data(path, None, |node| (node.data, node.annex_mut().history) = (Data::NULL, None)).map(drop)
+        self.set_data(path, Data::NULL, None, |node| node.annex_mut().history = None).map(drop)
     }
 }
 

@@ -16,6 +16,7 @@ mod line;
 mod node;
 mod path;
 mod pool;
+mod quota;
 mod records;
 mod session;
 mod state;

@@ -17,6 +17,10 @@ pub struct Path(SmolStr);
 
 impl Path {
     pub const ROOT: Self = Self(SmolStr::new_static("/"));
+    /// Every tree has this node and the next two, as ZooKeeper's clients expect.
+    pub const ZOOKEEPER: Self = Self(SmolStr::new_static("/zookeeper"));
+    pub const CONFIG: Self = Self(SmolStr::new_static("/zookeeper/config"));
+    pub const QUOTAS: Self = Self(SmolStr::new_static("/zookeeper/quota"));
 
     pub fn parse(text: &str) -> Result<Self, Error> {
         if text == "/" {

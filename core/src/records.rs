@@ -74,7 +74,7 @@ impl Loader {
         match record {
             Record::Root { zxid, node } => {
                 (self.state.zxid, self.state.tree.bytes) = (zxid, node.size(""));
-                self.state.tree.root = Arc::new(node.into_owned());
+                (self.state.tree.root, self.state.tree.nodes) = (Arc::new(node.into_owned()), 1);
             }
             Record::Node { depth, name, node, seat } => {
                 if !(1..=(self.open.len() + 1).min(crate::limits::PATH_DEPTH)).contains(&depth) {

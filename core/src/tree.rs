@@ -6,7 +6,10 @@ use triomphe::Arc;
 use crate::holds::Estate;
 use crate::path::names;
 use crate::pool::Pool;
-use crate::{Acl, Data, Event, EventKind, Lifetime, Name, Node, Path, SessionId, Stat, Zxid};
+use crate::quota::Usage;
+use crate::{
+    Acl, Caller, Data, Event, EventKind, Lifetime, Name, Node, Path, Permissions, SessionId, Stat, Zxid,
+};
 
 /// A clone takes constant time, and is how snapshots are cut and transactions rolled back.
 #[derive(Clone)]
@@ -22,10 +25,20 @@ pub(crate) struct Tree {
 
 impl Default for Tree {
     fn default() -> Self {
-        let root =
-            Node::new(Data::new(Some(&[])).unwrap_or_default(), Acl::OPEN, Lifetime::Persistent, Zxid(0), 0);
-        let bytes = root.size("");
-        Self { root: Arc::new(root), estates: OrdMap::new(), perishable: OrdSet::new(), nodes: 1, bytes }
+        let node =
+            |acl| Node::new(Data::new(Some(&[])).unwrap_or_default(), acl, Lifetime::Persistent, Zxid(0), 0);
+        let (root, estates, perishable) = (Arc::new(node(Acl::OPEN)), OrdMap::new(), OrdSet::new());
+        let mut tree = Self { bytes: root.size(""), root, estates, perishable, nodes: 1 };
+        let read_only =
+            Acl::parse([("world", "anyone", Permissions::READ)], &Caller::SERVER).expect("it is valid");
+        for (path, acl) in
+            [(Path::ZOOKEEPER, Acl::OPEN), (Path::CONFIG, read_only), (Path::QUOTAS, Acl::OPEN)]
+        {
+            tree.insert(&path, node(acl), &mut Vec::new());
+        }
+        // As in ZooKeeper, the root's first sequence number is still 0.
+        tree.get_mut("/").annex_mut().created = 0;
+        tree
     }
 }
 
@@ -36,7 +49,7 @@ impl Tree {
         names(path).try_fold(&*self.root, Node::child)
     }
 
-    fn get_mut(&mut self, path: &str) -> &mut Node {
+    pub fn get_mut(&mut self, path: &str) -> &mut Node {
         names(path).fold(Arc::make_mut(&mut self.root), child_mut)
     }
 
@@ -52,6 +65,7 @@ impl Tree {
             pool.admit(name.into());
         }
         annex.adopt(name.into(), node, &event.parent_acl);
+        self.count_usage(path, Usage::of_one(&event.data));
         let stat = event.stat;
         events.push(event);
         stat
@@ -91,6 +105,7 @@ impl Tree {
             }
             Lifetime::Container | Lifetime::Ttl(_) => drop(self.perishable.remove(path)),
         }
+        self.count_usage(path, Usage::of_one(&node.data).undone());
         events.push(Event::new(EventKind::Deleted, path.clone(), &node, parent_acl));
     }
 
@@ -105,10 +120,11 @@ impl Tree {
         let parent = self.get_mut(parent);
         let parent_acl = parent.acl.clone();
         let node = if path.is_root() { parent } else { child_mut(parent, name) };
-        let before = node.size(name);
+        let (before, old_data) = (node.size(name), node.data.clone());
         change(node);
         let (after, event) = (node.size(name), Event::new(kind, path.clone(), node, parent_acl));
         self.bytes = self.bytes + after - before;
+        self.count_usage(path, Usage::of_replacing(&old_data, &event.data));
         let stat = event.stat;
         events.push(event);
         stat

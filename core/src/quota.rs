@@ -1,0 +1,163 @@
+//! ZooKeeper's quotas. Below `/zookeeper/quota/PATH`, one node holds the limits of PATH's subtree,
+//! and another its usage, which every change keeps current.
+
+use crate::tree::Tree;
+use crate::{Data, Error, Node, Path};
+
+const LIMITS: &str = "zookeeper_limits";
+const USAGE: &str = "zookeeper_stats";
+
+/// Nodes and the bytes of their data, or a change to both.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    pub count: i64,
+    pub bytes: i64,
+}
+
+impl Usage {
+    pub fn of_one(data: &Data) -> Self {
+        Self { count: 1, bytes: data.bytes().len() as i64 }
+    }
+
+    pub fn of_replacing(old: &Data, new: &Data) -> Self {
+        Self { count: 0, bytes: new.bytes().len() as i64 - old.bytes().len() as i64 }
+    }
+
+    pub fn undone(self) -> Self {
+        Self { count: -self.count, bytes: -self.bytes }
+    }
+
+    fn of_subtree(node: &Node) -> Self {
+        node.children().map(|(_, child)| Self::of_subtree(child)).fold(Self::of_one(&node.data), Self::plus)
+    }
+
+    fn recorded_in(node: &Node) -> Self {
+        Self { count: field(node, "count").unwrap_or(0), bytes: field(node, "bytes").unwrap_or(0) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { count: self.count.saturating_add(other.count), bytes: self.bytes.saturating_add(other.bytes) }
+    }
+}
+
+/// From text such as `count=-1,bytes=-1=;countHardLimit=3`, in which -1 means none.
+fn field(node: &Node, name: &str) -> Option<i64> {
+    let mut pairs = str::from_utf8(node.data.bytes()).ok()?.split([',', ';']);
+    let value = pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    value.trim_end_matches('=').parse().ok().filter(|value| *value >= 0)
+}
+
+impl Tree {
+    /// The nearest path at or above this one that has limits, with the nodes of its limits and usage.
+    fn quota_over<'p>(&self, path: &'p Path) -> Option<(&'p str, &Node, &Node)> {
+        let mut node = self.get(Path::QUOTAS.as_str()).filter(|quotas| quotas.child_count() > 0)?;
+        let (mut nearest, mut end) = (None, 0);
+        for name in crate::path::names(path.as_str()) {
+            let Some(child) = node.child(name) else { break };
+            (node, end) = (child, end + 1 + name.len());
+            if let (Some(limits), Some(usage)) = (node.child(LIMITS), node.child(USAGE)) {
+                nearest = Some((&path.as_str()[..end], limits, usage));
+            }
+        }
+        nearest
+    }
+
+    /// Refuses growth past a hard limit. Soft limits are only for operators to read.
+    pub fn check_quota(&self, path: &Path, change: Usage) -> Result<(), Error> {
+        let Some((top, limits, usage)) = self.quota_over(path) else { return Ok(()) };
+        let after = Usage::recorded_in(usage).plus(change);
+        let sums = [
+            ("countHardLimit", "nodes", change.count, after.count),
+            ("byteHardLimit", "bytes", change.bytes, after.bytes),
+        ];
+        for (name, unit, growth, sum) in sums {
+            if let Some(limit) = field(limits, name).filter(|limit| growth > 0 && sum > *limit) {
+                return Err(Error::Limit(format!("the quota of {top} is {limit} {unit}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Comes after each change to a node.
+    pub fn count_usage(&mut self, path: &Path, change: Usage) {
+        if let Some((top, _, usage)) = self.quota_over(path) {
+            self.record_usage(top, Usage::recorded_in(usage).plus(change));
+        }
+        if change.count > 0
+            && let Some(top) = path.as_str().strip_prefix(Path::QUOTAS.as_str())
+            && let Some((top, LIMITS | USAGE)) = top.rsplit_once('/').filter(|(top, _)| top.starts_with('/'))
+        {
+            self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
+        }
+    }
+
+    /// As in ZooKeeper, this changes no version and fires no watch.
+    fn record_usage(&mut self, top: &str, Usage { count, bytes }: Usage) {
+        let path = format!("{}{top}/{USAGE}", Path::QUOTAS);
+        if self.get(&path).is_some() {
+            let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
+            self.bytes += data.bytes().len() as u64;
+            let old = std::mem::replace(&mut self.get_mut(&path).data, data);
+            self.bytes -= old.bytes().len() as u64;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Acl, Caller, Changes, Command, Create, Lifetime, RequestId, State, Step, Target, Write};
+
+    fn create(path: &str, data: &str) -> Step {
+        let (target, data) =
+            (Target::Exact(Path::parse(path).unwrap()), Data::new(Some(data.as_bytes())).unwrap());
+        Step::Create(Create { target, data, acl: Acl::OPEN, lifetime: Lifetime::Persistent })
+    }
+
+    fn run(state: &mut State, steps: impl IntoIterator<Item = Step>) -> Result<(), Error> {
+        let (caller, steps) = (Caller::default().into(), steps.into_iter().collect());
+        let write = Write { caller, by: None, request: None, answered_below: RequestId(0), steps };
+        Ok(state.apply(Command::Write(write), 0, &mut Changes::default()).map(drop)?)
+    }
+
+    #[test]
+    fn usage_is_counted_and_hard_limits_hold() {
+        let state = &mut State::default();
+        let usage = |state: &State| {
+            state.tree.get("/zookeeper/quota/a/zookeeper_stats").unwrap().data.bytes().to_vec()
+        };
+        let set = |text: &str| Step::SetData {
+            path: Path::parse("/a/b").unwrap(),
+            data: Data::new(Some(text.as_bytes())).unwrap(),
+            version: None,
+        };
+        let limits = create(
+            "/zookeeper/quota/a/zookeeper_limits",
+            "count=1,bytes=-1=;byteHardLimit=5;countHardLimit=3",
+        );
+        run(state, [create("/a", "1"), create("/a/b", "22"), create("/zookeeper/quota/a", ""), limits])
+            .unwrap();
+        run(state, [create("/zookeeper/quota/a/zookeeper_stats", ""), create("/ab", "elsewhere")]).unwrap();
+        assert_eq!(usage(state), b"count=2,bytes=3");
+
+        assert!(matches!(run(state, [create("/a/c", ""), create("/a/d", "")]), Err(Error::Limit(_))));
+        assert!(matches!(run(state, [set("55555")]), Err(Error::Limit(_))));
+        run(state, [create("/a/c", ""), set("4444")]).unwrap();
+        assert_eq!(usage(state), b"count=3,bytes=5");
+        run(state, [Step::Delete { path: Path::parse("/a/b").unwrap(), version: None }]).unwrap();
+        assert_eq!(usage(state), b"count=2,bytes=1");
+    }
+
+    #[test]
+    fn zookeepers_own_nodes_stay() {
+        let state = &mut State::default();
+        for path in [Path::ROOT, Path::ZOOKEEPER, Path::CONFIG, Path::QUOTAS] {
+            assert!(matches!(
+                run(state, [Step::DeleteTree { path, version: None }]),
+                Err(Error::BadArgument(_))
+            ));
+        }
+        let overwrite = Step::SetData { path: Path::CONFIG, data: Data::NULL, version: None };
+        assert!(matches!(run(state, [overwrite]), Err(Error::NoAuth { .. })));
+    }
+}
