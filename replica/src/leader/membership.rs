@@ -23,6 +23,8 @@ pub enum Change {
     Promote(MemberId),
     /// To this voter, or to the one that is furthest on.
     TransferLeader(Option<MemberId>),
+    /// Adds an observer at this peer address that need not be running yet, as ZooKeeper allows.
+    Expect(MemberId, String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
@@ -73,6 +75,7 @@ impl Member {
         let members = self.raft_state(|raft| raft.membership_config.membership().clone());
         match change {
             Change::Add(id, member) => self.add(&members, id, member).await,
+            Change::Expect(id, address) => self.edit(self.addition(&members, id, &address)?).await,
             Change::Remove(id) | Change::Promote(id) | Change::TransferLeader(Some(id))
                 if members.get_node(&id).is_none() =>
             {
@@ -84,7 +87,12 @@ impl Member {
         }
     }
 
-    async fn add(&self, members: &Membership, id: MemberId, member: MemberConfig) -> Result<(), AdminError> {
+    fn addition(
+        &self,
+        members: &Membership,
+        id: MemberId,
+        address: &str,
+    ) -> Result<ChangeMembers<MemberId, BasicNode>, AdminError> {
         let Some(own) = self.config.members.get(&self.config.id) else {
             return refuse(
                 "a lone node has no peer port: restart it with its own server.N line first".into(),
@@ -96,14 +104,19 @@ impl Member {
                 node.addr
             ));
         }
-        if let Err(error) = self.peers.dial_at(id, &member.peer_address).await {
-            return refuse(format!("cannot add member {id} at {}: {error}", member.peer_address));
-        }
-        let mut nodes = BTreeMap::from([(id, BasicNode::new(member.peer_address))]);
+        let mut nodes = BTreeMap::from([(id, BasicNode::new(address))]);
         if members.get_node(&self.config.id).is_some_and(|node| node.addr.is_empty()) {
             nodes.insert(self.config.id, BasicNode::new(&own.peer_address));
         }
-        self.edit(ChangeMembers::SetNodes(nodes)).await?;
+        Ok(ChangeMembers::SetNodes(nodes))
+    }
+
+    async fn add(&self, members: &Membership, id: MemberId, member: MemberConfig) -> Result<(), AdminError> {
+        let addition = self.addition(members, id, &member.peer_address)?;
+        if let Err(error) = self.peers.dial_at(id, &member.peer_address).await {
+            return refuse(format!("cannot add member {id} at {}: {error}", member.peer_address));
+        }
+        self.edit(addition).await?;
         match member.suffrage {
             Suffrage::Voter => self.promote(id).await,
             Suffrage::Observer => Ok(()),
