@@ -2,8 +2,22 @@
 //!
 //! A front door decodes, calls and encodes. It never holds a rule about paths, ACLs or sessions.
 
+mod access;
+mod context;
+mod http;
+mod listener;
+mod request_metrics;
+mod server;
 mod settings;
+mod test_node;
 mod tls;
+mod zookeeper;
 
+pub use access::{Access, AccessError};
+pub use context::Context;
+pub use listener::Peer;
+pub use request_metrics::{MethodMetrics, RequestMetrics};
+pub use server::{Server, StartError};
 pub use settings::{Endpoint, LogFormat, ServeArgs, Settings, SettingsError};
+pub use test_node::TestNode;
 pub use tls::TlsError;

@@ -12,7 +12,7 @@ use super::members::{Endpoint, ServerLine};
 /// The replica's settings, but for the two that need a bound port and loaded certificates.
 pub(super) struct Cluster {
     pub config: Config,
-    pub own_line: Option<ServerLine>,
+    pub lines: BTreeMap<MemberId, ServerLine>,
     /// A peer address that other machines can reach.
     pub exposed: Option<Endpoint>,
 }
@@ -27,13 +27,13 @@ impl Cluster {
             None if lines.is_empty() => config.id,
             None => read_myid(&config.data_dir)?,
         };
-        let own_line = lines.get(&config.id).cloned();
+        let own_line = lines.get(&config.id);
         if own_line.is_none() && !lines.is_empty() {
             return Err(SettingsError::NotAMember(config.id));
         }
         let mut peer_listen: Option<Endpoint> = keys.parse("latchd.peerListen", "HOST:PORT")?;
         if keys.switch("quorumListenOnAllIPs")? == Some(true) && peer_listen.is_none() {
-            peer_listen = own_line.as_ref().map(|line| Endpoint::new("", line.peer.port));
+            peer_listen = own_line.map(|line| Endpoint::new("", line.peer.port));
         }
         let peers = lines.values().map(|line| &line.peer).chain(&peer_listen);
         let exposed = peers.filter(|_| !lines.is_empty()).find(|peer| !peer.is_loopback()).cloned();
@@ -44,7 +44,7 @@ impl Cluster {
         if config.election_timeout.as_millis() < 20 {
             return Err(SettingsError::refused("latchd.electionTimeout", "it must be 20ms or more"));
         }
-        Ok(Self { config, own_line, exposed })
+        Ok(Self { config, lines, exposed })
     }
 }
 
@@ -57,6 +57,8 @@ fn read_storage(keys: &mut Keys) -> Result<Config, SettingsError> {
     if let Some(count) = keys.parse::<usize>("autopurge.snapRetainCount", "a number of snapshots")? {
         config.snapshots_kept = count.max(1);
     }
+    config.tree_bytes_limit =
+        keys.parse("latchd.maxTreeBytes", "a number of bytes")?.unwrap_or(config.tree_bytes_limit);
     // ZooKeeper takes a size below 1 to mean "not by size".
     if let Some(kib @ 1..) = keys.parse::<i64>("snapSizeLimitInKb", "a number of KiB")? {
         config.snapshot_after_bytes = kib.unsigned_abs().saturating_mul(1024);

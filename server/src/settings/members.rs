@@ -69,7 +69,7 @@ pub(crate) struct ServerLine {
 }
 
 impl ServerLine {
-    pub(super) fn member(&self) -> MemberConfig {
+    pub fn member(&self) -> MemberConfig {
         MemberConfig { peer_address: self.peer.to_string(), suffrage: self.suffrage }
     }
 
@@ -101,5 +101,14 @@ impl FromStr for ServerLine {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         Self::parse(text).ok_or("HOST:PORT[:PORT][:observer][;CLIENT_PORT], with one address a member")
+    }
+}
+
+/// As ZooKeeper writes it. Its clients insist on an election port.
+impl fmt::Display for ServerLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffrage = if self.suffrage == Suffrage::Voter { "participant" } else { "observer" };
+        write!(f, "{}:{}:{suffrage}", self.peer, self.election_port.unwrap_or(0))?;
+        self.client.iter().try_for_each(|client| write!(f, ";{client}"))
     }
 }

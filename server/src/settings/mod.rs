@@ -11,6 +11,7 @@ mod members;
 mod tests;
 mod tls;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ pub use args::{LogFormat, ServeArgs};
 use cluster::Cluster;
 pub use error::SettingsError;
 use keys::Keys;
+use latchd_replica::config::MemberId;
 pub use members::Endpoint;
 pub(crate) use members::ServerLine;
 pub(crate) use tls::{ClientAuth, Store, TlsSettings};
@@ -68,6 +70,7 @@ pub(crate) struct ConnectionLimits {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ZooKeeperSettings {
+    pub server_lines: BTreeMap<MemberId, ServerLine>,
     pub allowed_words: Vec<String>,
     pub read_only_mode: bool,
     pub reconfig: bool,
@@ -91,7 +94,7 @@ impl Settings {
         let cluster = Cluster::read(&mut keys)?;
         let peer_tls = TlsSettings::for_peers(&mut keys)?;
         let mut settings = Self {
-            ports: Ports::read(&mut keys, cluster.own_line.as_ref())?,
+            ports: Ports::read(&mut keys, cluster.lines.get(&cluster.config.id))?,
             replica: cluster.config,
             warnings: Vec::new(),
             client_tls: TlsSettings::for_clients(&mut keys)?,
@@ -99,7 +102,7 @@ impl Settings {
             access: AccessSettings::read(&mut keys)?,
             sessions: SessionBounds::read(&mut keys)?,
             limits: ConnectionLimits::read(&mut keys)?,
-            zookeeper: ZooKeeperSettings::read(&mut keys)?,
+            zookeeper: ZooKeeperSettings::read(&mut keys, cluster.lines)?,
         };
         settings.warnings.extend(settings.access.judge(settings.client_tls.as_ref())?);
         for entry in keys.into_rest() {
@@ -182,7 +185,7 @@ impl ConnectionLimits {
 }
 
 impl ZooKeeperSettings {
-    fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
+    fn read(keys: &mut Keys, server_lines: BTreeMap<MemberId, ServerLine>) -> Result<Self, SettingsError> {
         let read_only_mode = keys.switch("readonlymode.enabled")? == Some(true);
         let mut allowed_words = match keys.take("4lw.commands.whitelist") {
             Some(entry) => entry.list().map(str::to_owned).collect(),
@@ -191,6 +194,11 @@ impl ZooKeeperSettings {
         // As in ZooKeeper: its scripts need the one, and read-only clients the other.
         allowed_words.push("srvr".to_owned());
         allowed_words.extend(read_only_mode.then(|| "isro".to_owned()));
-        Ok(Self { allowed_words, read_only_mode, reconfig: keys.switch("reconfigEnabled")? == Some(true) })
+        Ok(Self {
+            server_lines,
+            allowed_words,
+            read_only_mode,
+            reconfig: keys.switch("reconfigEnabled")? == Some(true),
+        })
     }
 }

@@ -1,0 +1,52 @@
+//! What every front door shares.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use latchd_replica::Replica;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Access, RequestMetrics, Settings};
+
+const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
+
+pub struct Context {
+    pub replica: Replica,
+    pub settings: Settings,
+    pub access: Access,
+    pub requests: RequestMetrics,
+    /// Cancelled when the server wants its clients to move to another member.
+    pub stopping: CancellationToken,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+impl Context {
+    pub(crate) fn new(replica: Replica, settings: Settings) -> Self {
+        let (requests, stopping, last_warning) = Default::default();
+        Self { replica, access: Access::new(&settings), settings, requests, stopping, last_warning }
+    }
+
+    /// The timeout that a session gets when it asks for this one. Zero asks for the default.
+    pub fn session_timeout(&self, wanted: Duration) -> Duration {
+        let wanted = if wanted.is_zero() { DEFAULT_SESSION_TIMEOUT } else { wanted };
+        wanted.clamp(self.settings.sessions.min, self.settings.sessions.max)
+    }
+
+    pub(crate) fn note_refusal(&self, address: SocketAddr, reason: &'static str, problem: &str) {
+        metrics::counter!("latchd_connections_refused_total", "reason" => reason).increment(1);
+        self.warn_sparingly(format_args!("refused a connection from {address}: {problem}"));
+    }
+
+    /// For what a client can cause at will, and so could fill the log with.
+    pub(crate) fn warn_sparingly(&self, message: fmt::Arguments<'_>) {
+        let mut last = self.last_warning.lock();
+        if last.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
+            *last = Some(Instant::now());
+            drop(last);
+            tracing::warn!("{message}");
+        }
+    }
+}

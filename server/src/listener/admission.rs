@@ -1,0 +1,62 @@
+//! Limits on open connections, in all and from one address.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use metrics::gauge;
+use parking_lot::Mutex;
+
+use crate::settings::ConnectionLimits;
+
+pub(crate) struct Admission {
+    limits: ConnectionLimits,
+    open: Mutex<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    total: usize,
+    by_address: HashMap<IpAddr, usize>,
+}
+
+/// A place among the open connections, given back on drop.
+pub(super) struct Seat {
+    admission: Arc<Admission>,
+    address: IpAddr,
+}
+
+impl Admission {
+    pub fn new(limits: ConnectionLimits) -> Arc<Self> {
+        Arc::new(Self { limits, open: Mutex::default() })
+    }
+
+    /// A seat, or the name of the setting that denies one.
+    pub(super) fn admit(self: &Arc<Self>, address: IpAddr) -> Result<Seat, &'static str> {
+        let reached = |count, limit| limit != 0 && count >= limit;
+        let mut open = self.open.lock();
+        if reached(open.total, self.limits.total) {
+            return Err("maxCnxns");
+        }
+        let from_address = open.by_address.entry(address).or_default();
+        if reached(*from_address, self.limits.per_address) {
+            return Err("maxClientCnxns");
+        }
+        *from_address += 1;
+        open.total += 1;
+        gauge!("latchd_connections").increment(1);
+        Ok(Seat { admission: self.clone(), address })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut open = self.admission.open.lock();
+        open.total -= 1;
+        match open.by_address.get_mut(&self.address) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(open.by_address.remove(&self.address)),
+        }
+        gauge!("latchd_connections").decrement(1);
+    }
+}

@@ -1,0 +1,231 @@
+//! Accepts connections and hands each to the door that its first bytes ask for.
+
+mod admission;
+mod hyper_connection;
+mod protocol;
+
+use std::io::{self, Cursor};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use admission::Admission;
+use axum::Router;
+use latchd_replica::config::PeerTls;
+use protocol::{HTTP2_PREFACE_BYTES, Protocol, TLS_HANDSHAKE};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::Context;
+use crate::settings::Endpoint;
+use crate::tls::{self, Tls};
+use crate::zookeeper::ZooKeeperDoor;
+
+/// Room for all the clients of a failed member arriving at once.
+const BACKLOG: u32 = 4096;
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_secs(1);
+
+/// The other end of a connection. Every HTTP and gRPC request has one in its extensions.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// The subject of its verified client certificate.
+    pub certificate: Option<Arc<str>>,
+}
+
+/// A connection, with TLS taken off.
+pub(crate) struct Socket {
+    pub reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+}
+
+impl Socket {
+    fn new(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        Self { reader: Box::new(reader), writer: Box::new(writer) }
+    }
+
+    /// Sends `last_words` and closes. Closing with input unread would reset the connection and lose them.
+    pub async fn finish(mut self, last_words: &[u8], patience: Duration) {
+        let say = async {
+            self.writer.write_all(last_words).await?;
+            self.writer.shutdown().await
+        };
+        if let Ok(Ok(())) = timeout(patience, say).await {
+            let _ = timeout(LINGER, tokio::io::copy(&mut self.reader, &mut tokio::io::sink())).await;
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Encryption {
+    Off,
+    Offered(Arc<Tls>),
+    Required(Arc<Tls>),
+}
+
+/// What one listening port serves.
+#[derive(Clone)]
+pub(crate) struct Port {
+    pub context: Arc<Context>,
+    pub admission: Arc<Admission>,
+    pub encryption: Encryption,
+    pub routes: Router,
+    pub zookeeper: Option<Arc<ZooKeeperDoor>>,
+}
+
+pub(crate) async fn bind(endpoint: &Endpoint) -> io::Result<TcpListener> {
+    let candidates: Vec<SocketAddr> = match endpoint.host.as_str() {
+        "" => {
+            vec![(Ipv6Addr::UNSPECIFIED, endpoint.port).into(), (Ipv4Addr::UNSPECIFIED, endpoint.port).into()]
+        }
+        host => lookup_host((host, endpoint.port)).await?.collect(),
+    };
+    let mut failure = io::Error::other("the name has no address");
+    for address in candidates {
+        match listen(address) {
+            Ok(listener) => return Ok(listener),
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Port {
+    /// Serves until the server stops and the connections have ended. Dropping it cuts them off.
+    pub async fn serve(self, listener: TcpListener) {
+        let port = Arc::new(self);
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                () = port.context.stopping.cancelled() => break,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, address)) => port.admit(stream, address, &mut connections),
+                    Err(error) => {
+                        port.context.warn_sparingly(format_args!("cannot accept a connection: {error}"));
+                        tokio::time::sleep(ACCEPT_RETRY).await;
+                    }
+                },
+            }
+        }
+        drop(listener);
+        while connections.join_next().await.is_some() {}
+    }
+
+    fn admit(self: &Arc<Self>, stream: TcpStream, address: SocketAddr, connections: &mut JoinSet<()>) {
+        // An IPv4 caller of a dual-stack port must match `ip:` ACLs as itself.
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+        match self.admission.admit(address.ip()) {
+            Ok(seat) => {
+                let port = self.clone();
+                connections.spawn(async move {
+                    port.converse(stream, address).await;
+                    drop(seat);
+                });
+            }
+            Err(limit) => {
+                let problem = format!("too many connections: {limit} is reached");
+                self.context.note_refusal(address, "limit", &problem);
+                if let Ok(mut stream) = stream.into_std() {
+                    let _ = io::Write::write(&mut stream, format!("latchd: {problem}\n").as_bytes());
+                }
+            }
+        }
+    }
+
+    async fn converse(&self, stream: TcpStream, address: SocketAddr) {
+        let patience = self.context.settings.limits.handshake;
+        let opening = timeout(patience, self.open(stream, address));
+        let (mut socket, peer, wish) = match self.context.stopping.run_until_cancelled(opening).await {
+            Some(Ok(Ok(opened))) => opened,
+            // rustls reports a failed handshake so. Other errors are callers that left, such as probes.
+            Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => {
+                return self.context.note_refusal(address, "tls", &error.to_string());
+            }
+            Some(Err(_)) => {
+                return self.context.note_refusal(address, "timeout", "it did not say what it wants in time");
+            }
+            Some(Ok(Err(_))) | None => return,
+        };
+        let (reason, problem) = match (wish, &self.zookeeper) {
+            (Ok(Protocol::Http1 | Protocol::Http2), _) => {
+                let io = tokio::io::join(socket.reader, socket.writer);
+                return hyper_connection::serve(io, peer, self.routes.clone(), &self.context).await;
+            }
+            (Ok(Protocol::ZooKeeper), Some(door)) => return door.serve(socket, peer).await,
+            (Ok(Protocol::FourLetterWord), Some(door)) => {
+                let mut word = [0; 4];
+                if socket.reader.read_exact(&mut word).await.is_ok() {
+                    let answer = door.answer(&String::from_utf8_lossy(&word), &peer).await;
+                    socket.finish(answer.as_bytes(), patience).await;
+                }
+                return;
+            }
+            (Ok(_), None) => ("protocol", "this port speaks only HTTP"),
+            (Err(problem), _) => ("protocol", problem),
+        };
+        self.context.note_refusal(address, reason, problem);
+        let reply = format!("HTTP/1.0 400 Bad Request\r\n\r\nlatchd: {problem}\n");
+        socket.finish(reply.as_bytes(), patience).await;
+    }
+
+    /// Takes TLS off and names the protocol. The socket still yields the bytes that told.
+    async fn open(
+        &self,
+        stream: TcpStream,
+        address: SocketAddr,
+    ) -> io::Result<(Socket, Peer, Result<Protocol, &'static str>)> {
+        stream.set_nodelay(true)?;
+        let mut peer = Peer { address, certificate: None };
+        let mut first = [0; 4];
+        if stream.peek(&mut first[..1]).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let plain = |stream: TcpStream| {
+            let (reader, writer) = stream.into_split();
+            Socket::new(reader, writer)
+        };
+        let mut socket = match (&self.encryption, first[0]) {
+            (Encryption::Offered(tls) | Encryption::Required(tls), TLS_HANDSHAKE) => {
+                let stream = tls.acceptor().accept(stream).await?;
+                let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+                peer.certificate = leaf.and_then(|leaf| tls::subject(leaf)).map(Arc::from);
+                let (reader, writer) = tokio::io::split(stream);
+                Socket::new(reader, writer)
+            }
+            (Encryption::Off, TLS_HANDSHAKE) => {
+                return Ok((plain(stream), peer, Err("this port has no TLS")));
+            }
+            (Encryption::Required(_), _) => return Ok((plain(stream), peer, Err("this port requires TLS"))),
+            _ => plain(stream),
+        };
+        socket.reader.read_exact(&mut first).await?;
+        let protocol = Protocol::of(first);
+        let mut seen = first.to_vec();
+        // hyper has no deadline of its own until the whole preface is in.
+        if protocol == Some(Protocol::Http2) {
+            seen.resize(HTTP2_PREFACE_BYTES, 0);
+            socket.reader.read_exact(&mut seen[first.len()..]).await?;
+        }
+        socket.reader = Box::new(Cursor::new(seen).chain(socket.reader));
+        Ok((
+            socket,
+            peer,
+            protocol.ok_or("this port speaks gRPC, ZooKeeper's protocol and HTTP; that was none of them"),
+        ))
+    }
+}

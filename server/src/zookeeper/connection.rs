@@ -1,0 +1,220 @@
+//! What a connection's task shares with the apply loop.
+//!
+//! Replies and events go into one buffer, while the tree is held still. That alone gives ZooKeeper's
+//! order: a client hears of a change before any reply that shows it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use latchd_core::{Attachment, Caller, Event};
+use latchd_replica::{Replica, Topic, View, Watcher};
+use parking_lot::Mutex;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::Notify;
+
+use super::handshake::Session;
+use super::op::Code;
+use super::outbox::{Outbox, Ticket};
+use super::read::Reading;
+use super::request::Read;
+use super::tally::Tally;
+use super::watches::{Watches, Watching};
+use crate::MethodMetrics;
+
+const KEPT_BUFFER: usize = 128 << 10;
+
+pub(super) struct Connection {
+    pub address: SocketAddr,
+    pub attachment: Attachment,
+    pub timeout: Duration,
+    pub established: SystemTime,
+    pub shared: Mutex<Shared>,
+    read_only: bool,
+    methods: Arc<[Arc<MethodMetrics>]>,
+    has_output: Notify,
+    has_changed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Shared {
+    pub outbox: Outbox,
+    pub watches: Watches,
+    /// Whose permissions decide which events are sent.
+    pub caller: Arc<Caller>,
+    pub queued: Queued,
+    /// The client has asked to close its session, and waits for the reply.
+    pub closing: bool,
+    awaited: bool,
+}
+
+/// Requests that wait in the replica for their turn.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Queued {
+    pub requests: usize,
+    pub reads: usize,
+    pub bytes: usize,
+}
+
+impl Queued {
+    pub fn add(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.reads += other.reads;
+        self.bytes += other.bytes;
+    }
+
+    fn subtract(&mut self, other: Self) {
+        self.requests -= other.requests;
+        self.reads -= other.reads;
+        self.bytes -= other.bytes;
+    }
+}
+
+impl Connection {
+    pub fn new(
+        address: SocketAddr,
+        session: &Session,
+        caller: Arc<Caller>,
+        methods: Arc<[Arc<MethodMetrics>]>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            address,
+            attachment: session.attachment,
+            timeout: session.timeout,
+            established: SystemTime::now(),
+            shared: Mutex::new(Shared { caller, ..Shared::default() }),
+            read_only: session.link.is_none(),
+            methods,
+            has_output: Notify::new(),
+            has_changed: Notify::new(),
+        })
+    }
+
+    /// From now on the connection ends when its session does, or moves to another connection.
+    pub fn follow_session(self: &Arc<Self>, view: &View<'_>) {
+        if !self.read_only {
+            view.watch(Topic::Session(self.attachment.session), self.clone());
+            self.clone().changed(view, &[]);
+        }
+    }
+
+    /// Changes the shared state, and wakes whichever half of the task then has work.
+    pub fn update(&self, change: impl FnOnce(&mut Shared)) {
+        let mut shared = self.shared.lock();
+        let was_empty = shared.outbox.bytes.is_empty();
+        change(&mut shared);
+        let has_output = shared.outbox.ended || (was_empty && !shared.outbox.bytes.is_empty());
+        let awaited = std::mem::take(&mut shared.awaited);
+        drop(shared);
+        if has_output {
+            self.has_output.notify_one();
+        }
+        if awaited {
+            self.has_changed.notify_one();
+        }
+    }
+
+    /// Waits for a condition. `None` means that the connection ended first.
+    pub async fn until(&self, holds: impl Fn(&Shared) -> bool) -> Option<Queued> {
+        loop {
+            {
+                let mut shared = self.shared.lock();
+                if shared.outbox.ended || holds(&shared) {
+                    return (!shared.outbox.ended).then_some(shared.queued);
+                }
+                shared.awaited = true;
+            }
+            self.has_changed.notified().await;
+        }
+    }
+
+    pub fn end(&self) {
+        self.update(|shared| shared.outbox.ended = true);
+    }
+
+    /// `queued` is what the request was counted as while it waited.
+    pub fn reply(
+        &self,
+        view: &View<'_>,
+        ticket: Ticket,
+        queued: Queued,
+        body: impl FnOnce(&mut Vec<u8>) -> Result<(), Code>,
+    ) {
+        self.update(|shared| {
+            shared.queued.subtract(queued);
+            self.methods[ticket.op as usize].record(shared.outbox.reply(ticket, view.state().zxid(), body));
+        });
+    }
+
+    pub fn read(
+        self: &Arc<Self>,
+        view: &View<'_>,
+        ticket: Ticket,
+        queued: Queued,
+        read: &Read,
+        caller: &Caller,
+    ) {
+        self.update(|Shared { outbox, watches, queued: all_queued, .. }| {
+            all_queued.subtract(queued);
+            // A watch that was set now would never be removed.
+            if outbox.ended {
+                return;
+            }
+            let session = (!self.read_only).then_some(self.attachment.session);
+            let mut reading =
+                Reading { watching: Watching { watches, view, watcher: self }, caller, session };
+            let tree = reading.tree();
+            let restored = match read {
+                Read::SetWatches(watched) => reading.watching.restore(watched, tree, outbox),
+                _ => Ok(()),
+            };
+            let took = outbox
+                .reply(ticket, view.state().zxid(), |out| restored.and_then(|()| reading.answer(read, out)));
+            self.methods[ticket.op as usize].record(took);
+        });
+    }
+
+    /// Sends all that has gathered in one write, again and again, until the connection has ended.
+    pub async fn send_to(&self, writer: &mut (impl AsyncWrite + Unpin)) {
+        let mut sending = Vec::new();
+        loop {
+            let mut ended = false;
+            self.update(|shared| {
+                std::mem::swap(&mut sending, &mut shared.outbox.bytes);
+                ended = shared.outbox.ended;
+            });
+            let idle = sending.is_empty();
+            if !idle && (writer.write_all(&sending).await.is_err() || writer.flush().await.is_err()) || ended
+            {
+                return;
+            }
+            sending.clear();
+            sending.shrink_to(KEPT_BUFFER);
+            if idle {
+                self.has_output.notified().await;
+            }
+        }
+    }
+
+    /// Removes every watch, and gives the traffic to count for the server.
+    pub fn retire(&self, replica: &Replica) -> Tally {
+        let mut shared = self.shared.lock();
+        shared.outbox.ended = true;
+        let (watches, traffic) = (std::mem::take(&mut shared.watches), shared.outbox.for_server);
+        drop(shared);
+        let session = Topic::Session(self.attachment.session);
+        watches.topics().chain([session]).for_each(|topic| replica.unwatch(&topic, self));
+        traffic
+    }
+}
+
+impl Watcher for Connection {
+    fn changed(self: Arc<Self>, view: &View<'_>, events: &[&Event]) {
+        let detached = !self.read_only && view.state().attached(self.attachment).is_err();
+        self.update(|Shared { outbox, watches, caller, closing, .. }| {
+            outbox.ended |= detached && !*closing;
+            let mut watching = Watching { watches, view, watcher: &self };
+            events.iter().for_each(|event| watching.fire(event, caller, outbox));
+        });
+    }
+}

@@ -1,0 +1,229 @@
+//! Takes a connection's requests in order, and sends each where it is answered.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use latchd_core::{Caller, Command, RequestId, Write};
+use latchd_replica::Link;
+use tokio::io::AsyncRead;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::connection::{Connection, Queued, Shared};
+use super::frames::Frames;
+use super::jute::{Malformed, Reader};
+use super::op::{Code, Op};
+use super::outbox::Ticket;
+use super::reply::put_outcome;
+use super::request::{Decoder, Read, Request};
+use super::{FAREWELL, reconfig};
+use crate::Context;
+
+// Past any of these, the connection is not read until it has caught up.
+const QUEUED_REQUESTS: usize = 4096;
+/// Few, since each may yield a megabyte that cannot be held back.
+const QUEUED_READS: usize = 64;
+const QUEUED_BYTES: usize = 8 << 20;
+const UNSENT_BYTES: usize = 1 << 20;
+const QUEUED_PINGS: usize = 64;
+
+pub(super) struct Conversation<'a> {
+    pub context: &'a Context,
+    pub connection: &'a Arc<Connection>,
+    /// `None` in read-only mode.
+    pub link: Option<&'a Link>,
+    pub caller: Arc<Caller>,
+}
+
+fn has_room(shared: &Shared) -> bool {
+    let Queued { requests, reads, bytes } = shared.queued;
+    requests < QUEUED_REQUESTS
+        && reads < QUEUED_READS
+        && bytes < QUEUED_BYTES
+        && shared.outbox.bytes.len() < UNSENT_BYTES
+}
+
+fn is_settled(shared: &Shared) -> bool {
+    shared.queued.requests == 0
+}
+
+/// Methods that return `None` end the connection.
+impl Conversation<'_> {
+    /// Returns when the connection should end, having answered what it can of the requests taken.
+    pub async fn hold(mut self, frames: Frames, reader: &mut (impl AsyncRead + Unpin)) {
+        let (context, connection, link) = (self.context, self.connection, self.link);
+        let (pings, pinged) = mpsc::channel(QUEUED_PINGS);
+        let talk = async {
+            context.stopping.run_until_cancelled(self.listen(frames, reader, &pings)).await;
+            let patience = if context.stopping.is_cancelled() { FAREWELL } else { connection.timeout };
+            let _ = timeout(patience, connection.until(is_settled)).await;
+        };
+        let quorum_changes = async {
+            match link {
+                Some(link) => link.broken().await,
+                None => drop(context.replica.linked().await),
+            }
+        };
+        tokio::select! {
+            biased;
+            () = talk => {}
+            () = answer_pings(context, connection, link, pinged) => {}
+            () = quorum_changes => {}
+        }
+    }
+
+    async fn listen(
+        &mut self,
+        mut frames: Frames,
+        reader: &mut (impl AsyncRead + Unpin),
+        pings: &mpsc::Sender<Ticket>,
+    ) -> Option<()> {
+        loop {
+            let arrived = Instant::now();
+            while let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? {
+                let ahead = self.connection.until(has_room).await?;
+                let (ticket, request) =
+                    self.decode(frame, arrived).inspect_err(|error| self.complain(error)).ok()?;
+                let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
+                match (self.screen(request), self.link) {
+                    (Request::Write { steps, ops }, Some(link)) => {
+                        let (caller, by) = (self.caller.clone(), Some(self.connection.attachment));
+                        let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
+                        self.submit(link, Command::Write(write), ticket, queued, ops);
+                    }
+                    (Request::Read(read), Some(link)) if ahead.requests > 0 => {
+                        self.queue(link, read, ticket, queued)
+                    }
+                    (Request::Read(read), _) => self.read_now(&read, ticket),
+                    (Request::Ping, _) => pings.send(ticket).await.ok()?,
+                    // Boxed, since these are rare and their futures large.
+                    (other, _) => Box::pin(self.take_alone(other, ticket, queued)).await?,
+                }
+            }
+            match self.link {
+                Some(link) => {
+                    frames.fill(reader).await?;
+                    link.touch(self.connection.attachment.session);
+                }
+                // No expiry will end this one.
+                None => timeout(self.connection.timeout, frames.fill(reader)).await.ok()??,
+            }
+        }
+    }
+
+    fn decode<'f>(&self, frame: &'f [u8], arrived: Instant) -> Result<(Ticket, Request<'f>), Malformed> {
+        let mut body = Reader(frame);
+        let (xid, op) = (body.int()?, Op::from_code(body.int()?).unwrap_or(Op::Unknown));
+        let decoder = Decoder { body, session: self.connection.attachment.session, caller: &self.caller };
+        Ok((Ticket { xid, op, arrived }, decoder.request(op)?))
+    }
+
+    /// Turns away a caller who must first log in.
+    fn screen<'f>(&self, request: Request<'f>) -> Request<'f> {
+        match (&request, self.context.access.admit(&self.caller)) {
+            (Request::Auth { .. } | Request::Close | Request::Unsupported(_), _) | (_, Ok(())) => request,
+            (_, Err(error)) => {
+                self.context.note_refusal(self.connection.address, "login", &error.to_string());
+                Request::Unsupported(Code::AuthRequired)
+            }
+        }
+    }
+
+    fn submit(&self, link: &Link, command: Command, ticket: Ticket, queued: Queued, parts: Vec<Op>) {
+        let connection = self.connection.clone();
+        connection.shared.lock().queued.add(queued);
+        link.submit(command, move |view, outcome| {
+            connection.reply(view, ticket, queued, |out| put_outcome(out, ticket.op, &parts, outcome));
+        });
+    }
+
+    fn queue(&self, link: &Link, read: Read, ticket: Ticket, queued: Queued) {
+        let (connection, caller) = (self.connection.clone(), self.caller.clone());
+        let queued = Queued { reads: 1, ..queued };
+        connection.shared.lock().queued.add(queued);
+        link.after_writes(move |view| connection.read(view, ticket, queued, &read, &caller));
+    }
+
+    fn read_now(&self, read: &Read, ticket: Ticket) {
+        self.context
+            .replica
+            .read(|view| self.connection.read(view, ticket, Queued::default(), read, &self.caller));
+    }
+
+    /// The requests that wait for all before them, and that all after them wait for.
+    async fn take_alone(&mut self, request: Request<'_>, ticket: Ticket, queued: Queued) -> Option<()> {
+        self.connection.until(is_settled).await?;
+        let (answer, goes_on) = match (request, self.link) {
+            (Request::Auth { scheme, credentials }, _) if self.log_in(scheme, credentials) => {
+                (Read::Done, true)
+            }
+            (Request::Auth { .. }, _) => (Read::Refused(Code::AuthFailed), false),
+            (Request::Unsupported(code), _) => (Read::Refused(code), false),
+            (Request::Sync(path), Some(link)) => {
+                (link.barrier().await.ok().map(|()| Read::Synced(path.into()))?, true)
+            }
+            (Request::Reconfig(change), Some(link)) => {
+                let changed = reconfig::apply(self.context, link, &self.caller, change).await;
+                (changed.unwrap_or_else(Read::Refused), true)
+            }
+            (Request::Close, Some(link)) => {
+                self.connection.shared.lock().closing = true;
+                self.submit(
+                    link,
+                    Command::CloseSession(self.connection.attachment),
+                    ticket,
+                    queued,
+                    Vec::new(),
+                );
+                return None;
+            }
+            (Request::Close, None) => (Read::Done, false),
+            _ => (Read::Refused(Code::NotReadOnly), true),
+        };
+        self.read_now(&answer, ticket);
+        goes_on.then_some(())
+    }
+
+    fn log_in(&mut self, scheme: &str, credentials: &[u8]) -> bool {
+        if scheme != "digest" {
+            // The connection itself proves these, or nothing does.
+            return scheme == "ip"
+                || self.caller.identities.iter().any(|identity| identity.scheme() == scheme);
+        }
+        let logged_in = self.context.access.log_in(Arc::make_mut(&mut self.caller), credentials);
+        self.connection.shared.lock().caller = self.caller.clone();
+        logged_in
+            .inspect_err(|error| {
+                self.context.note_refusal(self.connection.address, "login", &error.to_string())
+            })
+            .is_ok()
+    }
+
+    fn complain(&self, error: &impl ToString) {
+        self.context.note_refusal(self.connection.address, "protocol", &error.to_string());
+    }
+}
+
+/// A client trusts its session for a while after each answer, so a quorum confirms it first. Other
+/// requests do not wait for that.
+async fn answer_pings(
+    context: &Context,
+    connection: &Arc<Connection>,
+    link: Option<&Link>,
+    mut pinged: mpsc::Receiver<Ticket>,
+) {
+    let mut tickets = Vec::new();
+    while pinged.recv_many(&mut tickets, QUEUED_PINGS).await > 0 {
+        if let Some(link) = link
+            && link.heartbeat(connection.attachment).await.is_err()
+            && !connection.shared.lock().closing
+        {
+            return;
+        }
+        context.replica.read(|view| {
+            tickets
+                .drain(..)
+                .for_each(|ticket| connection.reply(view, ticket, Queued::default(), |_| Ok(())));
+        });
+    }
+}

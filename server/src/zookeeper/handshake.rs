@@ -1,0 +1,144 @@
+//! The first exchange on a connection, which opens or resumes its session.
+
+use std::time::Duration;
+
+use bytes::BufMut;
+use latchd_core::{Attachment, Command, Error, Password, SessionId, Zxid};
+use latchd_replica::Link;
+use tokio::io::AsyncWriteExt;
+
+use super::frames::Frames;
+use super::jute::{Malformed, Reader, Writer};
+use crate::listener::Socket;
+use crate::{Context, Peer};
+
+/// Marks the id of a session that exists only on a member without a quorum. No zxid gets that high.
+const READ_ONLY_IDS: u64 = 0x7fff << 48;
+
+pub(super) struct Session {
+    pub attachment: Attachment,
+    pub timeout: Duration,
+    /// `None` in read-only mode.
+    pub link: Option<Link>,
+    password: Password,
+}
+
+struct Hello {
+    seen: Zxid,
+    timeout: Duration,
+    resume: Option<SessionId>,
+    /// `None` if it is not the length of ours, and so matches none.
+    password: Option<Password>,
+    /// Clients before 3.4 neither send the flag nor expect it.
+    accepts_read_only: Option<bool>,
+}
+
+impl Hello {
+    fn decode(mut frame: Reader<'_>) -> Result<Self, Malformed> {
+        frame.int()?;
+        Ok(Self {
+            seen: Zxid(frame.long()?.try_into().unwrap_or(0)),
+            timeout: Duration::from_millis(frame.int()?.try_into().unwrap_or(0)),
+            resume: Some(frame.long()?.cast_unsigned()).filter(|id| *id != 0).map(SessionId),
+            password: frame.buffer()?.and_then(|bytes| bytes.try_into().ok()).map(Password),
+            accepts_read_only: frame.bool().ok(),
+        })
+    }
+
+    /// With no session, it tells the client that its own has expired.
+    fn reply(&self, session: Option<&Session>) -> Vec<u8> {
+        let mut out = Vec::new();
+        out.put_frame(|out| {
+            out.put_i32(0);
+            out.put_i32(
+                session.map_or(0, |session| session.timeout.as_millis().try_into().unwrap_or(i32::MAX)),
+            );
+            out.put_u64(session.map_or(0, |session| session.attachment.session.0));
+            out.put_buffer(Some(&session.map_or([0; 16], |session| session.password.0)));
+            if self.accepts_read_only.is_some() {
+                out.put_u8(session.is_some_and(|session| session.link.is_none()).into());
+            }
+        });
+        out
+    }
+}
+
+/// `None` means that the connection is over. Unless it was told of expiry, the client tries another member.
+pub(super) async fn greet(
+    context: &Context,
+    peer: &Peer,
+    frames: &mut Frames,
+    socket: &mut Socket,
+) -> Option<Session> {
+    let hello = loop {
+        match frames.next().ok()? {
+            Some(frame) => break Hello::decode(Reader(frame)),
+            None => frames.fill(&mut socket.reader).await?,
+        }
+    };
+    let hello =
+        hello.inspect_err(|error| context.note_refusal(peer.address, "protocol", &error.to_string())).ok()?;
+    let session = match context.replica.link() {
+        Ok(link) => attach(context, peer, &hello, link).await,
+        Err(not_ready) => read_only(context, &hello).ok_or(not_ready),
+    };
+    let session = match session {
+        Ok(session) => Some(session),
+        Err(Error::SessionExpired) => None,
+        Err(Error::NotReady(_) | Error::NoQuorum) => return None,
+        Err(error) => {
+            context.note_refusal(peer.address, "session", &error.to_string());
+            return None;
+        }
+    };
+    socket.writer.write_all(&hello.reply(session.as_ref())).await.ok()?;
+    socket.writer.flush().await.ok()?;
+    session
+}
+
+async fn attach(context: &Context, peer: &Peer, hello: &Hello, link: Link) -> Result<Session, Error> {
+    let applied = || link.read(|view| view.state().zxid());
+    // A member that only lags catches up. The client is refused if it has seen what the cluster has not.
+    if hello.seen > applied() && link.barrier().await.map(|()| hello.seen > applied())? {
+        let (seen, applied) = (hello.seen.0, applied().0);
+        return Err(Error::BadArgument(format!(
+            "the client has seen zxid {seen:#x}, and this cluster is at {applied:#x}"
+        )));
+    }
+    let address = Some(peer.address.ip());
+    let (attachment, password) = match hello.resume {
+        None => {
+            let (password, timeout) = (Password(rand::random()), context.session_timeout(hello.timeout));
+            let opened = link.write(Command::OpenSession { password, timeout, address }).await?;
+            (Attachment { session: SessionId(opened.zxid.0), epoch: 0 }, password)
+        }
+        Some(session) => {
+            let password = hello.password.ok_or(Error::SessionExpired)?;
+            let resumed = link.write(Command::ResumeSession { session, password, address }).await?;
+            let attachment = Attachment { session, epoch: resumed.zxid.0 };
+            // The client counts its timeout afresh from our reply.
+            link.heartbeat(attachment).await?;
+            (attachment, password)
+        }
+    };
+    let timeout = link.read(|view| view.state().attached(attachment).map(|session| session.timeout))?;
+    Ok(Session { attachment, timeout, link: Some(link), password })
+}
+
+/// Without a quorum nothing can be said of a session, so the client keeps whichever it has.
+fn read_only(context: &Context, hello: &Hello) -> Option<Session> {
+    let applied = context.replica.read(|view| view.state().zxid());
+    if !context.settings.zookeeper.read_only_mode
+        || hello.accepts_read_only != Some(true)
+        || hello.seen > applied
+    {
+        return None;
+    }
+    let session = hello.resume.unwrap_or(SessionId(READ_ONLY_IDS | rand::random::<u64>() >> 16));
+    Some(Session {
+        attachment: Attachment { session, epoch: 0 },
+        timeout: context.session_timeout(hello.timeout),
+        link: None,
+        password: hello.password.unwrap_or(Password([0; 16])),
+    })
+}

@@ -1,0 +1,88 @@
+//! The four-letter words, in the shapes that ZooKeeper's monitoring tools parse.
+
+mod listings;
+mod summaries;
+
+use std::sync::Arc;
+
+use latchd_core::Caller;
+use latchd_replica::{Role, Status};
+
+use super::ZooKeeperDoor;
+use super::connection::Connection;
+use super::tally::Tally;
+use crate::Peer;
+
+/// Clients choose features by the version, so it starts with that of the protocol.
+const VERSION: &str = concat!("3.9.0-latchd-", env!("CARGO_PKG_VERSION"));
+const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
+
+/// This member at the moment of one word.
+struct Report<'a> {
+    door: &'a ZooKeeperDoor,
+    status: Status,
+    /// The roles of the members that answer, if the word needs them.
+    others: Vec<Role>,
+    connections: Vec<Arc<Connection>>,
+    /// Paths are shown only if this caller could list them.
+    asker: Option<Caller>,
+}
+
+impl ZooKeeperDoor {
+    pub async fn answer(&self, word: &str, peer: &Peer) -> String {
+        let context = &self.context;
+        let settings = &context.settings.zookeeper;
+        if !settings.allowed_words.iter().any(|allowed| allowed == word || allowed == "*") {
+            return format!("{word} is not executed because it is not in the whitelist.\n");
+        }
+        let status = context.replica.status();
+        let serves = status.own.role != Role::Looking;
+        match word {
+            "isro" if !serves && !settings.read_only_mode => return "null".into(),
+            "ruok" | "envi" | "isro" => {}
+            // Tools wait for `Mode:` as the sign of a quorum, so read-only mode does not show one.
+            _ if !serves => return NOT_SERVING.into(),
+            _ => {}
+        }
+        let asker =
+            Some(context.access.before_login(peer)).filter(|caller| context.access.admit(caller).is_ok());
+        let mut others = Vec::new();
+        if word == "mntr" && status.own.role == Role::Leader {
+            let reports = context.replica.survey().await;
+            others.extend(reports.into_values().map(|report| report.role));
+        }
+        let connections = self.registry.lock().open.values().cloned().collect();
+        let report = Report { door: self, status, others, connections, asker };
+        match word {
+            "ruok" => "imok".into(),
+            "isro" => if serves { "rw" } else { "ro" }.into(),
+            "envi" => summaries::envi(),
+            "srvr" => report.srvr(""),
+            "conf" => report.conf(),
+            "cons" => report.cons(),
+            "crst" => report.crst(),
+            "dirs" => report.dirs(),
+            "dump" => report.dump(),
+            "mntr" => report.mntr(),
+            "srst" => report.srst(),
+            "stat" => report.stat(),
+            "wchc" => report.wchc(),
+            "wchp" => report.wchp(),
+            "wchs" => report.wchs(),
+            _ => format!("latchd: {word} is not a four-letter word that this server knows\n"),
+        }
+    }
+}
+
+impl Report<'_> {
+    fn crst(&self) -> String {
+        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_connection = Tally::default());
+        "Connection stats reset.\n".into()
+    }
+
+    fn srst(&self) -> String {
+        self.door.registry.lock().closed = Tally::default();
+        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_server = Tally::default());
+        "Server stats reset.\n".into()
+    }
+}
