@@ -14,6 +14,7 @@ mod holding;
 mod input;
 mod lock;
 mod output;
+mod serve;
 mod service;
 mod signals;
 mod supervisor;
@@ -44,6 +45,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a lone node, or a member of a cluster
+    Serve(Box<latchd_server::ServeArgs>),
     Lock(lock::Lock),
     Elect(elect::Elect),
     /// Publish, read and watch config values
@@ -66,6 +69,7 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { command, connection, output } = Cli::parse();
     let result = match command {
+        Command::Serve(args) => serve::run(&args),
         Command::Lock(command) => block_on(command.run(&connection)),
         Command::Elect(command) => block_on(command.run(&connection)),
         Command::Config(command) => block_on(command.run(&connection, &output)),

@@ -8,7 +8,15 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
+pub fn run(args: &ServeArgs) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(serve(args));
+    // A snapshot or a name lookup that is under way must not delay the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(args: &ServeArgs) -> anyhow::Result<()> {
     start_logging(args.log_format)?;
     allow_many_connections();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -18,7 +26,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
             _ = interrupt.recv() => {}
         }
     };
-    let settings = Settings::load(&args)?;
+    let settings = Settings::load(args)?;
     let (id, data_dir) = (settings.replica.id, settings.replica.data_dir.clone());
     let server = Server::start(settings).await?;
     tracing::info!(address = %server.address(), id, ?data_dir, "listening");
