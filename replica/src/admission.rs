@@ -4,7 +4,7 @@
 //! acknowledged. So a newcomer votes only to found a cluster. In one that exists, it first learns the
 //! newest term that it can have promised, then catches up, and only then votes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use parking_lot::Mutex;
@@ -40,19 +40,32 @@ struct Known {
     survey: Option<BTreeMap<MemberId, Report>>,
 }
 
+impl Known {
+    /// As the peer that is furthest on has them. The settings may be ahead of the cluster, or behind.
+    fn voters(&self) -> Option<&BTreeSet<MemberId>> {
+        let newest = self.survey.as_ref()?.values().max_by_key(|peer| (peer.formed, peer.term, peer.applied));
+        Some(&newest?.voters)
+    }
+
+    /// Whether this member cannot have promised anything in a term after this one.
+    fn is_witnessed(&self, term: u64) -> bool {
+        let Some((answers, voters)) = self.survey.as_ref().zip(self.voters()) else { return false };
+        // So many of the other voters share a member with any quorum that this one was part of.
+        let enough = voters.len().div_ceil(2);
+        let heard = voters.iter().filter_map(|id| answers.get(id));
+        !voters.contains(&self.identity.member) || heard.filter(|peer| peer.term <= term).count() >= enough
+    }
+}
+
 pub(crate) struct Admission {
     dir: DataDir,
-    other_voters: Vec<MemberId>,
-    /// So many of the other voters share a member with any quorum that this one was part of.
-    witnesses: usize,
+
     known: Mutex<Known>,
     saving: tokio::sync::Mutex<()>,
 }
 
 impl Admission {
     pub fn open(config: &Config, dir: DataDir, cluster: &Cluster) -> io::Result<Self> {
-        let voters = config.founding_voters();
-        let other_voters: Vec<_> = voters.iter().copied().filter(|id| *id != config.id).collect();
         let identity = match dir.read(FILE)? {
             Some(identity) => identity,
             None => {
@@ -78,10 +91,9 @@ impl Admission {
                 "{directory} needs a newer latchd: its cluster version is {cluster_version}"
             )));
         }
-        let witnesses =
-            if voters.contains(&config.id) { voters.len().div_ceil(2).min(other_voters.len()) } else { 0 };
+
         let known = Mutex::new(Known { identity, peers_cluster: None, survey: None });
-        Ok(Self { dir, other_voters, witnesses, known, saving: tokio::sync::Mutex::default() })
+        Ok(Self { dir, known, saving: tokio::sync::Mutex::default() })
     }
 
     pub fn is_newcomer(&self) -> bool {
@@ -107,11 +119,12 @@ impl Admission {
         known.survey.as_ref().is_some_and(|answers| answers.values().all(|peer| !peer.formed))
     }
 
-    pub fn may_campaign(&self) -> bool {
+    pub fn may_campaign(&self, newest_term_in_log: u64) -> bool {
         let known = self.known.lock();
         // A peer with a cluster and no leader yet was restored from a backup, and is the one to lead.
-        let defers = known.identity.cluster.is_none() && known.peers_cluster.is_some();
-        !known.identity.newcomer || (Self::may_found(&known) && !defers)
+        let defers =
+            known.identity.cluster.is_none() && known.peers_cluster.is_some() && newest_term_in_log == 0;
+        !defers && (!known.identity.newcomer || Self::may_found(&known))
     }
 
     pub fn may_vote_for(&self, candidate_log: Option<&LogId>) -> bool {
@@ -122,11 +135,18 @@ impl Admission {
 
     pub fn may_follow(&self, term: u64) -> bool {
         let known = self.known.lock();
-        !known.identity.newcomer
-            || known.survey.as_ref().is_some_and(|answers| {
-                let heard = self.other_voters.iter().filter_map(|id| answers.get(id));
-                heard.filter(|peer| peer.term <= term).count() >= self.witnesses
-            })
+        !known.identity.newcomer || known.is_witnessed(term)
+    }
+
+    /// What a newcomer to a cluster that exists is waiting for.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let known = self.known.lock();
+        let voters = known.voters().filter(|_| known.identity.newcomer && !Self::may_found(&known))?;
+        Some(if voters.contains(&known.identity.member) {
+            "its directory was empty, so it joins only once the other voters have a quorum without it"
+        } else {
+            "it is catching up, or waits to be added with `latchd cluster add`"
+        })
     }
 
     /// Comes before a founding vote is cast.

@@ -28,7 +28,7 @@ pub(crate) struct Applier {
 }
 
 impl Applier {
-    fn apply_entry(&self, entry: Entry) -> io::Result<()> {
+    pub fn apply_entry(&self, entry: Entry) -> io::Result<()> {
         let mut machine = self.local.machine.write();
         if machine.meta.last_log_id.as_ref().map(term_of) != Some(term_of(&entry.log_id)) {
             machine.image.state.begin_epoch(0);
@@ -112,10 +112,10 @@ impl RaftStateMachine<Types> for Applier {
         Cut { image: machine.image.clone(), meta: machine.meta.clone(), snapshots: self.snapshots.clone() }
     }
 
-    async fn install_snapshot(&mut self, meta: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
-        let (local, snapshots, meta) = (self.local.clone(), self.snapshots.clone(), meta.clone());
+    async fn install_snapshot(&mut self, _: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
+        let (local, snapshots) = (self.local.clone(), self.snapshots.clone());
         spawn_blocking(move || {
-            let fresh = Machine::new(Image::read(file.records()?)?, meta);
+            let fresh = Machine::load(&file)?;
             snapshots.adopt(&file)?;
             tracing::info!(index = fresh.applied_index(), "caught up from the leader's snapshot");
             // Callers and watchers would miss what the snapshot skips.

@@ -1,18 +1,24 @@
 //! Backups: the persistent tree, in a checksummed file that a new cluster can start from.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use latchd_core::{Record, State, Zxid};
+use openraft::RaftLogReader;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::apply::Applier;
 use crate::config::Config;
 use crate::forward::wall_clock_ms;
-use crate::machine::{CLUSTER_VERSION, Image, read_state};
+use crate::local::Local;
+use crate::machine::{CLUSTER_VERSION, Image, Machine, read_state};
 use crate::seed;
-use crate::storage::{FileKind, OsDisk, RecordReader, RecordWriter, Storage};
+use crate::storage::{self, FileKind, OsDisk, RecordReader, RecordWriter, Storage};
 
 /// 2020-01-01. Counted from here, seconds fit a positive zxid's epoch until 2088.
 const EPOCH_ORIGIN_S: i64 = 1_577_836_800;
@@ -48,6 +54,26 @@ impl Backup {
         Self { state, summary }
     }
 
+    /// Of all that a stopped member has logged, for when no quorum is left to say what was committed.
+    /// It blocks.
+    pub async fn of_stopped_member(data_dir: &Path, log_dir: &Path) -> io::Result<Self> {
+        // Opening would take a wrong path for a new member's.
+        storage::verify(Arc::new(OsDisk), data_dir, log_dir)?;
+        let config =
+            Config { log_dir: log_dir.to_owned(), ..Config::lone(data_dir.to_owned(), String::new()) };
+        let Storage { mut log, snapshots, .. } = Storage::open(Arc::new(OsDisk), &config)?;
+        let no_tree = || io::Error::other(format!("{} holds no tree", data_dir.display()));
+        let machine = Machine::load(&snapshots.latest()?.ok_or_else(no_tree)?)?;
+        let mut entries = pin!(log.entries_stream(machine.applied_index() + 1..).await);
+        let applier = Applier { local: Arc::new(Local::new(config.id, machine)), snapshots };
+        while let Some(entry) = entries.try_next().await? {
+            applier.apply_entry(entry)?;
+        }
+        let Image { cluster, state } = &applier.local.machine.read().image;
+        cluster.id.ok_or_else(no_tree)?;
+        Ok(Self::of(state, cluster.quarantine.unwrap_or_default()))
+    }
+
     /// `progress` is called for each znode.
     pub fn write(&self, out: impl Write, mut progress: impl FnMut()) -> io::Result<()> {
         let mut records = RecordWriter::new(out, FileKind::Backup)?;
@@ -69,6 +95,9 @@ impl Backup {
     /// Makes an empty data directory the first member of a new cluster, and gives that cluster's id.
     /// The cluster grants nothing until the backup's longest session timeout has passed.
     pub fn restore(self, config: &Config) -> io::Result<Uuid> {
+        if !config.founding_voters().contains(&config.id) {
+            return Err(io::Error::other("an observer cannot start a cluster: restore on a voter"));
+        }
         let (id, mut image) = (Uuid::new_v4(), Image { state: self.state, ..Image::default() });
         image.state.begin_epoch(restored_epoch(&self.summary, wall_clock_ms())?);
         let cluster = &mut image.cluster;

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use crate::member::Member;
 
-const CHECK_EVERY: Duration = Duration::from_millis(200);
+const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) async fn run(member: Arc<Member>) {
     let snapshot_index = || member.raft_state(|raft| raft.snapshot.map_or(0, |id| id.index));
@@ -19,10 +19,12 @@ pub(crate) async fn run(member: Arc<Member>) {
         let enough =
             member.config.snapshot_after_bytes.max(member.local.tree_bytes.load(Ordering::Relaxed) / 4);
         let (appended, earlier) = (member.log.appended_bytes(), snapshot_index());
-        if appended - cut_at_bytes < enough
-            || *member.local.applied.borrow() <= earlier
-            || !member.log.has_room()
-        {
+        if !member.log.has_room() {
+            // There may be no room for a snapshot either, but the log before the last one can go.
+            let _ = member.raft.trigger().purge_log(earlier).await;
+            continue;
+        }
+        if appended - cut_at_bytes < enough || *member.local.applied.borrow() <= earlier {
             continue;
         }
         if member.raft.trigger().snapshot().await.is_err() {

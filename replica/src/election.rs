@@ -16,22 +16,39 @@ use tokio::time::{Instant, sleep, sleep_until};
 use crate::member::Member;
 use crate::raft_types::Types;
 
+/// With the newest leader, or the candidate that got this member's vote.
 #[derive(Default)]
 struct Contact {
-    /// When a leader, or a candidate that got this member's vote, was last heard.
+    term: u64,
     heard: Option<Instant>,
+    /// The open connections on which it was heard.
+    lines: usize,
     holding_back_since: Option<Instant>,
+}
+
+impl Contact {
+    /// False for a term that is over.
+    fn hear(&mut self, term: u64) -> bool {
+        if term > self.term {
+            (self.term, self.lines) = (term, 0);
+        }
+        if term == self.term {
+            (self.heard, self.holding_back_since) = (Some(Instant::now()), None);
+        }
+        term == self.term
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Election {
     contact: Mutex<Contact>,
-    campaign_now: Notify,
+    leader_hung_up: Notify,
+    weaker_candidate_asked: Notify,
 }
 
 impl Election {
-    pub fn heard_leader(&self) {
-        *self.contact.lock() = Contact { heard: Some(Instant::now()), holding_back_since: None };
+    pub fn line(&self) -> Line<'_> {
+        Line { election: self, term: None }
     }
 
     /// Until when the leader is trusted, if it still is.
@@ -40,15 +57,47 @@ impl Election {
     }
 }
 
+/// A peer's connection. When the last of a leader's ends, as when its process dies, so does trust in it.
+pub(crate) struct Line<'a> {
+    election: &'a Election,
+    term: Option<u64>,
+}
+
+impl Line<'_> {
+    pub fn heard_leader(&mut self, term: u64) {
+        let mut contact = self.election.contact.lock();
+        if contact.hear(term) && self.term.replace(term) != Some(term) {
+            contact.lines += 1;
+        }
+    }
+}
+
+impl Drop for Line<'_> {
+    fn drop(&mut self) {
+        let mut contact = self.election.contact.lock();
+        if self.term == Some(contact.term) {
+            contact.lines -= 1;
+            if contact.lines == 0 {
+                contact.heard = None;
+                self.election.leader_hung_up.notify_one();
+            }
+        }
+    }
+}
+
 impl Member {
     pub async fn answer_pre_vote(&self, request: VoteRequest<Types>) -> Option<VoteResponse<Types>> {
         let (candidate, candidate_log) = (request.vote.leader_id.voted_for, request.last_log_id);
-        let mut response = self.raft.pre_vote(request).await.ok()?;
-        response.vote_granted &= self.peers.admission.may_vote_for(candidate_log.as_ref());
-        let outranks = (response.last_log_id, self.config.id) > (candidate_log, candidate);
         let timeout = self.config.election_timeout;
-        if outranks && self.may_campaign() && self.election.trusts_until(timeout).is_none() {
-            self.election.campaign_now.notify_one();
+        let leaderless = self.election.trusts_until(timeout).is_none();
+        if leaderless {
+            self.end_lease().await;
+        }
+        let mut response = self.raft.pre_vote(request).await.ok()?;
+        response.vote_granted &= leaderless && self.peers.admission.may_vote_for(candidate_log.as_ref());
+        let outranks = (response.last_log_id, self.config.id) > (candidate_log, candidate);
+        if leaderless && outranks && self.may_campaign() {
+            self.election.weaker_candidate_asked.notify_one();
             // Only for a while, since this member may be unable to win. A candidate that asks again
             // much later is in a new election.
             let since = &mut self.election.contact.lock().holding_back_since;
@@ -64,22 +113,23 @@ impl Member {
             return None;
         }
         self.peers.admission.join_founding().await.ok()?;
+        let term = request.vote.leader_id.term;
         let response = self.raft.vote(request).await.ok()?;
         if response.vote_granted {
-            self.election.heard_leader();
+            self.election.contact.lock().hear(term);
         }
         Some(response)
     }
 
     fn may_campaign(&self) -> bool {
-        let eligible =
-            self.raft_state(|raft| matches!(raft.state, ServerState::Follower | ServerState::Candidate));
-        eligible && self.peers.admission.may_campaign() && !self.peers.stopping.load(Ordering::Relaxed)
+        self.raft_state(|raft| matches!(raft.state, ServerState::Follower | ServerState::Candidate))
+            && self.peers.admission.may_campaign(self.newest_term_in_log())
+            && !self.peers.stopping.load(Ordering::Relaxed)
     }
 
     /// Ends the time for which openraft refuses other candidates. No read rests on that lease.
-    async fn distrust_leader(&self) {
-        self.election.contact.lock().heard = None;
+    /// It stays off for the rest of the term, so it is `Contact` that shields a live leader.
+    async fn end_lease(&self) {
         let vote = self.raft_state(|raft| raft.vote);
         if vote.committed && vote.leader_id.voted_for != self.config.id {
             let to_itself = TransferLeaderRequest::new(vote, vote.leader_id.voted_for, None);
@@ -88,45 +138,49 @@ impl Member {
     }
 
     /// Higher ids go first.
-    fn stagger(&self) -> Duration {
-        let leader = self.leader_id();
+    async fn campaign(&self) {
+        let (timeout, leader) = (self.config.election_timeout, self.leader_id());
         let ahead = self.raft.voter_ids().filter(|id| *id > self.config.id && Some(*id) != leader).count();
-        self.config.election_timeout / 40 * ahead as u32
+        if ahead > 0 {
+            sleep(timeout / 40 * ahead as u32).await;
+        }
+        if self.election.trusts_until(timeout).is_none() {
+            self.end_lease().await;
+            let _ = self.raft.trigger().elect(true).await;
+        }
     }
 }
 
 pub(crate) async fn run(member: Arc<Member>) {
-    let (election, timeout) = (&member.election, member.config.election_timeout);
-    let mut attempts = 0;
+    let (election, admission) = (&member.election, &member.peers.admission);
+    let timeout = member.config.election_timeout;
+    let after_about = |pause: Duration| Instant::now() + pause.mul_f32(1.0 + rand::random::<f32>());
+    let (mut attempts, mut awaited_term) = (0, member.raft_state(|raft| raft.current_term));
     loop {
-        let newcomer = member.peers.admission.is_newcomer();
-        member.raft.runtime_config().elect(!newcomer);
-        if newcomer {
-            member.peers.admission.surveyed(member.peers.survey(member.config.members.keys().copied()).await);
+        if admission.is_newcomer() {
+            admission.surveyed(member.peers.survey(member.config.members.keys().copied()).await);
         }
-        let next = match election.trusts_until(timeout) {
-            Some(until) => {
-                attempts = 0;
-                until
-            }
-            None if member.may_campaign() => {
-                member.distrust_leader().await;
-                sleep(member.stagger()).await;
-                if election.trusts_until(timeout).is_none() {
-                    let _ = member.raft.trigger().elect(true).await;
-                }
-                attempts = (attempts + 1).min(8);
-                Instant::now() + (timeout / 16 * attempts).mul_f32(1.0 + rand::random::<f32>())
-            }
-            None => Instant::now() + timeout / if newcomer { 8 } else { 1 },
+        // openraft's own timer runs later than this one. Only it ends a hand-over that nobody took up.
+        let (state, term) = member.raft_state(|raft| (raft.state, raft.current_term));
+        member.raft.runtime_config().elect(state == ServerState::Leader);
+        let next = if let Some(until) = election.trusts_until(timeout) {
+            attempts = 0;
+            until
+        } else if !member.may_campaign() {
+            attempts = 0;
+            Instant::now() + timeout / if admission.is_newcomer() { 8 } else { 1 }
+        } else if state == ServerState::Candidate && std::mem::replace(&mut awaited_term, term) != term {
+            // Real votes wait for disks, and a new campaign would void them.
+            after_about(timeout / 2)
+        } else {
+            member.campaign().await;
+            attempts = (attempts + 1).min(8);
+            after_about(timeout / 16 * attempts)
         };
-        let mut hung_up = member.peers.hung_up.subscribe();
         tokio::select! {
             () = sleep_until(next) => {}
-            () = election.campaign_now.notified(), if attempts <= 1 => {}
-            Ok(peer) = hung_up.recv() => if Some(peer) == member.leader_id() {
-                member.distrust_leader().await;
-            }
+            () = election.leader_hung_up.notified() => {}
+            () = election.weaker_candidate_asked.notified(), if attempts <= 2 => {}
         }
     }
 }

@@ -68,7 +68,7 @@ impl Link {
     /// Returns once this member has applied every write acknowledged before the call.
     pub async fn barrier(&self) -> Result<(), Error> {
         // With nobody else to acknowledge a write, all are applied here already.
-        if self.member.local.member_count.load(Ordering::Acquire) == 1 && !self.is_broken() {
+        if self.member.local.is_alone() && !self.is_broken() {
             return Ok(());
         }
         self.unless_broken(self.member.round(None)).await.map(drop)
@@ -139,8 +139,14 @@ pub(crate) async fn supervise(member: Arc<Member>) {
             generation = (generation.max(logged) + 1).max(wall_clock_ms() as u64);
             establish(&member, generation);
         }
-        // These rounds also carry the signs of life that `touch` has gathered.
-        sleep(member.config.election_timeout / if member.is_linked() { 2 } else { 40 }).await;
+        match member.present_spell() {
+            Some(spell) => tokio::select! {
+                () = sleep(member.config.election_timeout) => {}
+                () = member.rounds.touches_gathered() => {}
+                () = spell.ended.cancelled() => {}
+            },
+            None => sleep(member.config.election_timeout / 40).await,
+        }
     }
 }
 

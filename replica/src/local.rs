@@ -1,6 +1,6 @@
 //! What the apply loop shares with the rest of the member.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -21,7 +21,7 @@ pub(crate) struct Local {
     pub applied: watch::Sender<u64>,
     /// Copies of what the machine knows, for paths too hot to lock it.
     pub tree_bytes: AtomicU64,
-    pub member_count: AtomicU64,
+    alone: AtomicBool,
 }
 
 impl Local {
@@ -33,7 +33,7 @@ impl Local {
             proposals: Proposals::new(id),
             applied: watch::Sender::new(0),
             tree_bytes: AtomicU64::new(0),
-            member_count: AtomicU64::new(0),
+            alone: AtomicBool::new(false),
         };
         local.publish(&local.machine.read());
         local
@@ -45,8 +45,12 @@ impl Local {
 
     pub fn publish(&self, machine: &Machine) {
         self.tree_bytes.store(machine.image.state.tree_bytes(), Ordering::Relaxed);
-        self.member_count.store(machine.meta.last_membership.nodes().count() as u64, Ordering::Release);
+        self.alone.store(machine.meta.last_membership.nodes().count() == 1, Ordering::Release);
         self.applied.send_replace(machine.applied_index());
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.alone.load(Ordering::Acquire)
     }
 
     pub async fn wait_applied(&self, index: u64) {

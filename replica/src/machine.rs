@@ -11,7 +11,7 @@ use uuid::Uuid;
 use crate::config::MemberId;
 use crate::journal::Journal;
 use crate::raft_types::{Origin, SnapshotMeta};
-use crate::storage::{RecordReader, RecordWriter};
+use crate::storage::{RecordReader, RecordWriter, SnapshotFile};
 
 /// The newest set of log entries that this build can apply. A cluster keeps the version that it was
 /// founded with until an entry raises it, and a member that knows less is refused.
@@ -121,8 +121,13 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(image: Image, meta: SnapshotMeta) -> Self {
-        Self { journal: Journal::starting_after(image.state.zxid()), image, meta }
+    pub fn load(snapshot: &SnapshotFile) -> io::Result<Self> {
+        let image = Image::read(snapshot.records()?)?;
+        Ok(Self {
+            journal: Journal::starting_after(image.state.zxid()),
+            image,
+            meta: snapshot.meta().clone(),
+        })
     }
 
     pub fn applied_index(&self) -> u64 {

@@ -4,10 +4,11 @@ use std::io;
 use std::sync::Arc;
 
 use openraft::async_runtime::WatchReceiver;
-use openraft::{RaftMetrics, SnapshotPolicy};
+use openraft::{RaftMetrics, ServerState, SnapshotPolicy};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
+use tokio_util::sync::CancellationToken;
 
 use crate::admission::Admission;
 use crate::apply::Applier;
@@ -17,7 +18,7 @@ use crate::link::Spell;
 use crate::local::Local;
 use crate::machine::{Image, Machine};
 use crate::peer::{Network, Peers};
-use crate::raft_types::Types;
+use crate::raft_types::{Types, term_of};
 use crate::rounds::Rounds;
 use crate::storage::{Disk, LogStore, Snapshots, Storage};
 use crate::{compaction, election, forward, leader, link, peer, rounds, seed};
@@ -37,6 +38,7 @@ pub(crate) struct Member {
     /// The term and the id of the leader that this member last heard of.
     pub leader: watch::Sender<Option<(u64, MemberId)>>,
     pub spell: watch::Sender<Option<Spell>>,
+    pub raft_ended: CancellationToken,
 }
 
 impl Member {
@@ -58,11 +60,14 @@ impl Member {
             clocks: leader::Clocks::default(),
             leader: watch::Sender::new(None),
             spell: watch::Sender::new(None),
+            raft_ended: CancellationToken::new(),
             config,
             local,
             peers,
         });
 
+        // Before the first peer is let in, so that a duplicate of a member is known for one.
+        member.peers.learn_addresses(member.local.machine.read().meta.last_membership.membership());
         let mut tasks = JoinSet::new();
         tasks.spawn(member.clone().follow_raft());
         tasks.spawn(election::run(member.clone()));
@@ -77,8 +82,17 @@ impl Member {
         Ok((member, tasks))
     }
 
+    pub fn present_spell(&self) -> Option<Spell> {
+        self.spell.borrow().clone().filter(|spell| !spell.ended.is_cancelled())
+    }
+
     pub fn is_linked(&self) -> bool {
-        self.spell.borrow().as_ref().is_some_and(|spell| !spell.ended.is_cancelled())
+        self.present_spell().is_some()
+    }
+
+    /// 0 until this member has an entry of some leader's.
+    pub fn newest_term_in_log(&self) -> u64 {
+        self.raft.data_metrics().borrow_watched().last_log.as_ref().map_or(0, term_of)
     }
 
     pub fn raft_state<T>(&self, read: impl FnOnce(&RaftMetrics<Types>) -> T) -> T {
@@ -91,10 +105,15 @@ impl Member {
 
     /// Passes on who leads and who the members are, which change far less often than openraft's metrics.
     async fn follow_raft(self: Arc<Self>) {
-        let mut server = self.raft.server_metrics();
+        let (mut server, mut members) = (self.raft.server_metrics(), None);
         loop {
             let now = server.borrow_watched().clone();
-            self.peers.learn_addresses(now.membership_config.membership());
+            if members
+                .replace(now.membership_config.clone())
+                .is_none_or(|known| !Arc::ptr_eq(&known, &now.membership_config))
+            {
+                self.peers.learn_addresses(now.membership_config.membership());
+            }
             let leader = now.current_leader.map(|id| (now.vote.leader_id.term, id));
             if self.leader.send_if_modified(|known| std::mem::replace(known, leader) != leader)
                 && let Some((term, leader)) = leader
@@ -102,10 +121,13 @@ impl Member {
                 metrics::counter!("latchd_raft_elections_total").increment(1);
                 tracing::info!(term, leader, "a leader was elected");
             }
-            if server.changed().await.is_err() {
-                return;
+            if now.state == ServerState::Shutdown || server.changed().await.is_err() {
+                break;
             }
         }
+        self.leader.send_replace(None);
+        self.local.proposals.abandon();
+        self.raft_ended.cancel();
     }
 }
 
@@ -115,7 +137,7 @@ fn open(config: &Config, disk: Arc<dyn Disk>) -> io::Result<(Storage, Admission,
         Some(snapshot) => snapshot,
         None => seed::plant(config, &storage, &Image::default())?,
     };
-    let machine = Machine::new(Image::read(snapshot.records()?)?, snapshot.meta().clone());
+    let machine = Machine::load(&snapshot)?;
     let admission = Admission::open(config, storage.dir.clone(), &machine.image.cluster)?;
     Ok((storage, admission, machine))
 }
@@ -142,8 +164,7 @@ fn raft_config(config: &Config) -> openraft::Config {
     openraft::Config {
         heartbeat_interval: (timeout / 4).max(1),
         heartbeat_min_interval: Some(timeout / 8),
-        // The maximum is also how long a follower refuses other candidates. openraft's own timer runs
-        // after that, and only backs up `election`, which switches it on.
+        // The maximum is also how long a follower refuses other candidates. `election` has its own timer.
         election_timeout_min: timeout * 3 / 4,
         election_timeout_max: timeout,
         enable_elect: false,

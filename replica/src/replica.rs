@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use latchd_core::Error;
-use openraft::async_runtime::WatchReceiver;
+
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
@@ -35,8 +35,8 @@ impl Replica {
 
     /// The present link, or why there is none.
     pub fn link(&self) -> Result<Link, Error> {
-        let spell = self.member.spell.borrow().clone().filter(|spell| !spell.ended.is_cancelled());
-        let spell = spell.ok_or_else(|| Error::NotReady(self.member.why_not_ready()))?;
+        let spell =
+            self.member.present_spell().ok_or_else(|| Error::NotReady(self.member.why_not_ready()))?;
         Ok(Link { member: self.member.clone(), spell })
     }
 
@@ -99,14 +99,16 @@ impl Replica {
         let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
         self.member.local.proposals.abandon();
+        // A watcher may hold a link, and so keep the member alive.
+        let watches = std::mem::take(&mut *self.member.local.watches.lock());
+        drop(watches);
         let _ = self.member.raft.shutdown().await;
+        self.member.raft_ended.cancel();
     }
 
     /// Resolves when the member cannot go on, as after a failed sync.
     pub async fn failed(&self) -> io::Error {
-        let mut server = self.member.raft.server_metrics();
-        while server.changed().await.is_ok() {}
-        self.member.local.proposals.abandon();
+        self.member.raft_ended.cancelled().await;
         match self.member.raft.with_raft_state(|_| ()).await {
             Err(fatal) => io::Error::other(fatal),
             Ok(()) => io::Error::other("Raft has stopped"),

@@ -13,7 +13,9 @@ use tokio::time::{sleep, timeout};
 
 use crate::config::MemberId;
 use crate::member::Member;
-use crate::peer::{Request, Response};
+use crate::peer::{Request, Response, refusal};
+
+const GATHER_TOUCHES: Duration = Duration::from_millis(100);
 
 /// The leader's answer, once a quorum has confirmed that it still leads.
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,13 +37,23 @@ struct Next {
 pub(crate) struct Rounds {
     next: Mutex<Next>,
     wanted: Notify,
+    touched: Notify,
     /// The term and the leader of the last round that succeeded.
     pub confirmed_leader: watch::Sender<Option<(u64, MemberId)>>,
 }
 
 impl Rounds {
     pub fn touch(&self, session: SessionId) {
-        self.next.lock().heard.insert(session);
+        let heard = &mut self.next.lock().heard;
+        if heard.insert(session) && heard.len() == 1 {
+            self.touched.notify_one();
+        }
+    }
+
+    /// Resolves when it is time for a round to carry signs of life to the leader.
+    pub async fn touches_gathered(&self) {
+        self.touched.notified().await;
+        sleep(GATHER_TOUCHES).await;
     }
 }
 
@@ -114,6 +126,13 @@ async fn ask(member: &Member, leader: MemberId, heard: Vec<SessionId>) -> Option
     }
     match member.peers.call(leader, Request::Round(heard), member.config.election_timeout * 2).await {
         Ok(Response::Round(round)) => round,
+        Ok(Response::NotAMember) => {
+            // It gets no more entries, so its clients must move.
+            let id = member.config.id;
+            member.peers.complain(&refusal(format!("member {id} was removed from the cluster: stop it")));
+            member.local.proposals.abandon();
+            None
+        }
         _ => None,
     }
 }

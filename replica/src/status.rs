@@ -1,17 +1,17 @@
 //! How this member and the others are doing.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
 use latchd_core::Zxid;
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use openraft::ServerState;
-use openraft::async_runtime::WatchReceiver;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::config::{MemberConfig, MemberId, Suffrage};
 use crate::member::Member;
-use crate::raft_types::term_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -45,7 +45,9 @@ pub struct Report {
     /// Its log has an entry of some leader's.
     pub(crate) formed: bool,
     pub(crate) serving: bool,
-    pub(crate) stopping: bool,
+    /// It is about to exit, or its disk is full.
+    pub(crate) unfit_to_lead: bool,
+    pub(crate) voters: BTreeSet<MemberId>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +75,7 @@ impl Member {
     pub fn report(&self) -> Report {
         let serving = self.is_linked();
         let (state, term) = self.raft_state(|raft| (raft.state, raft.current_term));
-        let last_log = self.raft.data_metrics().borrow_watched().last_log;
+
         let role = match state {
             _ if !serving => Role::Looking,
             ServerState::Leader => Role::Leader,
@@ -81,17 +83,17 @@ impl Member {
             _ => Role::Follower,
         };
         let (applied, zxid) = self.local.read(|view| (view.machine.applied_index(), view.state().zxid()));
-        let (formed, stopping) =
-            (last_log.is_some_and(|id| term_of(&id) > 0), self.peers.stopping.load(Ordering::Relaxed));
+
         Report {
             role,
             term,
             applied,
             zxid,
             version: env!("CARGO_PKG_VERSION").into(),
-            formed,
+            formed: self.newest_term_in_log() > 0,
             serving,
-            stopping,
+            unfit_to_lead: self.peers.stopping.load(Ordering::Relaxed) || !self.log.has_room(),
+            voters: self.raft.voter_ids().collect(),
         }
     }
 
@@ -125,7 +127,7 @@ impl Member {
             (_, Some(wait), Some(_)) => {
                 format!("it was restored from a backup, and waits {wait:?} for old holders to stop")
             }
-            _ => "it is recovering, or has no quorum".into(),
+            _ => self.peers.admission.obstacle().unwrap_or("it is recovering, or has no quorum").into(),
         }
     }
 

@@ -17,37 +17,40 @@ const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between ticks means that this process stood still, and could hear nobody.
 const LONGEST_TICK: Duration = Duration::from_millis(500);
 
+/// Silence that a leader inherits is logged this soon, and then in steps that double. So however
+/// often leaders change, a third or more of each term that is longer than this counts.
+const FIRST_STEP: Duration = Duration::from_millis(200);
+
 struct Clock {
     silence: Duration,
     /// The most that the log may say.
     logged: Duration,
     /// Heard since the last tick.
     heard: bool,
-    /// It has only ever been silent under this leader.
-    inherited: bool,
+    /// How much more silence is worth logging.
+    step: Duration,
     doomed: bool,
 }
 
 impl Clock {
-    fn new(session: &Session, inherited: bool) -> Self {
-        Self { silence: session.silence, logged: session.silence, heard: false, inherited, doomed: false }
+    fn new(session: &Session, step: Duration) -> Self {
+        Self { silence: session.silence, logged: session.silence, heard: false, step, doomed: false }
     }
 
     fn tick(&mut self, id: SessionId, timeout: Duration, elapsed: Duration) -> Option<Command> {
         if !std::mem::take(&mut self.heard) {
             self.silence += elapsed;
         }
-        // A live client is heard every third of its timeout. What is inherited is logged sooner, so
-        // that even short terms add up.
-        let worth_logging = if self.inherited { timeout / 10 } else { timeout / 2 };
+        // A live client is heard every third of its timeout.
+        let step = self.step.min(timeout / 2);
         if self.silence >= timeout {
             if !std::mem::replace(&mut self.doomed, true) {
                 metrics::counter!("latchd_session_expiries_total").increment(1);
                 tracing::info!(session = %id, "a session expired: nothing was heard for {timeout:?}");
             }
             Some(Command::ExpireSession(id))
-        } else if self.silence >= self.logged + worth_logging {
-            self.logged = self.silence;
+        } else if self.silence >= self.logged + step {
+            (self.logged, self.step) = (self.silence, step * 2);
             Some(Command::NoteSilence(id, self.silence))
         } else {
             None
@@ -67,7 +70,7 @@ impl Table {
         for (id, session) in state.sessions() {
             match self.clocks.get_mut(&id) {
                 Some(clock) => due.extend(clock.tick(id, session.timeout, elapsed).map(Logged::Tree)),
-                None => drop(self.clocks.insert(id, Clock::new(session, false))),
+                None => drop(self.clocks.insert(id, Clock::new(session, Duration::MAX))),
             }
         }
         if self.clocks.len() > state.sessions().len() {
@@ -91,7 +94,7 @@ impl Member {
             match table.clocks.get_mut(&id) {
                 Some(clock) if clock.doomed => doomed.push(id),
                 Some(clock) => {
-                    (clock.silence, clock.heard, clock.inherited) = (Duration::ZERO, true, false);
+                    (clock.silence, clock.heard, clock.step) = (Duration::ZERO, true, Duration::MAX);
                     to_clear.extend((!clock.logged.is_zero()).then_some(id));
                 }
                 None => {}
@@ -111,7 +114,7 @@ impl Member {
 
 pub(super) async fn run(member: &Member, term: u64) {
     let current = || member.local.read(|view| view.state().clone());
-    let clocks = current().sessions().map(|(id, session)| (id, Clock::new(session, true))).collect();
+    let clocks = current().sessions().map(|(id, session)| (id, Clock::new(session, FIRST_STEP))).collect();
     *member.clocks.0.lock().await = Table { term, clocks };
     let mut last = Instant::now();
     loop {

@@ -172,7 +172,7 @@ impl Member {
             .survey(candidates)
             .await
             .into_iter()
-            .filter(|(_, peer)| peer.serving && !peer.stopping);
+            .filter(|(_, peer)| peer.serving && !peer.unfit_to_lead);
         let Some((successor, _)) = reports.max_by_key(|(id, peer)| (peer.applied, *id)) else {
             return refuse(to.map_or("no other voter is up".into(), |id| {
                 format!("member {id} is not a voter that is up")
@@ -180,18 +180,28 @@ impl Member {
         };
         let mut leader = self.leader.subscribe();
         self.raft.trigger().transfer_leader(successor).await.map_err(|_| AdminError::NoLeader)?;
-        let taken_over = leader.wait_for(|leader| leader.is_some_and(|(_, id)| id == successor));
+        let taken_over = leader.wait_for(|leader| {
+            leader.is_some_and(|(_, id)| id != self.config.id && to.is_none_or(|to| to == id))
+        });
         match timeout(self.config.election_timeout * 5, taken_over).await {
             Ok(_) => Ok(()),
             Err(_) => Err(AdminError::Interrupted(format!("member {successor} did not take over in time"))),
         }
     }
 
+    /// Logs the members as they are. That ends a change that an earlier leader left half made.
+    pub(super) async fn restate_members(&self) -> Result<(), AdminError> {
+        self.edit(ChangeMembers::AddVoterIds(BTreeSet::new())).await
+    }
+
     async fn edit(&self, change: ChangeMembers<MemberId, BasicNode>) -> Result<(), AdminError> {
-        match timeout(self.config.election_timeout * 25, self.raft.change_membership(change, false)).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(AdminError::Interrupted(error.to_string())),
-            Err(_) => Err(AdminError::Interrupted("no quorum confirmed it in time".into())),
+        // A change of voters has two steps, and must not stop between them if its caller goes away.
+        let raft = self.raft.clone();
+        let both_steps = tokio::spawn(async move { raft.change_membership(change, false).await });
+        match timeout(self.config.election_timeout * 25, both_steps).await {
+            Ok(Ok(Ok(_))) => Ok(()),
+            Ok(Ok(Err(error))) => Err(AdminError::Interrupted(error.to_string())),
+            _ => Err(AdminError::Interrupted("no quorum confirmed it in time".into())),
         }
     }
 }

@@ -91,6 +91,10 @@ async fn lead(member: &Member, term: u64) {
         }
     };
     if cluster.id.is_none() {
+        // Until now, each member has had them from its own settings.
+        while member.restate_members().await.is_err() {
+            sleep(pause).await;
+        }
         insist(&|| Decision::Found { id: Uuid::new_v4(), version: CLUSTER_VERSION }).await;
     }
     if let Some(quarantine) = cluster.quarantine {
@@ -100,5 +104,28 @@ async fn lead(member: &Member, term: u64) {
         sleep(quarantine).await;
         insist(&|| Decision::EndQuarantine).await;
     }
-    tokio::join!(clocks::run(member, term), reaper::run(member, term));
+    tokio::join!(
+        clocks::run(member, term),
+        reaper::run(member, term),
+        finish_change(member),
+        yield_when_full(member)
+    );
+}
+
+async fn finish_change(member: &Member) {
+    while member.raft_state(|raft| raft.membership_config.get_joint_config().len() > 1)
+        && member.restate_members().await.is_err()
+    {
+        sleep(member.config.election_timeout).await;
+    }
+}
+
+/// A leader with a full disk would soon hold up the members that have room.
+async fn yield_when_full(member: &Member) {
+    loop {
+        sleep(member.config.election_timeout * 2).await;
+        if !member.log.has_room() {
+            let _ = member.transfer(None).await;
+        }
+    }
 }

@@ -100,8 +100,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// `hung_up` runs if the other side ends the connection.
-    pub(super) fn new(mut reader: Reader, writer: Writer, hung_up: impl FnOnce() + Send + 'static) -> Self {
+    pub(super) fn new(mut reader: Reader, writer: Writer) -> Self {
         let (requests, mut queue) = mpsc::unbounded_channel();
         let unanswered = Arc::<Mutex<Unanswered>>::default();
         let waiting = unanswered.clone();
@@ -117,7 +116,6 @@ impl Connection {
             }
             queue.close();
             waiting.lock().calls.clear();
-            hung_up();
         });
         Self { requests, unanswered, task: AbortOnDropHandle::new(task) }
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::broadcast;
+
 use tokio::time::timeout;
 use uuid::Uuid;
 
@@ -35,8 +35,7 @@ pub(crate) struct Peers {
     pub config: Config,
     pub admission: Admission,
     pub instance: Uuid,
-    /// Names each member that closes its shared connection, as one does when it dies.
-    pub hung_up: broadcast::Sender<MemberId>,
+
     /// This member is about to exit, and must not be handed the lead.
     pub stopping: AtomicBool,
     known: Mutex<BTreeMap<MemberId, Peer>>,
@@ -46,15 +45,7 @@ pub(crate) struct Peers {
 impl Peers {
     pub fn new(config: Config, admission: Admission) -> Self {
         let (known, last_refusal, stopping) = Default::default();
-        Self {
-            config,
-            admission,
-            instance: Uuid::new_v4(),
-            hung_up: broadcast::Sender::new(16),
-            stopping,
-            known,
-            last_refusal,
-        }
+        Self { config, admission, instance: Uuid::new_v4(), stopping, known, last_refusal }
     }
 
     pub fn learn_addresses(&self, members: &Membership) {
@@ -103,7 +94,7 @@ impl Peers {
     /// A connection of the caller's own.
     pub async fn dial(&self, id: MemberId) -> io::Result<Connection> {
         let (reader, writer, _) = self.reach(id, &self.addresses(id), Purpose::Talk).await?;
-        Ok(Connection::new(reader, writer, || ()))
+        Ok(Connection::new(reader, writer))
     }
 
     /// Checks that a member that is not known yet answers, and is fit to join.
@@ -118,8 +109,8 @@ impl Peers {
             Some(connection) => connection,
             None => {
                 let (reader, writer, _) = self.reach(id, &self.addresses(id), Purpose::Talk).await?;
-                let hung_up = self.hung_up.clone();
-                let connection = Arc::new(Connection::new(reader, writer, move || drop(hung_up.send(id))));
+
+                let connection = Arc::new(Connection::new(reader, writer));
                 self.known.lock().entry(id).or_default().shared = Some(connection.clone());
                 connection
             }
@@ -160,7 +151,7 @@ impl Peers {
     }
 
     /// Logs a refusal, but not at the rate of the retries. A peer that is merely down is no news.
-    pub(super) fn complain(&self, error: &io::Error) {
+    pub fn complain(&self, error: &io::Error) {
         let mut last = self.last_refusal.lock();
         if error.kind() == io::ErrorKind::PermissionDenied
             && last.as_ref().is_none_or(|(at, _)| at.elapsed() > COMPLAIN_EVERY)

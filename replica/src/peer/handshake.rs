@@ -1,6 +1,7 @@
 //! How two members make sure of each other before anything else is said.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io;
 
 use ring::hmac;
@@ -45,8 +46,16 @@ struct Signed {
     proof: Vec<u8>,
 }
 
-fn refusal(why: String) -> io::Error {
+pub(crate) fn refusal(why: String) -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, why)
+}
+
+/// What TLS objects to is a refusal. A connection that merely broke is not.
+fn tls_refusal(peer: impl Display) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
+        Some(cause) => refusal(format!("TLS with {peer} failed: {cause}")),
+        None => error,
+    }
 }
 
 impl Peers {
@@ -65,13 +74,12 @@ impl Peers {
                     address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
                 let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
                 let secured = tls.connector().connect(name, socket).await;
-                frames(Box::new(
-                    secured.map_err(|error| refusal(format!("TLS with member {to} failed: {error}")))?,
-                ))
+                frames(Box::new(secured.map_err(tls_refusal(address))?))
             }
             None => frames(Box::new(socket)),
         };
-        let own = self.sign(to, purpose, reader.read().await?);
+        // In TLS 1.3, this is where a caller hears that its certificate is not accepted.
+        let own = self.sign(to, purpose, reader.read().await.map_err(tls_refusal(address))?);
         writer.write(&own).await?;
         let answer: Result<Signed, String> = reader.read().await?;
         let theirs = answer.map_err(|why| refusal(format!("member {to} refused this one: {why}")))?;
@@ -89,7 +97,10 @@ impl Peers {
     pub(super) async fn welcome(&self, socket: TcpStream) -> io::Result<(Reader, Writer, Hello)> {
         socket.set_nodelay(true)?;
         let (mut reader, mut writer) = match &self.config.peer_tls {
-            Some(tls) => frames(Box::new(tls.acceptor().accept(socket).await?)),
+            Some(tls) => {
+                let caller = socket.peer_addr()?.ip();
+                frames(Box::new(tls.acceptor().accept(socket).await.map_err(tls_refusal(caller))?))
+            }
             None => frames(Box::new(socket)),
         };
         let nonce: Nonce = rand::random();

@@ -15,6 +15,7 @@ use openraft::raft::{
 use serde::{Deserialize, Serialize};
 
 pub(crate) use directory::Peers;
+pub(crate) use handshake::refusal;
 pub(crate) use network::Network;
 pub(crate) use server::serve;
 
@@ -53,4 +54,5 @@ pub(crate) enum Response {
     Round(Option<Round>),
     Report(Report),
     Changed(Result<(), AdminError>),
+    NotAMember,
 }

@@ -10,7 +10,7 @@ use futures_util::{FutureExt, StreamExt};
 use openraft::Snapshot;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::{JoinSet, spawn_blocking, unconstrained};
 use tokio::time::{interval, sleep, timeout};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -59,7 +59,7 @@ async fn answer_all(
     responses: &mpsc::UnboundedSender<(u64, Response)>,
 ) -> io::Result<()> {
     let mut calls = FuturesUnordered::new();
-    let mut chunks = None;
+    let (mut chunks, mut line) = (None, member.election.line());
     let (mut idle_check, mut spoke) = (interval(IDLE), true);
     loop {
         let (id, request) = tokio::select! {
@@ -83,6 +83,13 @@ async fn answer_all(
                 member.propose(origin, commands).await?;
                 continue;
             }
+            Request::Append(request) if member.peers.admission.may_follow(request.vote.leader_id.term) => {
+                // Heard on arrival: a slow disk here says nothing about the leader.
+                line.heard_leader(request.vote.leader_id.term);
+                // Made to yield at its first poll, it could be overtaken by the next.
+                let appended = unconstrained(member.raft.append_entries(request));
+                appended.map(|result| Some(Response::Append(result.ok()?.map_err(Into::into)))).boxed()
+            }
             Request::Snapshot(vote) => {
                 let (sender, receiver) = mpsc::channel(4);
                 chunks = Some(sender);
@@ -100,24 +107,16 @@ async fn answer_all(
 
 async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Response> {
     Some(match request {
-        Request::Append(request) if member.peers.admission.may_follow(request.vote.leader_id.term) => {
-            // Heard on arrival: a slow disk here says nothing about the leader.
-            if member.leader.borrow().is_none_or(|(term, _)| request.vote.leader_id.term >= term) {
-                member.election.heard_leader();
-            }
-            Response::Append(member.raft.append_entries(request).await.ok()?.map_err(Into::into))
-        }
         Request::PreVote(request) => Response::Vote(member.answer_pre_vote(request).await?),
         Request::Vote(request) => Response::Vote(member.answer_vote(request).await?),
         Request::TransferLeader(request) if !member.peers.admission.is_newcomer() => {
             Response::TransferLeader(member.raft.handle_transfer_leader(request).await.ok()?)
         }
-        // One that was removed gets no more entries, and must stop serving.
-        Request::Round(heard)
-            if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_some()) =>
-        {
-            Response::Round(member.lead_round(heard).await)
+        Request::Round(_) if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_none()) => {
+            Response::NotAMember
         }
+        // A member that still takes itself to be alone reads without a round, so no other may serve yet.
+        Request::Round(heard) if !member.local.is_alone() => Response::Round(member.lead_round(heard).await),
         Request::Report => Response::Report(member.report()),
         Request::Change(change) => Response::Changed(member.lead_change(change).await),
         _ => return None,

@@ -15,6 +15,8 @@ use latchd_replica::{Link, Replica, Role};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
+use crate::disks::FaultyDisk;
+
 const DEADLINE: Duration = Duration::from_secs(60);
 
 pub async fn soon<T>(what: &str, work: impl Future<Output = T>) -> T {
@@ -42,6 +44,7 @@ pub fn free_address() -> String {
 pub struct Group {
     running: BTreeMap<MemberId, Replica>,
     pub configs: BTreeMap<MemberId, Config>,
+    pub disks: BTreeMap<MemberId, FaultyDisk>,
     dir: TempDir,
 }
 
@@ -54,8 +57,12 @@ impl Group {
             .try_init();
         let voter = |id| (id, MemberConfig { peer_address: free_address(), suffrage: Suffrage::Voter });
         let members: BTreeMap<_, _> = (1..=voters).filter(|_| voters > 1).map(voter).collect();
-        let mut group =
-            Self { running: BTreeMap::new(), configs: BTreeMap::new(), dir: TempDir::new().unwrap() };
+        let mut group = Self {
+            running: BTreeMap::new(),
+            configs: BTreeMap::new(),
+            disks: BTreeMap::new(),
+            dir: TempDir::new().unwrap(),
+        };
         (1..=voters).for_each(|id| group.configure(id, members.clone()));
         group
     }
@@ -82,7 +89,8 @@ impl Group {
     }
 
     pub async fn start(&mut self, id: MemberId) {
-        let start = async || match Replica::start(self.configs[&id].clone()).await {
+        let disk = Arc::new(self.disks.entry(id).or_default().clone());
+        let start = async || match Replica::start_on(self.configs[&id].clone(), disk.clone()).await {
             Err(error) if error.kind() == ErrorKind::ResourceBusy => None,
             started => Some(started.unwrap()),
         };

@@ -1,4 +1,5 @@
 //! Members in one process, with real sockets and directories.
 
+mod disks;
 mod group;
 mod replication;

@@ -1,0 +1,156 @@
+//! Members whose disks fill, fail or stall.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use latchd_core::Error;
+use latchd_replica::storage::{Access, Disk, DiskFile, OsDisk};
+use parking_lot::{Condvar, Mutex};
+
+use crate::group::{Group, create, soon, until};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Sound,
+    /// No file can grow.
+    Full,
+    SyncsFail,
+    SyncsStall,
+}
+
+#[derive(Clone, Default)]
+pub struct FaultyDisk(Arc<(Mutex<Health>, Condvar)>);
+
+impl FaultyDisk {
+    pub fn set(&self, health: Health) {
+        *self.0.0.lock() = health;
+        self.0.1.notify_all();
+    }
+}
+
+impl Disk for FaultyDisk {
+    fn create_dir(&self, dir: &Path) -> io::Result<()> {
+        OsDisk.create_dir(dir)
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        OsDisk.list(dir)
+    }
+
+    fn open(&self, file: &Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
+        Ok(Box::new(FaultyFile(OsDisk.open(file, access)?, self.clone())))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        OsDisk.rename(from, to)
+    }
+
+    fn remove(&self, file: &Path) -> io::Result<()> {
+        OsDisk.remove(file)
+    }
+
+    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        OsDisk.sync_dir(dir)
+    }
+}
+
+struct FaultyFile(Box<dyn DiskFile>, FaultyDisk);
+
+impl DiskFile for FaultyFile {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.0.read_at(buffer, offset)
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        if *self.1.0.0.lock() == Health::Full && offset + bytes.len() as u64 > self.size()? {
+            return Err(ErrorKind::StorageFull.into());
+        }
+        self.0.write_all_at(bytes, offset)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let (health, changed) = &*self.1.0;
+        let mut health = health.lock();
+        changed.wait_while_for(&mut health, |health| *health == Health::SyncsStall, Duration::from_secs(60));
+        if *health == Health::SyncsFail {
+            return Err(io::Error::other("the platter is scratched"));
+        }
+        drop(health);
+        self.0.sync()
+    }
+
+    fn try_lock(&self) -> io::Result<()> {
+        self.0.try_lock()
+    }
+
+    fn unlock(&self) -> io::Result<()> {
+        self.0.unlock()
+    }
+}
+
+/// Writes until that member refuses to.
+async fn fill(group: &Group, id: u64) {
+    group.disks[&id].set(Health::Full);
+    let refusal = until("the disk to fill", async || {
+        let write = create(&format!("/{}", rand::random::<u64>()), &[0; 20 << 10], None);
+        group.link(id).await.write(write).await.err()
+    });
+    assert_eq!(refusal.await.error, Error::DiskFull);
+}
+
+#[tokio::test]
+async fn a_full_disk_refuses_writes_serves_reads_and_recovers_by_itself() {
+    let group = Group::of(1).await;
+    group.put(1, "/before", b"x").await;
+    fill(&group, 1).await;
+    assert!(group.get(1, "/before").await.is_some());
+    group.disks[&1].set(Health::Sound);
+    until("room", async || group.link(1).await.write(create("/after", b"", None)).await.ok()).await;
+}
+
+#[tokio::test]
+async fn a_leader_with_a_full_disk_hands_over() {
+    let group = Group::of(3).await;
+    let full = group.leader().await;
+    fill(&group, full).await;
+    let next = until("another leader", async || Some(group.leader().await).filter(|id| *id != full)).await;
+    group.put(next, "/after", b"x").await;
+}
+
+#[tokio::test]
+async fn a_failed_sync_stops_the_member_and_names_the_cause() {
+    let group = Group::of(1).await;
+    let link = group.link(1).await;
+    group.disks[&1].set(Health::SyncsFail);
+    let outcome = soon("the write to fail", link.write(create("/lost", b"", None))).await;
+    assert_eq!(outcome.unwrap_err().error, Error::NoQuorum);
+    let cause = soon("the member to fail", group.member(1).failed()).await.to_string();
+    assert!(cause.contains("the platter is scratched"), "{cause}");
+    assert!(group.member(1).link().is_err());
+}
+
+#[tokio::test]
+async fn a_leader_that_stalls_on_its_disk_expires_no_session_that_is_kept_alive() {
+    let group = Group::of(3).await;
+    let (leader, follower) = (group.leader().await, group.follower().await);
+    let timeout = Duration::from_secs(3);
+    let (live, link) = (group.open_session(follower, timeout).await, group.link(follower).await);
+    group.disks[&leader].set(Health::SyncsStall);
+    // Its expiry shows that the stall has lasted a whole timeout.
+    let silent = group.open_session(follower, timeout).await;
+    until("the silent session to expire", async || {
+        link.heartbeat(live).await.unwrap();
+        link.read(|view| view.state().session(silent.session).is_none()).then_some(())
+    })
+    .await;
+    group.disks[&leader].set(Health::Sound);
+    group.put(leader, "/awake", b"").await;
+    assert_eq!(link.heartbeat(live).await, Ok(timeout));
+}
