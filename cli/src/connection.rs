@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use latchd_client::{Acl, Builder, Client, Tls};
 
+use crate::input::Optional;
+
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
@@ -20,6 +22,9 @@ pub struct Connection {
         value_name = "HOST:PORT,..."
     )]
     pub server: String,
+    /// Do not move to other members that those servers name
+    #[arg(long, global = true, env = "LATCHD_ONLY_GIVEN_SERVERS")]
+    only_given_servers: bool,
     /// Log in, for digest ACLs and admin calls; may be repeated
     #[arg(long, global = true, env = "LATCHD_AUTH", hide_env_values = true, value_name = "USER:PASSWORD")]
     auth: Vec<String>,
@@ -72,14 +77,12 @@ impl Connection {
     pub fn builder_for(&self, servers: &str) -> Result<Builder> {
         let mut builder = Client::builder(servers)
             .session_timeout(*self.session_timeout)
-            .connect_timeout(*self.connect_timeout);
+            .connect_timeout(*self.connect_timeout)
+            .when(self.only_given_servers, Builder::only_given_servers);
         for (user, password) in self.logins()? {
             builder = builder.digest(user, password);
         }
-        Ok(match self.tls()? {
-            Some(tls) => builder.tls(tls),
-            None => builder,
-        })
+        Ok(builder.given(self.tls()?, Builder::tls))
     }
 
     pub fn logins(&self) -> Result<Vec<(&str, &str)>> {

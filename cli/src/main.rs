@@ -23,7 +23,7 @@ mod tree;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::connection::Connection;
 use crate::output::Output;
@@ -66,8 +66,16 @@ enum Command {
     Supervise(supervisor::Supervise),
 }
 
+/// The global flags are a client's, so `serve` does not show them.
+fn grammar() -> clap::Command {
+    let cli = Cli::command();
+    let hidden: Vec<_> = cli.get_arguments().map(|flag| flag.clone().hide(true)).collect();
+    cli.mut_subcommand("serve", |serve| serve.args(hidden))
+}
+
 fn main() -> ExitCode {
-    let Cli { command, connection, output } = Cli::parse();
+    let Cli { command, connection, output } =
+        Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let result = match command {
         Command::Serve(args) => serve::run(&args),
         Command::Lock(command) => block_on(command.run(&connection)),
@@ -94,5 +102,5 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
 
 #[test]
 fn the_command_line_is_consistent() {
-    <Cli as clap::CommandFactory>::command().debug_assert();
+    grammar().debug_assert();
 }
