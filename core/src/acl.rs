@@ -159,8 +159,13 @@ impl Acl {
         given: impl IntoIterator<Item = (&'a str, &'a str, Permissions)>,
         caller: &Caller,
     ) -> Result<Self, Error> {
-        let mut entries = Vec::new();
-        for (scheme, id, permissions) in given {
+        let (mut seen, mut entries) = (Vec::new(), Vec::new());
+        for written @ (scheme, id, permissions) in given {
+            // As in ZooKeeper, repeats are dropped before `auth` is expanded.
+            if seen.contains(&written) {
+                continue;
+            }
+            seen.push(written);
             let identities = match scheme {
                 "auth" if caller.identities.is_empty() => {
                     return Err(Error::InvalidAcl("the auth scheme needs a caller who has logged in".into()));
@@ -169,11 +174,8 @@ impl Acl {
                 _ => &[Identity::parse(scheme, id)?],
             };
             for identity in identities {
-                let entry = AclEntry { identity: identity.clone(), permissions };
-                if !entries.contains(&entry) {
-                    Error::check_room("entries in an ACL", entries.len(), limits::ACL_ENTRIES)?;
-                    entries.push(entry);
-                }
+                Error::check_room("entries in an ACL", entries.len(), limits::ACL_ENTRIES)?;
+                entries.push(AclEntry { identity: identity.clone(), permissions });
             }
         }
         match &entries[..] {
