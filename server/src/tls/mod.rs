@@ -132,6 +132,7 @@ fn identity(settings: &TlsSettings, provider: &CryptoProvider) -> Result<Certifi
     let leaf = contents.certificates.first().and_then(|der| X509Certificate::from_der(der).ok());
     let (_, leaf) = leaf.ok_or_else(|| TlsError::store(store, "it holds no certificate"))?;
     let key = contents.key.ok_or_else(|| TlsError::store(store, "no private key was found for it"))?;
+    let key = stores::with_public_point(&key, &leaf.public_key().subject_public_key.data).unwrap_or(key);
     let key = provider.key_provider.load_private_key(key).map_err(|cause| TlsError::store(store, cause))?;
     if key.public_key().is_some_and(|public| public.as_ref() != leaf.public_key().raw) {
         return Err(TlsError::store(store, "the private key does not belong to its first certificate"));

@@ -3,6 +3,8 @@
 use p12_keystore::{KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use x509_parser::der_parser::asn1_rs::{Sequence, ToDer};
+use x509_parser::der_parser::parse_der;
 
 use super::TlsError;
 use crate::settings::Store;
@@ -92,4 +94,19 @@ fn identity<'a>(pkcs8: &[u8], chain: impl Iterator<Item = &'a [u8]>) -> Contents
         key: Some(PrivatePkcs8KeyDer::from(pkcs8.to_vec()).into()),
         certificates: chain.map(|der| der.to_vec().into()).collect(),
     }
+}
+
+/// Java leaves the public point out of an elliptic-curve key, and ring needs it. This gives such a
+/// key again, as SEC 1, with the certificate's point. ring then checks that the two belong together.
+pub(super) fn with_public_point(key: &PrivateKeyDer<'_>, point: &[u8]) -> Option<PrivateKeyDer<'static>> {
+    let (_, pkcs8) = parse_der(key.secret_der()).ok()?;
+    let (_, inner) = parse_der(pkcs8.as_sequence().ok()?.get(2)?.as_slice().ok()?).ok()?;
+    let [_version, secret] = &inner.as_sequence().ok()?[..] else { return None };
+    let secret = secret.as_slice().ok()?;
+    // The curves that ring has are small enough for lengths of one byte.
+    let short = |bytes: &[u8]| u8::try_from(bytes.len()).ok().filter(|length| *length < 125);
+    let (secret_length, point_length) = (short(secret)?, short(point)?);
+    let fields =
+        [&[2, 1, 1, 4, secret_length], secret, &[0xa1, point_length + 3, 3, point_length + 1, 0], point];
+    Some(PrivateKeyDer::Sec1(Sequence::new(fields.concat().into()).to_der_vec().ok()?.into()))
 }

@@ -183,7 +183,11 @@ impl<'a> Decoder<'a, '_> {
     fn read(&mut self, op: Op) -> Result<Read, Malformed> {
         Ok(match op {
             Op::MultiRead => Read::Multi(self.multi(|this, op| match op {
-                Op::GetData | Op::GetChildren => this.read_at_path(op),
+                // Each part has a watch flag, which ZooKeeper ignores.
+                Op::GetData | Op::GetChildren => Ok(match this.read_at_path(op)? {
+                    Read::Node { op, path, .. } => Read::Node { op, path, watch: false },
+                    refused => refused,
+                }),
                 _ => Err(Malformed),
             })?),
             Op::GetEphemerals => Read::Ephemerals { prefix: self.body.text()?.to_owned() },
