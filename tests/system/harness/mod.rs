@@ -5,6 +5,7 @@ mod port;
 mod process;
 mod proxy;
 mod wait;
+pub mod wire;
 
 use std::fmt::Debug;
 use std::time::Duration;

@@ -1,0 +1,87 @@
+//! A bare client of ZooKeeper's protocol, for what no library would send.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::soon;
+
+pub const EVENT: i32 = -1;
+
+pub struct Wire {
+    stream: TcpStream,
+    pub session: [u8; 8],
+    pub password: Vec<u8>,
+}
+
+/// A reply or an event. `xid` is the operation's code, since that is what requests are numbered with.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Packet {
+    pub xid: i32,
+    pub error: i32,
+    pub body: Vec<u8>,
+}
+
+pub fn int(number: i32) -> Vec<u8> {
+    number.to_be_bytes().into()
+}
+
+/// Jute's buffers and strings, and also its frames.
+pub fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    [&int(bytes.as_ref().len() as i32), bytes.as_ref()].concat()
+}
+
+pub fn request(op: i32, fields: &[Vec<u8>]) -> Vec<u8> {
+    sized([int(op), int(op), fields.concat()].concat())
+}
+
+/// Sends the bytes on a new connection, and gives all that comes back before it is closed.
+pub async fn exchange(address: &str, bytes: &[u8]) -> String {
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    let mut answer = Vec::new();
+    drop(stream.write_all(bytes).await);
+    drop(soon(stream.read_to_end(&mut answer)).await);
+    String::from_utf8_lossy(&answer).into()
+}
+
+impl Wire {
+    pub async fn open(address: &str) -> Self {
+        Self::connect(address, 0, [0; 8], &[0; 16]).await.unwrap()
+    }
+
+    /// None if the server hangs up. A session of zero in the result means that it has expired.
+    pub async fn connect(address: &str, seen_zxid: u64, session: [u8; 8], password: &[u8]) -> Option<Self> {
+        let stream = TcpStream::connect(address).await.unwrap();
+        let mut wire = Self { stream, session, password: Vec::new() };
+        let hello =
+            [int(0), seen_zxid.to_be_bytes().into(), int(40_000), session.into(), sized(password), vec![0]];
+        wire.send(&sized(hello.concat())).await;
+        let reply = wire.frame().await?;
+        Some(Self { session: reply[8..16].try_into().unwrap(), password: reply[20..36].into(), ..wire })
+    }
+
+    /// The server may hang up before it has read all.
+    pub async fn send(&mut self, bytes: &[u8]) {
+        drop(soon(self.stream.write_all(bytes)).await);
+    }
+
+    /// None once the server has hung up.
+    pub async fn receive(&mut self) -> Option<Packet> {
+        let frame = self.frame().await?;
+        let int_at = |at: usize| i32::from_be_bytes(frame[at..at + 4].try_into().unwrap());
+        Some(Packet { xid: int_at(0), error: int_at(12), body: frame[16..].into() })
+    }
+
+    /// The error code of the reply, which must be the next packet.
+    pub async fn call(&mut self, request: &[u8]) -> i32 {
+        self.send(request).await;
+        let reply = self.receive().await.unwrap();
+        assert_eq!(int(reply.xid), request[4..8], "{reply:?} came first");
+        reply.error
+    }
+
+    async fn frame(&mut self) -> Option<Vec<u8>> {
+        let mut frame = vec![0; soon(self.stream.read_u32()).await.ok()? as usize];
+        soon(self.stream.read_exact(&mut frame)).await.ok()?;
+        Some(frame)
+    }
+}
