@@ -77,6 +77,10 @@ impl Error {
         }
     }
 
+    pub fn malformed(cause: impl std::fmt::Display) -> Self {
+        Self::BadArgument(format!("the request is malformed: {cause}"))
+    }
+
     pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<(), Self> {
         if bytes > limit {
             return Err(Self::TooLarge(format!("{what} has {bytes} bytes, and the limit is {limit}")));

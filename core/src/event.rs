@@ -1,6 +1,6 @@
 //! What a command changed, for those who watch.
 
-use crate::{Acl, Caller, Data, HoldId, Node, Path, Permissions, SessionId, Stat};
+use crate::{Acl, Caller, Data, HoldId, Node, Path, Permissions, Revision, SessionId, Stat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
@@ -30,6 +30,11 @@ impl Event {
 
     pub fn changes_children(&self) -> bool {
         matches!(self.kind, EventKind::Created | EventKind::Deleted)
+    }
+
+    /// The value that the change left, unless that is null.
+    pub fn revision(&self) -> Option<Revision> {
+        Revision::of(&self.data, &self.stat)
     }
 
     pub fn may_read(&self, caller: &Caller) -> bool {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Version, Zxid, limits};
+use crate::{Data, Stat, Version, Zxid, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision {
@@ -12,6 +12,13 @@ pub struct Revision {
     pub data: Data,
     pub zxid: Zxid,
     pub time: i64,
+}
+
+impl Revision {
+    pub(crate) fn of(data: &Data, stat: &Stat) -> Option<Self> {
+        let Stat { version, mzxid: zxid, mtime: time, .. } = *stat;
+        (!data.is_null()).then(|| Self { version, data: data.clone(), zxid, time })
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

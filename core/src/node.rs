@@ -147,8 +147,7 @@ impl Node {
 
     /// The present value, unless that is null.
     pub fn revision(&self) -> Option<Revision> {
-        let data = Some(self.data.clone()).filter(|data| !data.is_null())?;
-        Some(Revision { version: self.version, data, zxid: self.mzxid, time: self.mtime })
+        Revision::of(&self.data, &self.stat())
     }
 
     pub(crate) fn history(&self) -> Option<&History> {

@@ -1,7 +1,7 @@
 //! The tree as one caller may read it.
 
 use crate::tree::Tree;
-use crate::{AclEntry, Caller, Error, Node, Path, Permissions, Stat, Walk};
+use crate::{AclEntry, Caller, Error, Event, Node, Path, Permissions, Stat, Walk};
 
 /// READ on a node gives its data, its stat and the names of its children. Code that goes from a node
 /// to a child must ask `may_read` before it shows more of that child than its name.
@@ -33,6 +33,15 @@ impl<'a> View<'a> {
 
     pub fn may_read(self, node: &Node) -> bool {
         node.acl.allows(self.caller, Permissions::READ)
+    }
+
+    pub fn caller(self) -> &'a Caller {
+        self.caller
+    }
+
+    /// Fails unless the caller could read the node at the time of the event.
+    pub fn require_read(self, event: &Event) -> Result<(), Error> {
+        event.acl.require(self.caller, Permissions::READ, &event.path)
     }
 
     /// Password digests are hidden from a caller without ADMIN.

@@ -206,3 +206,8 @@ pub fn services<'a>(view: View<'a>, after: &'a str) -> Result<impl Iterator<Item
         .filter(move |(_, node)| view.may_read(node) && node.child_count() > 0)
         .map(|(name, _)| name.as_str()))
 }
+
+pub fn instance_count(view: View<'_>) -> usize {
+    let root = view.find(&constant(ROOT)).ok().flatten();
+    root.into_iter().flat_map(|root| root.children()).map(|(_, service)| service.child_count()).sum()
+}

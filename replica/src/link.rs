@@ -9,11 +9,11 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::View;
 use crate::forward::wall_clock_ms;
 use crate::machine::{Decision, Logged};
 use crate::member::Member;
 use crate::proposals::Callback;
+use crate::{Topic, View, Watcher};
 
 /// The most bytes of commands that a member keeps waiting for the log.
 const PENDING_BYTES: usize = 256 << 20;
@@ -63,6 +63,11 @@ impl Link {
     /// Reads what this member has applied so far.
     pub fn read<T>(&self, read: impl FnOnce(&View<'_>) -> T) -> T {
         self.member.local.read(read)
+    }
+
+    /// Safe to call with or without a view.
+    pub fn unwatch(&self, topic: &Topic, watcher: &dyn Watcher) {
+        self.member.local.watches.lock().remove(topic, watcher);
     }
 
     /// Returns once this member has applied every write acknowledged before the call.

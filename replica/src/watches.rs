@@ -24,6 +24,20 @@ pub enum Topic {
     Hold(SessionId, HoldId),
 }
 
+impl Topic {
+    pub fn covers(&self, event: &Event) -> bool {
+        match self {
+            Self::Node(path) => event.path == *path,
+            Self::Children(path) => {
+                event.changes_children()
+                    && event.path.split().is_some_and(|(parent, _)| parent == path.as_str())
+            }
+            Self::Subtree(path) => event.path.below(path).is_some(),
+            Self::Session(_) | Self::Hold(..) => false,
+        }
+    }
+}
+
 /// A watch stays until it is removed, and checks no ACL: both are the watcher's job.
 pub trait Watcher: Send + Sync {
     /// Called once for each command that touches any of its topics, right after that is applied and

@@ -86,10 +86,14 @@ impl Access {
         }
     }
 
-    /// The caller behind one request, with its `user:password` if it sent one.
-    pub fn caller(&self, peer: &Peer, credentials: Option<&[u8]>) -> Result<Arc<Caller>, AccessError> {
+    /// The caller behind one request, with each `user:password` that it sent.
+    pub fn caller(
+        &self,
+        peer: &Peer,
+        logins: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Arc<Caller>, AccessError> {
         let mut caller = self.before_login(peer);
-        credentials.map_or(Ok(()), |credentials| self.log_in(&mut caller, credentials))?;
+        logins.into_iter().try_for_each(|login| self.log_in(&mut caller, login.as_ref()))?;
         self.admit(&caller)?;
         Ok(Arc::new(caller))
     }
@@ -212,9 +216,9 @@ mod tests {
     #[test]
     fn required_authentication_admits_only_known_users_and_certificates() {
         let access = access(&["latchd.requireAuth=true", "latchd.users=app:secret"]);
-        assert_eq!(access.caller(&peer(1), None), Err(AccessError::Anonymous));
+        assert_eq!(access.caller(&peer(1), None::<&str>), Err(AccessError::Anonymous));
         assert_eq!(access.caller(&peer(1), Some(b"made:up")), Err(AccessError::WrongLogin));
         assert!(!access.caller(&peer(1), Some(b"app:secret")).unwrap().is_super);
-        assert!(access.caller(&Peer { certificate: Some("CN=app".into()), ..peer(1) }, None).is_ok());
+        assert!(access.caller(&Peer { certificate: Some("CN=app".into()), ..peer(1) }, None::<&str>).is_ok());
     }
 }

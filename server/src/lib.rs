@@ -4,6 +4,7 @@
 
 mod access;
 mod context;
+mod grpc;
 mod http;
 mod listener;
 mod request_metrics;

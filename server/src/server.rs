@@ -13,7 +13,7 @@ use crate::listener::{self, Admission, Encryption, Port};
 use crate::settings::Ports;
 use crate::tls::Tls;
 use crate::zookeeper::{self, ZooKeeperDoor};
-use crate::{Context, Endpoint, Settings, TlsError, http};
+use crate::{Context, Endpoint, Settings, TlsError, grpc, http};
 
 /// How long connections get to finish what they have begun, once the server stops.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -55,7 +55,7 @@ impl Server {
 
         let context = Arc::new(Context::new(replica, settings));
         let monitoring = http::monitoring(context.clone());
-        let routes = monitoring.clone();
+        let routes = grpc::router(context.clone()).merge(monitoring.clone());
         let only_tls = tls.clone().map_or(Encryption::Off, Encryption::Required);
         let encryption = match context.settings.ports.client_requires_tls {
             true => only_tls.clone(),

@@ -61,6 +61,7 @@ async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, String) {
 
 async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
     context.replica.publish_gauges();
+    crate::grpc::publish_gauges(&context);
     let text = format!("{}{}", RECORDER.render(), context.requests);
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -1,0 +1,97 @@
+//! One request on its way to its handler, and the ways in which it can be carried out.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use latchd_core::{Attachment, Caller, Command, Error, HoldId, Outcome, RequestId, Write, Zxid};
+use latchd_recipes::Plan;
+use latchd_replica::View;
+
+use super::channel::{Channel, Pending};
+use crate::MethodMetrics;
+
+pub(super) struct Call<'a> {
+    pub channel: &'a Arc<Channel>,
+    /// 0 for a request with no id, which is not told apart from a retry.
+    pub id: u64,
+    pub request: &'a [u8],
+    pub resume_after: Option<Zxid>,
+    pub answered_below: RequestId,
+    pub arrived: Instant,
+    /// A barrier that began after the request arrived has passed.
+    pub fresh: bool,
+    pub metrics: &'a Arc<MethodMetrics>,
+}
+
+pub(super) enum Flow {
+    /// Its replies are sent, or will be.
+    Taken,
+    /// Nothing was done. Run it again after a barrier.
+    NeedsBarrier,
+}
+
+impl Call<'_> {
+    pub fn decode<R: prost::Message + Default>(&self) -> Result<R, Error> {
+        R::decode(self.request).map_err(Error::malformed)
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.channel.caller
+    }
+
+    pub fn session(&self) -> Result<Attachment, Error> {
+        self.channel.attachment().ok_or(Error::NoSession)
+    }
+
+    pub fn request_id(&self) -> Result<Option<RequestId>, Error> {
+        match self.id {
+            0 => Ok(None),
+            HoldId::UNNUMBERED.. => Err(Error::BadArgument("a request id is below 2^63".into())),
+            id => Ok(Some(RequestId(id))),
+        }
+    }
+
+    pub fn write_of(&self, steps: Plan) -> Result<Command, Error> {
+        let (caller, by) = (self.channel.caller.clone(), self.channel.attachment());
+        Ok(Command::Write(Write {
+            caller,
+            by,
+            request: self.request_id()?,
+            answered_below: self.answered_below,
+            steps,
+        }))
+    }
+
+    /// `done` gives the first reply, inside the apply loop.
+    pub fn submit(
+        &self,
+        command: Command,
+        done: impl FnOnce(&Arc<Channel>, &View<'_>, Outcome) + Send + 'static,
+    ) -> Flow {
+        let (channel, metrics, arrived) = (self.channel.clone(), self.metrics.clone(), self.arrived);
+        channel.begin(Pending::Write);
+        self.channel.link.submit(command, move |view, outcome| {
+            done(&channel, view, outcome);
+            channel.complete(Pending::Write);
+            metrics.record(arrived.elapsed());
+        });
+        Flow::Taken
+    }
+
+    /// `read` gives the first reply, after the channel's earlier requests and before its later ones.
+    pub fn in_turn(&self, read: impl FnOnce(&Arc<Channel>, &View<'_>) + Send + 'static) -> Flow {
+        if self.channel.has_pending() {
+            let (channel, metrics, arrived) = (self.channel.clone(), self.metrics.clone(), self.arrived);
+            channel.begin(Pending::Read);
+            self.channel.link.after_writes(move |view| {
+                read(&channel, view);
+                channel.complete(Pending::Read);
+                metrics.record(arrived.elapsed());
+            });
+        } else {
+            self.channel.link.read(|view| read(self.channel, view));
+            self.metrics.record(self.arrived.elapsed());
+        }
+        Flow::Taken
+    }
+}

@@ -1,0 +1,323 @@
+//! Where the replies of one gRPC call go: all of a pipeline's, or the few of a typed call.
+//!
+//! Replies and watch events are put here from inside the apply loop, so they leave in the order in
+//! which they happened.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::{Poll, Waker};
+
+use bytes::BytesMut;
+use foldhash::HashMap;
+use latchd_core::{Attachment, Caller, Error, Event};
+use latchd_proto::MAX_UNANSWERED_WRITES;
+use latchd_proto::v1::reply::Kind;
+use latchd_proto::v1::{Failure, Outcome, Replies, Reply, SessionInfo, Validity};
+use latchd_replica::{Link, Topic, View, Watcher};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tonic::Code;
+
+use super::failure::{IntoFailure, failure, shutting_down};
+use crate::Context;
+
+const MESSAGE_BYTES: usize = 256 << 10;
+/// With this much unsent, no more requests are taken.
+const PAUSE_BYTES: usize = 4 << 20;
+/// Events cannot be paused, so a reader that lets this much pile up is dropped, and must resume.
+const SLOW_READER_BYTES: usize = 96 << 20;
+/// A read that waits behind a write may turn out large, and cannot be paused once it is queued.
+const DEFERRED_READS: usize = 64;
+const OPEN_CALLS: usize = 1_000_000;
+const REPLY_OVERHEAD: usize = size_of::<Reply>();
+
+/// A call that outlasts its first reply.
+pub(super) trait OpenCall: Send + Sync {
+    /// Removes its watches. It sends nothing more.
+    fn close(&self);
+}
+
+/// Why a request is not answered yet.
+#[derive(Clone, Copy)]
+pub(super) enum Pending {
+    Write,
+    Read,
+}
+
+#[derive(Default)]
+struct Outbox {
+    session: Option<SessionInfo>,
+    validity: Option<Validity>,
+    replies: VecDeque<Reply>,
+    bytes: usize,
+    scratch: BytesMut,
+    writes: usize,
+    reads: usize,
+    end: Option<Result<(), Failure>>,
+    reader: Option<Waker>,
+}
+
+impl Outbox {
+    fn has_room(&self) -> bool {
+        self.bytes < PAUSE_BYTES && self.writes < MAX_UNANSWERED_WRITES && self.reads < DEFERRED_READS
+    }
+
+    fn count(&mut self, pending: Pending) -> &mut usize {
+        match pending {
+            Pending::Write => &mut self.writes,
+            Pending::Read => &mut self.reads,
+        }
+    }
+
+    fn take(&mut self) -> Option<Replies> {
+        let mut bytes = 0;
+        let fits = |reply: &&Reply| {
+            let fits = bytes < MESSAGE_BYTES;
+            bytes += if fits { REPLY_OVERHEAD + reply.response.len() } else { 0 };
+            fits
+        };
+        let count = self.replies.iter().take_while(fits).count();
+        self.bytes -= bytes;
+        let (session, validity) = (self.session.take(), self.validity.take());
+        let any = count > 0 || session.is_some() || validity.is_some();
+        any.then(|| Replies { session, validity, replies: self.replies.drain(..count).collect() })
+    }
+}
+
+pub(super) struct Channel {
+    pub link: Link,
+    pub caller: Arc<Caller>,
+    attachment: OnceLock<Attachment>,
+    /// Its own request is ending the session, so that is no failure.
+    pub closing_session: AtomicBool,
+    /// Whoever made the call cannot name its hold, so going away without it must give it back.
+    pub withdraw_on_close: AtomicBool,
+    outbox: Mutex<Outbox>,
+    room: Notify,
+    ended: CancellationToken,
+    /// `None` once it is closed.
+    open: Mutex<Option<HashMap<u64, Arc<dyn OpenCall>>>>,
+}
+
+impl Channel {
+    pub fn new(link: Link, caller: Arc<Caller>) -> Arc<Self> {
+        let (attachment, closing_session, withdraw_on_close, outbox, room, ended) = Default::default();
+        let open = Mutex::new(Some(HashMap::default()));
+        Arc::new(Self {
+            link,
+            caller,
+            attachment,
+            closing_session,
+            withdraw_on_close,
+            outbox,
+            room,
+            ended,
+            open,
+        })
+    }
+
+    pub fn attachment(&self) -> Option<Attachment> {
+        self.attachment.get().copied()
+    }
+
+    /// From now on the channel acts for the session, and fails when that ends or moves.
+    pub fn attach(self: &Arc<Self>, by: Attachment) -> Result<(), Error> {
+        self.link.read(|view| {
+            view.state().attached(by)?;
+            if self.open.lock().is_some() && self.attachment.set(by).is_ok() {
+                view.watch(Topic::Session(by.session), self.clone());
+            }
+            Ok(())
+        })
+    }
+
+    /// `zxid` is the point from which a stream can resume, or 0.
+    pub fn send(&self, id: u64, kind: Kind, response: &impl Message, zxid: u64) {
+        self.put(|outbox| {
+            let length = response.encoded_len();
+            if outbox.scratch.capacity() < length {
+                outbox.scratch = BytesMut::with_capacity(length.max((outbox.bytes / 2).min(32 << 10)));
+            }
+            response.encode_raw(&mut outbox.scratch);
+            let response = outbox.scratch.split().freeze();
+            outbox.bytes += REPLY_OVERHEAD + length;
+            outbox.replies.push_back(Reply { id, kind: kind.into(), response, failure: None, zxid });
+        });
+    }
+
+    /// Ends one call.
+    pub fn finish(&self, id: u64, result: Result<impl Message, Error>) {
+        match result {
+            Ok(response) => self.send(id, Kind::Last, &response, 0),
+            Err(error) => self.refuse(id, error.into_failure()),
+        }
+    }
+
+    pub fn refuse(&self, id: u64, failure: Failure) {
+        self.put(|outbox| {
+            outbox.bytes += REPLY_OVERHEAD;
+            outbox.replies.push_back(Reply { id, failure: Some(failure), ..Reply::default() });
+        });
+    }
+
+    pub fn send_session(&self, session: SessionInfo) {
+        self.put(|outbox| outbox.session = Some(session));
+    }
+
+    pub fn send_validity(&self, validity: Validity) {
+        self.put(|outbox| outbox.validity = Some(validity));
+    }
+
+    /// Ends the whole channel, after what it has queued.
+    pub fn end(&self, result: Result<(), Failure>) {
+        self.put(|outbox| outbox.end = Some(result));
+    }
+
+    fn put(&self, change: impl FnOnce(&mut Outbox)) {
+        let mut outbox = self.outbox.lock();
+        if outbox.end.is_some() {
+            return;
+        }
+        change(&mut outbox);
+        if outbox.bytes > SLOW_READER_BYTES {
+            metrics::counter!("latchd_slow_readers_total").increment(1);
+            let why = format!(
+                "over {SLOW_READER_BYTES} bytes of replies were left unread: connect again and resume"
+            );
+            outbox.end = Some(Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Unknown, why)));
+            (outbox.replies, outbox.bytes) = Default::default();
+        }
+        let (reader, ended) = (outbox.reader.take(), outbox.end.is_some());
+        drop(outbox);
+        reader.into_iter().for_each(Waker::wake);
+        if ended {
+            self.ended.cancel();
+        }
+    }
+
+    /// All that is queued, or how the channel ended: `Err(None)` is a clean end.
+    pub async fn next(&self) -> Result<Replies, Option<Failure>> {
+        poll_fn(|cx| {
+            let mut outbox = self.outbox.lock();
+            let paused = !outbox.has_room();
+            if let Some(replies) = outbox.take() {
+                if paused {
+                    self.room.notify_waiters();
+                }
+                return Poll::Ready(Ok(replies));
+            }
+            outbox.reader = Some(cx.waker().clone());
+            outbox.end.clone().map_or(Poll::Pending, |end| Poll::Ready(Err(end.err())))
+        })
+        .await
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.outbox.lock().has_room()
+    }
+
+    pub async fn room(&self) {
+        self.until(Outbox::has_room).await;
+    }
+
+    /// Resolves when every request has had its first reply.
+    pub async fn settled(&self) {
+        self.until(|outbox| outbox.writes + outbox.reads == 0).await;
+    }
+
+    async fn until(&self, holds: impl Fn(&Outbox) -> bool) {
+        loop {
+            let changed = self.room.notified();
+            if holds(&self.outbox.lock()) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    pub fn has_pending(&self) -> bool {
+        let outbox = self.outbox.lock();
+        outbox.writes + outbox.reads > 0
+    }
+
+    pub fn begin(&self, pending: Pending) {
+        *self.outbox.lock().count(pending) += 1;
+    }
+
+    pub fn complete(&self, pending: Pending) {
+        let mut outbox = self.outbox.lock();
+        let paused = !outbox.has_room();
+        *outbox.count(pending) -= 1;
+        if paused || outbox.writes + outbox.reads == 0 {
+            self.room.notify_waiters();
+        }
+    }
+
+    /// A call under an id that is already open takes its place.
+    pub fn keep_open(&self, id: u64, call: Arc<dyn OpenCall>) -> Result<(), Error> {
+        let replaced = match &mut *self.open.lock() {
+            None => Err(Error::NoQuorum),
+            Some(open) => Error::check_room("open calls on a stream", open.len(), OPEN_CALLS)
+                .map(|()| open.insert(id, call)),
+        };
+        replaced?.inspect(|call| call.close());
+        Ok(())
+    }
+
+    pub fn forget(&self, id: u64) -> Option<Arc<dyn OpenCall>> {
+        self.open.lock().as_mut()?.remove(&id)
+    }
+
+    /// Resolves when the channel has ended, and ends it when this member can serve it no longer.
+    pub async fn interrupted(&self, context: &Context) {
+        tokio::select! {
+                    biased;
+                    () = self.ended.cancelled() => {}
+                    () = self.link.broken() => self.end(Err(Error::NoQuorum.into_failure())),
+                    () = context.stopping.cancelled() => {
+                        // A typed write cannot be sent again safely, so it is seen through.
+                        tokio::select! {
+        () = self.settled() => {}
+        () = self.link.broken() => {}
+        }
+                        self.end(Err(shutting_down(Outcome::Unknown)));
+                    }
+                }
+    }
+
+    pub async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    fn close(&self) {
+        self.end(Ok(()));
+        let open = self.open.lock().take();
+        open.into_iter().flat_map(HashMap::into_values).for_each(|call| call.close());
+        if let Some(by) = self.attachment() {
+            self.link.unwatch(&Topic::Session(by.session), self);
+        }
+    }
+}
+
+impl Watcher for Channel {
+    fn changed(self: Arc<Self>, view: &View<'_>, _: &[&Event]) {
+        if let Some(Err(error)) = self.attachment().map(|by| view.state().attached(by))
+            && !(error == Error::SessionExpired && self.closing_session.load(Ordering::Relaxed))
+        {
+            self.end(Err(error.into_failure()));
+        }
+    }
+}
+
+/// Closes the channel when it is dropped, which removes all of its watches.
+pub(super) struct CloseOnDrop(pub Arc<Channel>);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,186 @@
+//! Streams of a state and then its changes, which resume without a gap or start afresh.
+
+use std::sync::Arc;
+
+use latchd_core::{Error, Event, State, Zxid};
+use latchd_proto::v1::reply::Kind;
+use latchd_replica::{Topic, View, Watcher};
+use parking_lot::Mutex;
+use prost::Message;
+
+use super::call::{Call, Flow};
+use super::channel::{Channel, OpenCall};
+
+/// What one kind of stream has of its own. It reads the tree as its caller may.
+pub(super) trait Feed: Send + 'static {
+    type Item: Message;
+
+    fn topics(&self) -> Vec<Topic>;
+
+    /// Where the request itself asks to resume.
+    fn resume_after(&self) -> Option<Zxid> {
+        None
+    }
+
+    /// What happened after `zxid`, if the tree alone can tell. Otherwise recent events are replayed
+    /// through `changed`, and if those are gone too, the stream starts afresh.
+    fn missed(
+        &mut self,
+        _tree: latchd_core::View<'_>,
+        _zxid: Zxid,
+    ) -> Result<Option<Vec<Self::Item>>, Error> {
+        Ok(None)
+    }
+
+    /// The next part of a fresh state, and whether more parts follow.
+    fn page(&mut self, tree: latchd_core::View<'_>, start: Start) -> Result<(Self::Item, bool), Error>;
+
+    /// The messages for one write. In a replay the tree is already further on than the events.
+    fn changed(&mut self, tree: latchd_core::View<'_>, events: &[&Event]) -> Result<Vec<Self::Item>, Error>;
+
+    /// Marks the last message of a state or of a write.
+    fn seal(_item: &mut Self::Item, _zxid: Zxid) {}
+
+    /// Whether the stream has said all that it will.
+    fn is_over(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    /// The first page of a new stream.
+    New,
+    /// The first page of a stream that could not resume.
+    AfterGap,
+    NextPage,
+}
+
+struct Subscription<F> {
+    channel: Arc<Channel>,
+    call: u64,
+    topics: Vec<Topic>,
+    /// `None` once it is closed.
+    feed: Mutex<Option<F>>,
+}
+
+pub(super) fn start(call: &Call<'_>, feed: impl Feed) -> Flow {
+    let (id, after) = (call.id, call.resume_after.or(feed.resume_after()));
+    call.in_turn(move |channel, view| {
+        let subscription = Subscription {
+            channel: channel.clone(),
+            call: id,
+            topics: feed.topics(),
+            feed: Mutex::new(Some(feed)),
+        };
+        let subscription = Arc::new(subscription);
+        match channel.keep_open(id, subscription.clone()) {
+            Ok(()) => subscription.catch_up(view, after),
+            Err(error) => channel.finish(id, Err::<(), _>(error)),
+        }
+    })
+}
+
+impl<F: Feed> Subscription<F> {
+    /// Runs `work` unless the stream is closed, and ends the stream if that fails or was its last.
+    fn with_feed<T>(&self, work: impl FnOnce(&mut F) -> Result<T, Error>) -> Option<T> {
+        let mut slot = self.feed.lock();
+        let feed = slot.as_mut()?;
+        let result = match work(feed) {
+            Ok(value) if !feed.is_over() => return Some(value),
+            result => result.map(drop),
+        };
+        self.stop(&mut slot);
+        self.channel.forget(self.call);
+        self.channel.finish(self.call, result);
+        None
+    }
+
+    fn catch_up(self: &Arc<Self>, view: &View<'_>, after: Option<Zxid>) {
+        self.with_feed(|feed| {
+            let state = view.state();
+            let caught_up = match after {
+                Some(after) if self.resume(feed, view, after)? => true,
+                Some(_) => self.send_page(feed, state, Start::AfterGap)?,
+                None => self.send_page(feed, state, Start::New)?,
+            };
+            if caught_up {
+                self.topics.iter().for_each(|topic| view.watch(topic.clone(), self.clone()));
+            } else {
+                tokio::spawn(self.clone().send_rest(state.clone()));
+            }
+            Ok(())
+        });
+    }
+
+    fn resume(&self, feed: &mut F, view: &View<'_>, after: Zxid) -> Result<bool, Error> {
+        let (tree, now) = (view.state().view(&self.channel.caller), view.state().zxid());
+        if after <= now
+            && let Some(missed) = feed.missed(tree, after)?
+        {
+            self.send(missed, Some(now));
+            return Ok(true);
+        }
+        let Some(changes) = view.changes_after(after) else { return Ok(false) };
+        let ours: Vec<_> =
+            changes.filter(|(_, event)| self.topics.iter().any(|topic| topic.covers(event))).collect();
+        for write in ours.chunk_by(|(a, _), (b, _)| a == b) {
+            let events: Vec<_> = write.iter().map(|(_, event)| event).collect();
+            self.send(feed.changed(tree, &events)?, Some(write[0].0));
+        }
+        Ok(true)
+    }
+
+    /// Whether it was the last page.
+    fn send_page(&self, feed: &mut F, state: &State, start: Start) -> Result<bool, Error> {
+        let (item, more) = feed.page(state.view(&self.channel.caller), start)?;
+        self.send(vec![item], (!more).then(|| state.zxid()));
+        Ok(!more)
+    }
+
+    /// A large state goes out from a copy, at the reader's pace. What changed meanwhile follows.
+    async fn send_rest(self: Arc<Self>, state: State) {
+        loop {
+            tokio::select! {
+                () = self.channel.room() => tokio::task::yield_now().await,
+                () = self.channel.ended() => return,
+            }
+            match self.with_feed(|feed| self.send_page(feed, &state, Start::NextPage)) {
+                Some(false) => {}
+                Some(true) => return self.channel.link.read(|view| self.catch_up(view, Some(state.zxid()))),
+                None => return,
+            }
+        }
+    }
+
+    fn send(&self, mut items: Vec<F::Item>, complete_up_to: Option<Zxid>) {
+        let last = complete_up_to.and_then(|zxid| Some((items.pop()?, zxid)));
+        items.iter().for_each(|item| self.channel.send(self.call, Kind::Item, item, 0));
+        if let Some((mut item, zxid)) = last {
+            F::seal(&mut item, zxid);
+            self.channel.send(self.call, Kind::Item, &item, zxid.0);
+        }
+    }
+
+    fn stop(&self, slot: &mut Option<F>) {
+        if slot.take().is_some() {
+            self.topics.iter().for_each(|topic| self.channel.link.unwatch(topic, self));
+        }
+    }
+}
+
+impl<F: Feed> Watcher for Subscription<F> {
+    fn changed(self: Arc<Self>, view: &View<'_>, events: &[&Event]) {
+        let state = view.state();
+        self.with_feed(|feed| {
+            self.send(feed.changed(state.view(&self.channel.caller), events)?, Some(state.zxid()));
+            Ok(())
+        });
+    }
+}
+
+impl<F: Feed> OpenCall for Subscription<F> {
+    fn close(&self) {
+        self.stop(&mut self.feed.lock());
+    }
+}

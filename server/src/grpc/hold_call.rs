@@ -1,0 +1,111 @@
+//! The `Hold` methods: one bidirectional call that is a session and one hold in it.
+//!
+//! Their messages differ only in the type of field 1, so one pair of types serves them all.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use latchd_core::Error;
+use latchd_proto::v1::reply::Kind;
+use latchd_proto::v1::{
+    Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest, Validity, Waiting,
+};
+
+use super::channel::Channel;
+use super::failure::IntoFailure;
+use super::routes::Route;
+use super::session::{self, Heartbeats};
+use super::transport::{Incoming, drive, or_refuse, respond_with};
+use super::typed;
+use crate::Context;
+
+/// Always the same, so that a call that resumes the session finds the hold again.
+const REQUEST_ID: u64 = 1;
+
+#[derive(prost::Message)]
+struct HoldRequest {
+    #[prost(bytes = "bytes", optional, tag = "1")]
+    request: Option<Bytes>,
+    #[prost(message, optional, tag = "2")]
+    heartbeat: Option<HeartbeatRequest>,
+    #[prost(message, optional, tag = "3")]
+    release: Option<Release>,
+    #[prost(message, optional, tag = "4")]
+    session: Option<SessionRequest>,
+}
+
+#[derive(prost::Message)]
+struct HoldResponse {
+    #[prost(bytes = "bytes", optional, tag = "1")]
+    granted: Option<Bytes>,
+    #[prost(message, optional, tag = "2")]
+    validity: Option<Validity>,
+    #[prost(message, optional, tag = "3")]
+    waiting: Option<Waiting>,
+    #[prost(message, optional, tag = "4")]
+    session: Option<SessionInfo>,
+}
+
+pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
+    or_refuse(Incoming::accept(context.clone(), request).and_then(|incoming| {
+        let channel = Channel::new(incoming.link()?, incoming.caller.clone());
+        let output = drive(context, channel.clone(), converse(incoming, route, channel.clone()));
+        Ok(respond_with(
+            output.map_ok(move |replies| stream::iter(events(&channel, replies)).map(Ok)).try_flatten(),
+        ))
+    }))
+}
+
+async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channel>) -> Result<(), Failure> {
+    let refuse = |why: &str| Error::BadArgument(why.into()).into_failure();
+    let first: HoldRequest = incoming.first().await?;
+    let request = first.request.ok_or_else(|| refuse("the first message must say what to hold"))?;
+    session::open_on(&incoming.context, &channel, first.session.unwrap_or_default())
+        .await
+        .map_err(Error::into_failure)?;
+    typed::run(&route, &channel, REQUEST_ID, &request).await?;
+    let heartbeats = Heartbeats::default();
+    let listening = async {
+        while let Some(message) = incoming.next::<HoldRequest>().await? {
+            match message {
+                HoldRequest { request: Some(_), .. } => return Err(refuse("one call holds one thing")),
+                HoldRequest { release: Some(_), .. } => break,
+                HoldRequest { heartbeat, .. } => heartbeats.ask(heartbeat.unwrap_or_default().id),
+            }
+        }
+        Ok(())
+    };
+    tokio::select! {
+        listened = listening => listened?,
+        error = heartbeats.answer(&channel) => return Err(error.into_failure()),
+    }
+    session::close(&channel, Ok(()));
+    Ok(())
+}
+
+fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
+    let session =
+        replies.session.map(|session| HoldResponse { session: Some(session), ..Default::default() });
+    let validity =
+        replies.validity.map(|validity| HoldResponse { validity: Some(validity), ..Default::default() });
+    let mut events: Vec<_> = session.into_iter().chain(validity).collect();
+    for reply in replies.replies {
+        match (reply.kind(), reply.failure) {
+            (Kind::Item, _) => {
+                events.push(HoldResponse { granted: Some(reply.response), ..Default::default() })
+            }
+            (Kind::Waiting, _) => {
+                events.push(HoldResponse { waiting: Some(Waiting {}), ..Default::default() })
+            }
+            // The call's own close ended the session.
+            (Kind::Last, Some(failure)) if failure.reason == "SESSION_EXPIRED" => {}
+            // A holder that lost one node may be at work under others, which must wait for the expiry.
+            (Kind::Last, Some(failure)) if failure.reason == "LOST" => channel.end(Err(failure)),
+            (Kind::Last, failure) => session::close(channel, failure.map_or(Ok(()), Err)),
+        }
+    }
+    events
+}

@@ -1,0 +1,41 @@
+//! The gRPC door.
+//!
+//! Each method has one handler, in `services`. A handler is run for a [`call::Call`] and answers into
+//! a [`channel::Channel`], whether the call came on the pipeline, as a typed call or as a Hold call.
+
+mod call;
+mod channel;
+mod convert;
+mod failure;
+mod feed;
+mod health;
+mod hold_call;
+mod pipeline;
+mod routes;
+mod services;
+mod session;
+mod transport;
+mod typed;
+mod wait;
+
+use std::sync::Arc;
+
+use axum::Router;
+use latchd_core::Caller;
+use latchd_recipes::registry;
+
+use crate::Context;
+
+pub(crate) fn router(context: Arc<Context>) -> Router {
+    let mut routes = routes::Routes::new(context.clone());
+    session::add(&mut routes);
+    services::add(&mut routes);
+    routes.into_router().merge(health::router(context))
+}
+
+/// Call it before each scrape.
+pub(crate) fn publish_gauges(context: &Context) {
+    let instances = context.replica.read(|view| registry::instance_count(view.state().view(&Caller::SERVER)));
+    metrics::describe_gauge!("latchd_service_instances", "Registered instances of all services.");
+    metrics::gauge!("latchd_service_instances").set(instances as f64);
+}

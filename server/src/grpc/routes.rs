@@ -1,0 +1,169 @@
+//! The table of methods. A method is a read, a write, a hold or a feed, and says only what is its own.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::Response;
+use axum::routing::post;
+use foldhash::HashMap;
+use latchd_core::{Committed, Error, State};
+use latchd_proto::Method;
+use latchd_proto::v1::Consistency;
+use latchd_recipes::Plan;
+
+use super::call::{Call, Flow};
+use super::feed::{self, Feed};
+use super::wait::{self, Claiming, HoldMetrics};
+use super::{hold_call, pipeline, typed};
+use crate::{Context, MethodMetrics};
+
+type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
+
+/// How a method's replies make a typed call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Unary,
+    /// Unary too: the grant is the answer.
+    Hold,
+    Stream,
+}
+
+pub(super) struct Route {
+    handler: Handler,
+    pub shape: Shape,
+    pub metrics: Arc<MethodMetrics>,
+}
+
+impl Route {
+    /// Runs a call, first waiting for a barrier if it needs one. That then holds for `call.fresh`.
+    pub async fn run(&self, call: &mut Call<'_>) -> Result<(), Error> {
+        loop {
+            match (self.handler)(call) {
+                Ok(Flow::Taken) => return Ok(()),
+                Ok(Flow::NeedsBarrier) => call.channel.link.barrier().await?,
+                Err(error) => {
+                    let id = call.id;
+                    call.in_turn(move |channel, _| channel.finish(id, Err::<(), _>(error)));
+                    return Ok(());
+                }
+            }
+            call.fresh = true;
+        }
+    }
+}
+
+/// What a read handler sees.
+#[derive(Clone, Copy)]
+pub(super) struct Reading<'a> {
+    pub tree: latchd_core::View<'a>,
+    pub state: &'a State,
+}
+
+pub(super) type Table = HashMap<&'static str, Arc<Route>>;
+
+pub(super) struct Routes {
+    pub context: Arc<Context>,
+    table: Table,
+    router: Router,
+}
+
+impl Routes {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, table: Table::default(), router: Router::new() }
+    }
+
+    /// A linearizable read.
+    pub fn read<R: Method>(&mut self, read: fn(Reading<'_>, R) -> Result<R::Response, Error>) {
+        self.read_as_asked(|_| Consistency::Linearizable, read);
+    }
+
+    /// A read whose request says how fresh it must be.
+    pub fn read_as_asked<R: Method>(
+        &mut self,
+        consistency: fn(&R) -> Consistency,
+        read: fn(Reading<'_>, R) -> Result<R::Response, Error>,
+    ) {
+        self.add::<R>(Shape::Unary, move |call| {
+            let (request, id) = (call.decode::<R>()?, call.id);
+            if !call.fresh && consistency(&request) == Consistency::Linearizable {
+                return Ok(Flow::NeedsBarrier);
+            }
+            Ok(call.in_turn(move |channel, view| {
+                let state = view.state();
+                channel.finish(id, read(Reading { tree: state.view(&channel.caller), state }, request));
+            }))
+        });
+    }
+
+    /// One transaction. `plan` gives its steps, and a function that makes the reply from their effects.
+    pub fn write<R: Method, F>(
+        &mut self,
+        plan: impl Fn(&Call<'_>, R) -> Result<(Plan, F), Error> + Send + Sync + 'static,
+    ) where
+        F: FnOnce(&Committed) -> R::Response + Send + 'static,
+    {
+        self.add::<R>(Shape::Unary, move |call| {
+            let ((steps, reply), id) = (plan(call, call.decode()?)?, call.id);
+            Ok(call.submit(call.write_of(steps)?, move |channel, _, outcome| {
+                channel.finish(id, outcome.as_ref().map(reply).map_err(|failed| failed.error.clone()));
+            }))
+        });
+    }
+
+    /// Something that a session takes, may have to wait for, and keeps until it is released or lost.
+    /// It is also served as the bidirectional method `hold_method`.
+    pub fn hold<R: Method>(
+        &mut self,
+        hold_method: &'static str,
+        recipe: &'static str,
+        claim: fn(&Call<'_>, R) -> Result<Claiming<R::Response>, Error>,
+    ) {
+        let metrics = Arc::new(HoldMetrics::new(recipe));
+        let route =
+            self.add::<R>(Shape::Hold, move |call| wait::start(call, claim(call, call.decode()?)?, &metrics));
+        self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
+    }
+
+    /// A stream of a state and then its changes.
+    pub fn feed<R: Method, F: Feed<Item = R::Response>>(&mut self, open: fn(R) -> Result<F, Error>) {
+        self.add::<R>(Shape::Stream, move |call| {
+            Ok(if call.fresh { feed::start(call, open(call.decode()?)?) } else { Flow::NeedsBarrier })
+        });
+    }
+
+    /// A method that both the pipeline and a typed call reach.
+    pub fn add<R: Method>(
+        &mut self,
+        shape: Shape,
+        handler: impl Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync + 'static,
+    ) -> Arc<Route> {
+        let metrics = self.context.requests.method("grpc", R::NAME);
+        let route = Arc::new(Route { handler: Box::new(handler), shape, metrics });
+        self.table.insert(R::NAME, route.clone());
+        let served = route.clone();
+        self.serve(R::NAME, move |context, request| typed::serve(context, served.clone(), request));
+        route
+    }
+
+    /// A method that only a typed call reaches.
+    pub fn serve<F>(
+        &mut self,
+        method: &str,
+        serve: impl Fn(Arc<Context>, Request) -> F + Clone + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response> + Send + 'static,
+    {
+        let context = self.context.clone();
+        let handler = post(move |request: Request| serve(context, request));
+        self.router = std::mem::take(&mut self.router).route(&format!("/latchd.v1.{method}"), handler);
+    }
+
+    pub fn into_router(mut self) -> Router {
+        let table = Arc::new(std::mem::take(&mut self.table));
+        self.serve("Session/Pipeline", move |context, request| {
+            pipeline::serve(context, table.clone(), request)
+        });
+        self.router
+    }
+}

@@ -1,0 +1,146 @@
+use std::cell::Cell;
+use std::io::{self, BufWriter};
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::response::Response;
+use latchd_core::Error;
+use latchd_proto::Method;
+use latchd_proto::v1::*;
+use latchd_replica::config::{MemberConfig, Suffrage};
+use latchd_replica::{self as replica, AdminError, Backup, Change};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::grpc::failure::IntoFailure;
+use crate::grpc::routes::Routes;
+use crate::grpc::transport::{Incoming, or_refuse, respond_once, respond_with};
+use crate::{AccessError, Context};
+
+const CHUNK_BYTES: usize = 512 << 10;
+
+pub(super) fn add(routes: &mut Routes) {
+    routes.serve(StatusRequest::NAME, async |context, request| or_refuse(status(context, request).await));
+    routes.serve(BackupRequest::NAME, async |context, request| or_refuse(backup(context, request).await));
+    change(
+        routes,
+        |_| AddMemberResponse {},
+        |AddMemberRequest { id, peer_address, observer }| {
+            Change::Add(
+                id,
+                MemberConfig {
+                    peer_address,
+                    suffrage: if observer { Suffrage::Observer } else { Suffrage::Voter },
+                },
+            )
+        },
+    );
+    change(routes, |_| RemoveMemberResponse {}, |RemoveMemberRequest { id }| Change::Remove(id));
+    change(routes, |_| PromoteMemberResponse {}, |PromoteMemberRequest { id }| Change::Promote(id));
+    change(
+        routes,
+        |leader_id| TransferLeaderResponse { leader_id },
+        |TransferLeaderRequest { id }| Change::TransferLeader(id),
+    );
+}
+
+/// Lets in an admin, and records the act.
+async fn admit<R: Method + std::fmt::Debug>(
+    context: Arc<Context>,
+    request: Request,
+) -> Result<(Incoming, R), Failure> {
+    let mut incoming = Incoming::accept(context, request)?;
+    incoming.context.access.require_admin(&incoming.caller).map_err(AccessError::into_failure)?;
+    let request = incoming.first().await?;
+    tracing::info!(target: "audit", from = ?incoming.caller.address, ?request, "{}", R::NAME);
+    Ok((incoming, request))
+}
+
+/// `reply` is given the id of the leader after the change.
+fn change<R: Method + std::fmt::Debug>(
+    routes: &mut Routes,
+    reply: fn(u64) -> R::Response,
+    change: fn(R) -> Change,
+) {
+    let answer = move |context, request| async move {
+        let (incoming, request) = admit(context, request).await?;
+        let replica = &incoming.context.replica;
+        replica.change(change(request)).await.map_err(AdminError::into_failure)?;
+        // So that this member's next status shows the change. One that was just removed cannot.
+        if let Ok(link) = replica.link() {
+            let _ = link.barrier().await;
+        }
+        Ok(respond_once(reply(replica.status().leader.unwrap_or_default())))
+    };
+    routes.serve(R::NAME, move |context, request| async move { or_refuse(answer(context, request).await) });
+}
+
+async fn status(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
+    let StatusRequest {} = Incoming::accept(context.clone(), request)?.first().await?;
+    let (reports, status) = (context.replica.survey().await, context.replica.status());
+    let furthest = reports.values().map(|report| report.applied).max().unwrap_or_default();
+    let members = status.members.into_iter().map(|member| {
+        let report = reports.get(&member.id);
+        let role = report.map_or(Role::Unreachable, |report| match report.role {
+            replica::Role::Looking => Role::Looking,
+            replica::Role::Leader => Role::Leader,
+            replica::Role::Follower => Role::Follower,
+            replica::Role::Observer => Role::Observer,
+        });
+        Member {
+            id: member.id,
+            peer_address: member.config.peer_address,
+            client_address: member.client_address,
+            voter: member.config.suffrage == Suffrage::Voter,
+            role: role.into(),
+            zxid: report.map_or(0, |report| report.zxid.0),
+            lag: report.map_or(0, |report| furthest - report.applied),
+            version: report.map(|report| report.version.clone()).unwrap_or_default(),
+        }
+    });
+    let (znodes, sessions) =
+        context.replica.read(|view| (view.state().node_count(), view.state().sessions().len() as u64));
+    Ok(respond_once(StatusResponse {
+        cluster_id: status.cluster.map(|id| id.to_string()).unwrap_or_default(),
+        member_id: status.id,
+        leader_id: status.leader,
+        term: status.own.term,
+        members: members.collect(),
+        znodes,
+        sessions,
+    }))
+}
+
+async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
+    let (incoming, BackupRequest {}) = admit(context.clone(), request).await?;
+    let link = incoming.link()?;
+    link.barrier().await.map_err(Error::into_failure)?;
+    let (state, (chunks, output)) = (link.read(|view| view.state().clone()), mpsc::channel(4));
+    let longest_timeout = context.settings.sessions.max;
+    // Writing fails only when the caller has gone.
+    tokio::task::spawn_blocking(move || {
+        let (backup, znodes) = (Backup::of(&state, longest_timeout), Cell::new(0));
+        let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
+        backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1))
+    });
+    Ok(respond_with(ReceiverStream::new(output)))
+}
+
+struct Chunks<'a> {
+    chunks: mpsc::Sender<Result<BackupChunk, Failure>>,
+    summary: replica::Summary,
+    znodes: &'a Cell<u64>,
+}
+
+impl io::Write for Chunks<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let data = bytes[..bytes.len().min(CHUNK_BYTES)].to_vec();
+        let (written, total_znodes, zxid) = (data.len(), self.summary.znodes, self.summary.zxid.0);
+        let chunk = BackupChunk { data, znodes: self.znodes.get(), total_znodes, zxid };
+        self.chunks.blocking_send(Ok(chunk)).map(|()| written).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

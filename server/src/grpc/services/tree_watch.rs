@@ -1,0 +1,184 @@
+use latchd_core::{Data, Error, Event, EventKind, Node, Path, Stat, View, Zxid};
+use latchd_proto::v1::event::Kind;
+use latchd_proto::v1::{self, WatchOnceRequest, WatchOnceResponse, WatchRequest, WatchResponse};
+use latchd_replica::Topic;
+use prost::Message;
+
+use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::feed::{Feed, Start};
+use crate::grpc::routes::Routes;
+
+/// Under the 4 MiB that a generated stub takes by default.
+const ONE_SHOT_CHILDREN_BYTES: usize = 3 << 20;
+
+pub(super) fn add(routes: &mut Routes) {
+    routes.feed(|request: WatchRequest| {
+        Ok(Watch { path: Path::parse(&request.path)?, request, sent_up_to: None })
+    });
+    routes.feed(|WatchOnceRequest { path, children }| {
+        Ok(WatchOnce { path: Path::parse(&path)?, children, fired: false })
+    });
+}
+
+fn event(kind: Kind, path: &Path, data: &Data, stat: Stat) -> v1::Event {
+    let stat = (kind != Kind::Deleted).then(|| convert::stat(stat));
+    v1::Event { kind: kind.into(), path: path.to_string(), data: data.get().map(<[u8]>::to_vec), stat }
+}
+
+fn event_of(change: &Event) -> v1::Event {
+    let kind = match change.kind {
+        EventKind::Created => Kind::Created,
+        EventKind::DataChanged | EventKind::AclChanged => Kind::Changed,
+        EventKind::Deleted => Kind::Deleted,
+    };
+    event(kind, &change.path, &change.data, change.stat)
+}
+
+struct Watch {
+    path: Path,
+    request: WatchRequest,
+    /// The last node of the fresh state that has been sent.
+    sent_up_to: Option<String>,
+}
+
+impl Feed for Watch {
+    type Item = WatchResponse;
+
+    fn topics(&self) -> Vec<Topic> {
+        vec![if self.request.recursive {
+            Topic::Subtree(self.path.clone())
+        } else {
+            Topic::Node(self.path.clone())
+        }]
+    }
+
+    fn resume_after(&self) -> Option<Zxid> {
+        (self.request.after_zxid != 0).then_some(Zxid(self.request.after_zxid))
+    }
+
+    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<WatchResponse>>, Error> {
+        // Events carry the ACL of their time, so the present one is checked here.
+        let unchanged = tree.find(&self.path)?.is_some_and(|node| node.mzxid <= zxid && node.aversion.0 == 0);
+        Ok((unchanged && !self.request.recursive).then(Vec::new))
+    }
+
+    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(WatchResponse, bool), Error> {
+        let top = tree.find(&self.path)?;
+        if start == Start::New && self.request.changes_only {
+            return Ok((WatchResponse::default(), false));
+        }
+        let after = self.sent_up_to.take().filter(|_| start == Start::NextPage);
+        let own = top.filter(|_| after.is_none()).map(|node| (self.path.clone(), node));
+        let below = (top.is_some() && self.request.recursive)
+            .then(|| tree.walk(&self.path, after.as_deref().unwrap_or_default()));
+        let readable = own
+            .into_iter()
+            .chain(below.transpose()?.into_iter().flatten())
+            .filter(|(_, node)| tree.may_read(node));
+        let size = |(path, node): &(Path, &Node)| 100 + path.as_str().len() + node.data.bytes().len();
+        let (nodes, more) = convert::page(readable, PAGE_ITEMS, size);
+        self.sent_up_to = nodes.last().and_then(|(path, _)| path.below(&self.path)).map(str::to_owned);
+        let events =
+            nodes.iter().map(|(path, node)| event(Kind::Created, path, &node.data, node.stat())).collect();
+        Ok((WatchResponse { reset: start != Start::NextPage, events, zxid: 0 }, more))
+    }
+
+    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<WatchResponse>, Error> {
+        // Silence would pass for "nothing has changed".
+        if let Some(own) = changes.iter().find(|change| change.path == self.path) {
+            tree.require_read(own)?;
+        }
+        let visible = changes.iter().filter(|change| {
+            change.may_read(tree.caller())
+                && (change.path == self.path || change.may_read_parent(tree.caller()))
+        });
+        let pages = convert::pages(visible.map(|change| event_of(change)), v1::Event::encoded_len);
+        Ok(pages.map(|events| WatchResponse { events, ..Default::default() }).collect())
+    }
+
+    fn seal(response: &mut WatchResponse, zxid: Zxid) {
+        response.zxid = zxid.0;
+    }
+}
+
+struct WatchOnce {
+    path: Path,
+    children: bool,
+    fired: bool,
+}
+
+impl WatchOnce {
+    fn fire(&mut self, event: v1::Event) -> WatchOnceResponse {
+        self.fired = true;
+        WatchOnceResponse { event: Some(event), ..Default::default() }
+    }
+
+    fn bare(&self, kind: Kind) -> v1::Event {
+        v1::Event { kind: kind.into(), path: self.path.to_string(), ..Default::default() }
+    }
+}
+
+impl Feed for WatchOnce {
+    type Item = WatchOnceResponse;
+
+    fn topics(&self) -> Vec<Topic> {
+        let children = self.children.then(|| Topic::Children(self.path.clone()));
+        children.into_iter().chain([Topic::Node(self.path.clone())]).collect()
+    }
+
+    /// A node that is there shows whether it has changed. For one that is not, only events can tell.
+    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<WatchOnceResponse>>, Error> {
+        let Some(node) = tree.find(&self.path)? else { return Ok(None) };
+        let missed = match self.children {
+            true => (node.pzxid() > zxid).then(|| self.bare(Kind::ChildrenChanged)),
+            false => {
+                let kind = if node.czxid > zxid { Kind::Created } else { Kind::Changed };
+                (node.mzxid > zxid).then(|| event(kind, &self.path, &node.data, node.stat()))
+            }
+        };
+        Ok(Some(missed.map(|event| self.fire(event)).into_iter().collect()))
+    }
+
+    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(WatchOnceResponse, bool), Error> {
+        if start == Start::AfterGap {
+            // It is not there now, and may have been. A spare event costs a look, and a missing one a hang.
+            return Ok((self.fire(self.bare(Kind::Deleted)), false));
+        }
+        let node = if self.children { Some(tree.read(&self.path)?) } else { tree.find(&self.path)? };
+        let names =
+            || node.filter(|_| self.children).into_iter().flat_map(Node::children).map(|(name, _)| name);
+        let what = "the list of children, which List gives in pages and Watch as a stream,";
+        Error::check_size(what, names().map(|name| name.len() + 2).sum(), ONE_SHOT_CHILDREN_BYTES)?;
+        let (data, stat) = (
+            node.and_then(|node| node.data.get()).map(<[u8]>::to_vec),
+            node.map(|node| convert::stat(node.stat())),
+        );
+        Ok((
+            WatchOnceResponse {
+                data,
+                stat,
+                children: names().map(ToString::to_string).collect(),
+                event: None,
+            },
+            false,
+        ))
+    }
+
+    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<WatchOnceResponse>, Error> {
+        for change in changes.iter().filter(|_| !self.fired) {
+            if change.path != self.path {
+                tree.find(&self.path)?;
+                return Ok(vec![self.fire(self.bare(Kind::ChildrenChanged))]);
+            }
+            tree.require_read(change)?;
+            if change.kind == EventKind::Deleted || (change.kind != EventKind::AclChanged && !self.children) {
+                return Ok(vec![self.fire(event_of(change))]);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn is_over(&self) -> bool {
+        self.fired
+    }
+}

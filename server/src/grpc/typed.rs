@@ -1,0 +1,94 @@
+//! A method called by itself, as a generated stub or grpcurl does.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use axum::extract::Request;
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use latchd_core::{Error, RequestId};
+use latchd_proto::REQUEST_ID_HEADER;
+use latchd_proto::v1::Failure;
+use latchd_proto::v1::reply::Kind;
+
+use super::call::Call;
+use super::channel::{Channel, CloseOnDrop};
+use super::failure::IntoFailure;
+use super::routes::{Route, Shape};
+use super::session;
+use super::transport::{Incoming, drive, or_refuse, respond_raw};
+use crate::Context;
+
+pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
+    or_refuse(answer(context, route, request).await)
+}
+
+async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> Result<Response, Failure> {
+    let mut incoming = Incoming::accept(context.clone(), request)?;
+    let (request, id) = (incoming.first_raw().await?, request_id(&incoming)?);
+    let channel = Channel::new(incoming.link()?, incoming.caller.clone());
+    if let Some(by) =
+        session::of_metadata(&incoming.headers, &channel.link).await.map_err(Error::into_failure)?
+    {
+        channel.attach(by).map_err(Error::into_failure)?;
+    }
+    if route.shape != Shape::Stream {
+        let answer = unary(&context, &route, CloseOnDrop(channel), id, &request).await?;
+        return Ok(respond_raw(stream::iter([Ok(answer)])));
+    }
+    let running = channel.clone();
+    let output = drive(context, channel.clone(), async move { run(&route, &running, id, &request).await });
+    let replies = output.map_ok(|replies| stream::iter(replies.replies).map(Ok)).try_flatten();
+    Ok(respond_raw(replies.try_filter_map(move |reply| {
+        if reply.kind() == Kind::Last {
+            channel.end(reply.failure.map_or(Ok(()), Err));
+            return std::future::ready(Ok(None));
+        }
+        std::future::ready(Ok(Some(reply.response)))
+    })))
+}
+
+async fn unary(
+    context: &Context,
+    route: &Route,
+    guard: CloseOnDrop,
+    id: u64,
+    request: &[u8],
+) -> Result<Bytes, Failure> {
+    let CloseOnDrop(channel) = &guard;
+    channel.withdraw_on_close.store(id == 0, Ordering::Release);
+    run(route, channel, id, request).await?;
+    loop {
+        let next = tokio::select! {
+            biased;
+            next = channel.next() => next,
+            () = channel.interrupted(context) => continue,
+        };
+        let replies = next.map_err(|failure| failure.unwrap_or_else(|| Error::NoQuorum.into_failure()))?;
+        if let Some(reply) = replies.replies.into_iter().find(|reply| reply.kind() != Kind::Waiting) {
+            channel.withdraw_on_close.store(false, Ordering::Release);
+            return reply.failure.map_or(Ok(reply.response), Err);
+        }
+    }
+}
+
+/// Runs the only call of a channel.
+pub(super) async fn run(
+    route: &Route,
+    channel: &Arc<Channel>,
+    id: u64,
+    request: &[u8],
+) -> Result<(), Failure> {
+    let (arrived, answered_below, metrics) = (Instant::now(), RequestId(0), &route.metrics);
+    let mut call =
+        Call { channel, id, request, resume_after: None, answered_below, arrived, fresh: false, metrics };
+    route.run(&mut call).await.map_err(Error::into_failure)
+}
+
+fn request_id(incoming: &Incoming) -> Result<u64, Failure> {
+    let Some(value) = incoming.headers.get(REQUEST_ID_HEADER) else { return Ok(0) };
+    let id = value.to_str().ok().and_then(|text| text.parse().ok());
+    id.ok_or_else(|| Error::BadArgument(format!("{REQUEST_ID_HEADER} is not a whole number")).into_failure())
+}
