@@ -18,6 +18,12 @@ use crate::signals::Signals;
 pub struct Backup {
     /// It is replaced only by a whole backup, which only its owner can read
     file: PathBuf,
+    /// Read a stopped member's data directory instead, as when a quorum is lost for good
+    #[arg(long, value_name = "DIR")]
+    from_dir: Option<PathBuf>,
+    /// That member's dataLogDir, if it has one
+    #[arg(long, value_name = "DIR", requires = "from_dir")]
+    from_log_dir: Option<PathBuf>,
 }
 
 impl Backup {
@@ -34,19 +40,28 @@ impl Backup {
         let mut partial =
             tempfile::NamedTempFile::with_prefix_in(".latchd-backup-", folder).with_context(cannot_write)?;
 
-        let mut backup = connection.builder()?.cluster()?.backup().await?;
         let progress =
             ProgressBar::new(0).with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} znodes")?);
-        let (mut bytes, mut znodes, mut zxid) = (0, 0, 0);
-        while let Some(chunk) = backup.next().await? {
-            partial.write_all(&chunk.data).with_context(cannot_write)?;
-            (bytes, znodes, zxid) =
-                (bytes + chunk.data.len(), znodes.max(chunk.znodes), zxid.max(chunk.zxid));
-            progress.set_length(chunk.total_znodes);
-            progress.set_position(znodes);
-        }
+        let (znodes, zxid) = if let Some(data_dir) = &self.from_dir {
+            let log_dir = self.from_log_dir.as_ref().unwrap_or(data_dir);
+            let backup = latchd_replica::Backup::of_stopped_member(data_dir, log_dir).await?;
+            progress.set_length(backup.summary.znodes);
+            backup.write(&mut partial, || progress.inc(1)).with_context(cannot_write)?;
+            (backup.summary.znodes, backup.summary.zxid.0)
+        } else {
+            let mut backup = connection.builder()?.cluster()?.backup().await?;
+            let (mut znodes, mut zxid) = (0, 0);
+            while let Some(chunk) = backup.next().await? {
+                partial.write_all(&chunk.data).with_context(cannot_write)?;
+                (znodes, zxid) = (znodes.max(chunk.znodes), zxid.max(chunk.zxid));
+                progress.set_length(chunk.total_znodes);
+                progress.set_position(znodes);
+            }
+            (znodes, zxid)
+        };
         progress.finish_and_clear();
 
+        let bytes = partial.as_file().metadata()?.len();
         partial.as_file().sync_all().with_context(cannot_write)?;
         partial.persist(&self.file).map_err(|failed| failed.error).with_context(cannot_write)?;
         File::open(folder).and_then(|folder| folder.sync_all()).with_context(cannot_write)?;

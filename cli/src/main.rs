@@ -14,11 +14,13 @@ mod holding;
 mod input;
 mod lock;
 mod output;
+mod restore;
 mod serve;
 mod service;
 mod signals;
 mod supervisor;
 mod tree;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -61,6 +63,8 @@ enum Command {
     #[command(subcommand)]
     Cluster(cluster::Command),
     Backup(backup::Backup),
+    Restore(restore::Restore),
+    Verify(verify::Verify),
     Bench(bench::Bench),
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise(supervisor::Supervise),
@@ -85,6 +89,8 @@ fn main() -> ExitCode {
         Command::Tree(command) => block_on(command.connect_and_run(&connection, &output)),
         Command::Cluster(command) => block_on(command.run(&connection, &output)),
         Command::Backup(command) => block_on(command.run(&connection, &output)),
+        Command::Restore(command) => command.run(&output),
+        Command::Verify(command) => command.run(&output),
         Command::Bench(command) => command.run(&connection, &output),
         Command::Supervise(command) => block_on(command.run()),
     };

@@ -121,6 +121,10 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    pub fn longest_session_timeout(&self) -> Duration {
+        self.sessions.max
+    }
 }
 
 impl Ports {

@@ -1,0 +1,69 @@
+//! `latchd restore`
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use latchd_replica::Backup;
+use latchd_server::{ServeArgs, Settings};
+use serde_json::json;
+
+use crate::exit::note;
+use crate::output::{Output, timestamp};
+
+/// Start a new cluster from a backup. Stop every member of the old cluster first
+///
+/// Run it for ONE voter, with the settings that `serve` gets and an empty data directory. Start that
+/// member first, and then the others with empty directories. No old session lives on, no old member can
+/// join, and tokens go on above all that the old cluster gave out.
+///
+/// If a quorum is lost for good and there is no backup, make one from a member that is left, with
+/// `latchd backup FILE --from-dir DIR`.
+#[derive(Args)]
+pub struct Restore {
+    /// What `latchd backup` wrote
+    file: PathBuf,
+    #[command(flatten)]
+    settings: Box<ServeArgs>,
+}
+
+impl Restore {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let settings = Settings::load(&self.settings)?;
+        let mut backup = read_backup(&self.file)?;
+        // Sessions that were opened after the backup may have had the longest timeout allowed.
+        backup.summary.longest_timeout =
+            backup.summary.longest_timeout.max(settings.longest_session_timeout());
+        let (summary, member) = (backup.summary, &settings.replica);
+        let cluster = backup.restore(member)?;
+
+        let (znodes, taken, wait) = (summary.znodes, timestamp(summary.taken_ms), summary.longest_timeout);
+        note("the old cluster must be stopped first: while it runs, both can grant the same lock");
+        if member.members.len() > 1 {
+            note(&format!("start member {} first, and then the others with empty directories", member.id));
+        }
+        note(&format!("the new cluster serves {wait:?} after it forms, once no old holder can be at work"));
+        output.line(
+            format!(
+                "restored {znodes} znodes of {taken} to {}, as cluster {cluster}",
+                member.data_dir.display()
+            ),
+            json!({
+                "znodes": znodes, "taken": taken, "cluster_id": cluster.to_string(),
+                "wait_ms": wait.as_millis(),
+            }),
+        )
+    }
+}
+
+/// Reads and checks a whole file, and shows the progress on a terminal.
+pub fn read_backup(path: &Path) -> Result<Backup> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?;
+    let progress = ProgressBar::new(file.metadata()?.len()).with_style(style);
+    let backup = Backup::read(progress.wrap_read(file), &path.to_string_lossy());
+    progress.finish_and_clear();
+    Ok(backup?)
+}
