@@ -20,6 +20,19 @@
 //!
 //! Start at [`Client`]. Every future here is safe to cancel: a dropped acquire leaves no claim,
 //! and a dropped write is applied once or not at all.
+//!
+//! With `latchd-server` as a dev-dependency, a test can have a node of its own:
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> latchd_client::Result<()> {
+//! let node = latchd_server::TestNode::start().await;
+//! let client = latchd_client::Client::connect(node.address()).await?;
+//! let _guard = client.lock("/l").acquire().await?;
+//! assert!(client.lock("/l").try_acquire().await?.is_none());
+//! # Ok(())
+//! # }
+//! ```
 
 #![warn(missing_docs)]
 

@@ -1,5 +1,23 @@
 //! Whole-system tests: real `latchd` processes, sockets and files.
 
 mod harness;
+
+mod acls;
+mod balancer;
+mod bench;
+mod cli_holds;
+mod cli_recipes;
+mod cli_tree;
+mod cluster;
+mod config;
+mod credentials;
+mod durability;
+mod latch;
+mod lock;
 mod port;
+mod refusals;
+mod registry;
+mod sessions;
+mod tree;
+mod watches;
 mod zookeeper;

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use latchd_client::ErrorKind;
 
-pub use self::cluster::Cluster;
+pub use self::cluster::{Cluster, Member};
 pub use self::port::Port;
-pub use self::process::{Process, latchd};
+pub use self::process::{Finished, Process, latchd};
 pub use self::proxy::{Flow, Proxy};
 pub use self::wait::{eventually, soon, until};
 

@@ -1,0 +1,115 @@
+use std::fs;
+use std::time::Instant;
+
+use latchd_client::HoldState;
+
+use crate::harness::{Cluster, Finished, Member, SHORT_SESSION};
+
+const SETTINGS: &str = "maxSessionTimeout=3000\n";
+
+async fn restore(cluster: &mut Cluster, id: u64) -> Finished {
+    let config = cluster.member(id).home.join("zoo.cfg");
+    cluster.run(&["restore", "backup", "--config", config.to_str().unwrap()]).await
+}
+
+async fn token(cluster: &Cluster) -> u64 {
+    cluster.client().await.lock("/l").acquire().await.unwrap().token()
+}
+
+async fn destroy(members: &mut [Member]) {
+    for member in members {
+        member.kill().await;
+        member.wipe();
+    }
+}
+
+#[tokio::test]
+async fn each_restore_of_one_file_starts_a_new_cluster_with_higher_tokens() {
+    let mut cluster = Cluster::start(3, SETTINGS).await;
+    let client = cluster.client().await;
+    client.create("/saved", "value").await.unwrap();
+    client.create("/ephemeral", "").ephemeral().await.unwrap();
+    cluster.run(&["backup", "backup"]).await.success();
+    client.create("/later", "").await.unwrap();
+    // Tokens of later terms than the backup knows.
+    cluster.run(&["cluster", "transfer-leader"]).await.success();
+    let mut cluster_ids = vec![cluster.status().await.cluster_id];
+
+    for restored in [1, 2] {
+        let old_holder = cluster.client().await.lock("/l").acquire().await.unwrap();
+        destroy(&mut cluster.members).await;
+        let began = Instant::now();
+        let finished = restore(&mut cluster, restored).await;
+        assert!(finished.stderr.contains("the old cluster must be stopped first"), "{finished:?}");
+        finished.success();
+        cluster.member(restored).spawn();
+        cluster.member(restored).unready("").await;
+        cluster.members.iter_mut().filter(|member| member.id != restored).for_each(Member::spawn);
+
+        assert!(token(&cluster).await > old_holder.token());
+        assert!(began.elapsed() >= SHORT_SESSION && old_holder.state() == HoldState::Lost);
+        cluster.leader().await;
+        let client = cluster.member(3).client().await;
+        assert_eq!(client.get("/saved").await.unwrap().bytes(), b"value");
+        for gone in ["/ephemeral", "/later"] {
+            assert_eq!(client.exists(gone).await.unwrap(), None);
+        }
+        let id = cluster.status().await.cluster_id;
+        assert!(!cluster_ids.contains(&id));
+        cluster_ids.push(id);
+    }
+}
+
+#[tokio::test]
+async fn one_surviving_directory_recovers_a_lost_quorum_and_no_old_member_can_join() {
+    let mut cluster = Cluster::start(3, SETTINGS).await;
+    cluster.member(1).client().await.create("/saved", "value").await.unwrap();
+    let old_token = token(&cluster).await;
+    let survivor = cluster.member(1).data_dir().display().to_string();
+    let salvage = ["backup", "backup", "--from-dir", &survivor];
+    cluster.run(&salvage).await.failure(1, "is in use");
+    destroy(&mut cluster.members[1..2]).await;
+    for id in [1, 3] {
+        cluster.member(id).kill().await;
+    }
+
+    cluster.run(&salvage).await.success();
+    restore(&mut cluster, 1).await.failure(1, "already holds data");
+    cluster.member(1).wipe();
+    restore(&mut cluster, 1).await.success();
+    cluster.members[..2].iter_mut().for_each(Member::spawn);
+    assert!(token(&cluster).await > old_token);
+    assert_eq!(cluster.client().await.get("/saved").await.unwrap().bytes(), b"value");
+
+    cluster.member(3).spawn();
+    cluster.member(3).unready("belongs to another cluster").await;
+    destroy(&mut cluster.members[2..]).await;
+    cluster.member(3).spawn();
+    cluster.member(3).ready().await;
+}
+
+#[tokio::test]
+async fn damage_is_found_by_verify_and_never_restored() {
+    let mut cluster = Cluster::lone().await;
+    cluster.client().await.create("/saved", [7; 1000]).await.unwrap();
+    cluster.run(&["backup", "backup"]).await.success();
+    cluster.member(1).kill().await;
+    let data_dir = cluster.member(1).data_dir().display().to_string();
+    for sound in ["backup", &data_dir] {
+        assert!(cluster.run(&["verify", sound]).await.success().contains("no damage found"));
+    }
+    cluster.run(&["verify", "."]).await.failure(1, "is not a latchd data directory");
+    cluster.run(&["backup", "other", "--from-dir", "nowhere"]).await.failure(1, "nowhere");
+
+    cluster.member(1).wipe();
+    let file = cluster.folder.path().join("backup");
+    let sound = fs::read(&file).unwrap();
+    let mut flipped = sound.clone();
+    flipped[sound.len() / 2] ^= 1;
+    for damaged in [&flipped, &sound[..sound.len() - 1]] {
+        fs::write(&file, damaged).unwrap();
+        cluster.run(&["verify", "backup"]).await.failure(1, "backup is damaged");
+        restore(&mut cluster, 1).await.failure(1, "backup is damaged");
+    }
+    assert_eq!(cluster.member(1).data_dir().read_dir().unwrap().count(), 1, "only myid is there");
+}

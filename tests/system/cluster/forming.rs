@@ -1,0 +1,115 @@
+use latchd_client::Role;
+use rustix::process::Signal;
+
+use super::STEADY;
+use super::load::Load;
+use crate::harness::{Cluster, Member, until};
+
+#[tokio::test]
+async fn of_five_started_one_at_a_time_the_third_leads() {
+    let mut cluster = Cluster::configure(5, STEADY);
+    for id in 1..=2 {
+        cluster.member(id).spawn();
+        cluster.member(id).unready("no quorum").await;
+    }
+    let status = cluster.builder().cluster().unwrap().status().await.unwrap();
+    let roles: Vec<_> = status.members.iter().map(|member| member.role()).collect();
+    assert_eq!(roles[..3], [Role::Looking, Role::Looking, Role::Unreachable]);
+    for id in 3..=5 {
+        cluster.member(id).spawn();
+        assert_eq!(cluster.leader().await, 3);
+    }
+    assert_eq!(cluster.member(5).mode().await.unwrap(), "follower");
+    assert_eq!(cluster.status().await.term, 1);
+}
+
+#[tokio::test]
+async fn among_equal_logs_the_highest_id_wins_and_otherwise_the_newest_log() {
+    let mut cluster = Cluster::start(3, STEADY).await;
+    cluster.run(&["cluster", "transfer-leader", "2"]).await.success();
+    until(async || cluster.status().await.members.iter().all(|member| member.lag == 0)).await;
+    cluster.member(2).kill().await;
+    assert_eq!(cluster.leader().await, 3);
+
+    cluster.member(3).kill().await;
+    cluster.member(2).spawn();
+    assert_eq!(cluster.leader().await, 1);
+}
+
+#[tokio::test]
+async fn members_that_return_do_not_disturb_the_leader() {
+    let mut cluster = Cluster::start(3, STEADY).await;
+    // The leader is the one that the others would outrank.
+    cluster.run(&["cluster", "transfer-leader", "1"]).await.success();
+    let before = cluster.status().await;
+    for id in [2, 3, 2, 3] {
+        cluster.member(id).restart().await;
+    }
+    let after = cluster.status().await;
+    assert_eq!((after.leader_id, after.term), (Some(1), before.term));
+}
+
+#[tokio::test]
+async fn an_observer_serves_and_counts_for_no_quorum() {
+    let mut cluster = Cluster::configure(3, "");
+    let line = |member: &Member| member.line(if member.id == 3 { ":observer" } else { "" });
+    let lines: String = cluster.members.iter().map(line).collect();
+    for member in &mut cluster.members {
+        member.configure(&lines);
+        member.spawn();
+    }
+    let follower = cluster.follower().await;
+    assert_eq!(cluster.member(3).mode().await.unwrap(), "observer");
+    let guard = cluster.member(3).client().await.lock("/l").acquire().await.unwrap();
+    assert!(cluster.member(1).client().await.lock("/l").try_acquire().await.unwrap().is_none());
+    guard.release().await.unwrap();
+
+    cluster.member(follower).kill().await;
+    cluster.member(3).unready("no quorum").await;
+}
+
+#[tokio::test]
+async fn a_member_far_behind_catches_up_from_a_snapshot_while_writes_go_on() {
+    let mut cluster = Cluster::start(3, "snapSizeLimitInKb=256\n").await;
+    let (load, behind) = (Load::start(&mut cluster).await, cluster.follower().await);
+    cluster.member(behind).stop(Signal::TERM).await;
+    // Each of these is worth a snapshot, and the third snapshot drops the log that the member needs.
+    let client = cluster.client().await;
+    let others: Vec<_> = cluster.members.iter().filter(|member| member.id != behind).collect();
+    for _ in 0..3 {
+        for member in &others {
+            let before = member.newest_snapshot();
+            client.create("/large-", vec![0; 600 << 10]).sequential().await.unwrap();
+            until(async || member.newest_snapshot() != before).await;
+        }
+    }
+    cluster.member(behind).spawn();
+    cluster.member(behind).ready().await;
+    assert!(cluster.member(behind).log().contains("caught up from the leader's snapshot"));
+    load.finish(&mut cluster, [behind]).await;
+}
+
+impl Member {
+    fn newest_snapshot(&self) -> Option<String> {
+        let names = self.data_dir().read_dir().unwrap().map(|file| file.unwrap().file_name());
+        names.filter_map(|name| name.into_string().ok()).filter(|name| name.ends_with(".snap")).max()
+    }
+}
+
+#[tokio::test]
+async fn peers_may_be_named_by_host_name() {
+    let mut cluster = Cluster::configure(3, "");
+    let lines: String =
+        cluster.members.iter().map(|member| member.line("").replace("127.0.0.1", "localhost")).collect();
+    for member in &mut cluster.members {
+        member.configure(&lines);
+        member.spawn();
+    }
+    let leader = cluster.leader().await;
+    let metrics = cluster.member(leader).page("/metrics").await;
+    for name in
+        ["role{role=\"leader\"} 1", "term", "elections_total", "commit_duration_seconds", "lag_entries"]
+    {
+        assert!(metrics.contains(&format!("\nlatchd_raft_{name}")), "no {name} in {metrics}");
+    }
+}
