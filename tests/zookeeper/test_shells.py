@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import subprocess
+from subprocess import PIPE, STDOUT
 
 from ensemble import Ensemble
 
@@ -39,14 +40,14 @@ ZKCLI = [
 def test_zkcli(cluster: Ensemble) -> None:
     commands = "".join(f"{command}\n" for command, _ in ZKCLI) + "quit\n"
     zkcli = ["/usr/share/zookeeper/bin/zkCli.sh", "-server", cluster.hosts]
-    done = subprocess.run(zkcli, input=commands, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(zkcli, input=commands, stdout=PIPE, stderr=STDOUT, text=True, check=False)
     assert [command for command, expected in ZKCLI if expected not in done.stdout] == [], done.stdout
 
 
 def test_the_c_client(cluster: Ensemble) -> None:
     def run(command: str) -> str:
         client = ["/usr/lib/zookeeper/bin/cli_mt", "--host", cluster.hosts.split(",")[0], "--cmd", command]
-        done = subprocess.run(client, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(client, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         return done.stdout + done.stderr
 
     assert "rc = 0" in run("create /c")

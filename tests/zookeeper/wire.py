@@ -112,7 +112,7 @@ class Connection:
 
     def receive(self) -> tuple[list[tuple[int, int, str]], int, Reader]:
         """The events up to the next reply, and that reply's error code and body."""
-        events = []
+        events: list[tuple[int, int, str]] = []
         while True:
             frame = self._frame()
             xid, zxid, error = frame.i32(), frame.i64(), frame.i32()
