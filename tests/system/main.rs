@@ -18,6 +18,7 @@ mod port;
 mod refusals;
 mod registry;
 mod sessions;
+mod soak;
 mod tree;
 mod watches;
 mod zookeeper;

@@ -5,64 +5,17 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use latchd_client::{Builder, Client, ErrorKind};
-use porcupine_rs::{Model, Operation, check_operations};
+use porcupine_rs::{Operation, check_operations};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rustix::process::Signal;
 
 use super::PATIENCE;
 use super::network::Network;
+use crate::harness::history::{Call, RegisterAndLock};
 use crate::harness::{Cluster, eventually, soon, until};
 
 const CLIENTS: u32 = 6;
-
-#[derive(Clone, Debug)]
-enum Call {
-    Read { value: u64, version: i32 },
-    Write { value: u64, version: i32 },
-    Swap { value: u64, expected: i32, swapped: bool },
-    Acquire { token: u64 },
-    Release { token: u64 },
-}
-
-#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
-struct State {
-    value: u64,
-    version: i32,
-    last_token: u64,
-    held: bool,
-}
-
-#[derive(Clone, Debug)]
-struct RegisterAndLock;
-
-impl Model for RegisterAndLock {
-    type State = State;
-    type Op = Call;
-    type Metadata = ();
-
-    fn init() -> State {
-        State::default()
-    }
-
-    fn step(state: &State, call: &Call) -> (bool, State) {
-        let written = |value| State { value, version: state.version + 1, ..*state };
-        match *call {
-            Call::Read { value, version } => {
-                ((value, version) == (state.value, state.version), state.clone())
-            }
-            Call::Write { value, version } => (version == state.version + 1, written(value)),
-            Call::Swap { value, expected, swapped: true } => (expected == state.version, written(value)),
-            Call::Swap { expected, .. } => (expected != state.version, state.clone()),
-            Call::Acquire { token } => {
-                (!state.held && token > state.last_token, State { held: true, last_token: token, ..*state })
-            }
-            Call::Release { token } => {
-                (state.held && token == state.last_token, State { held: false, ..*state })
-            }
-        }
-    }
-}
 
 /// Sessions outlast every fault, so each call has a known outcome.
 struct History {

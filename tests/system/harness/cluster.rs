@@ -6,13 +6,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use latchd_client::{Builder, Client};
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
-use super::process::{Finished, pid};
+use super::process::{Finished, latchd_through, pid};
 use super::{Port, Process, eventually, latchd, soon};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,6 +30,8 @@ pub struct Member {
     pub peer_port: Port,
     /// Has zoo.cfg, `log` and the data directory.
     pub home: PathBuf,
+    /// The words that go before the server's command line.
+    pub launcher: Vec<String>,
     process: Option<Child>,
 }
 
@@ -125,15 +127,22 @@ impl Drop for Cluster {
 
 impl Member {
     pub fn new(id: u64, home: PathBuf) -> Self {
-        Self { id, port: Port::reserve(), peer_port: Port::reserve(), home, process: None }
+        Self {
+            id,
+            port: Port::reserve(),
+            peer_port: Port::reserve(),
+            home,
+            launcher: Vec::new(),
+            process: None,
+        }
     }
 
     /// Writes zoo.cfg and `myid`.
     pub fn configure(&self, settings: &str) {
-        let (data, port) = (self.data_dir(), self.port.number);
+        let (data, host, port) = (self.data_dir(), self.port.host, self.port.number);
         fs::create_dir_all(&data).unwrap();
         fs::write(data.join("myid"), self.id.to_string()).unwrap();
-        let own = format!("dataDir={}\nclientPortAddress=127.0.0.1\nclientPort={port}\n", data.display());
+        let own = format!("dataDir={}\nclientPortAddress={host}\nclientPort={port}\n", data.display());
         fs::write(self.home.join("zoo.cfg"), own + settings).unwrap();
     }
 
@@ -157,7 +166,7 @@ impl Member {
     pub fn spawn_with(&mut self, flags: &[&str]) {
         assert!(self.process.is_none(), "member {} is running", self.id);
         let log = File::options().create(true).append(true).open(self.home.join("log")).unwrap();
-        let mut serve = latchd(["serve", "--config"]);
+        let mut serve = latchd_through(&self.launcher, ["serve", "--config"]);
         serve.arg(self.home.join("zoo.cfg")).args(flags).stdin(Stdio::null());
         self.process = Some(serve.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
     }
@@ -173,7 +182,11 @@ impl Member {
 
     /// `STOP` freezes it, and `CONT` thaws it.
     pub fn signal(&self, signal: Signal) {
-        kill_process(pid(self.process.as_ref().expect("the member is not running")), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    pub fn pid(&self) -> Pid {
+        pid(self.process.as_ref().expect("the member is not running"))
     }
 
     /// Sends a signal that ends it, and gives the exit status, if it had time for one.

@@ -1,9 +1,13 @@
-//! Servers, commands and faults for the tests. All of it stays on loopback, and ends when dropped.
+//! Servers, commands and faults for the tests. All of it stays on loopback or in namespaces of the
+//! test's own, and ends when dropped.
 
 mod cluster;
+pub mod history;
 mod port;
 mod process;
 mod proxy;
+mod sandbox;
+mod usage;
 mod wait;
 pub mod wire;
 
@@ -16,6 +20,7 @@ pub use self::cluster::{Cluster, Member};
 pub use self::port::Port;
 pub use self::process::{Finished, Process, latchd};
 pub use self::proxy::{Flow, Proxy};
+pub use self::sandbox::{in_sandbox, shell};
 pub use self::wait::{eventually, soon, until};
 
 /// For a session that the test lets expire. Others get the default, which survives a loaded machine.

@@ -9,6 +9,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 const RANGE: Range<u16> = 10_000..20_000;
 
 pub struct Port {
+    /// Loopback, unless the test has made a network of its own.
+    pub host: Ipv4Addr,
     pub number: u16,
     /// An abstract socket's name is a lock between all test processes that leaves nothing behind.
     _reservation: UnixDatagram,
@@ -29,13 +31,13 @@ impl Port {
     }
 
     pub fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.number)
+        format!("{}:{}", self.host, self.number)
     }
 
     fn try_reserve(number: u16) -> Option<Self> {
         let name = SocketAddr::from_abstract_name(format!("latchd-test-port-{number}")).ok()?;
         let reservation = UnixDatagram::bind_addr(&name).ok()?;
         TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-        Some(Self { number, _reservation: reservation })
+        Some(Self { host: Ipv4Addr::LOCALHOST, number, _reservation: reservation })
     }
 }

@@ -11,7 +11,18 @@ use super::soon;
 
 /// The binary under test, free of the developer's own `LATCHD_*` settings.
 pub fn latchd(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_latchd"));
+    latchd_through(&[], arguments)
+}
+
+/// The same, run by a program that sets something up and then becomes it, such as `prlimit`.
+pub(super) fn latchd_through(
+    launcher: &[String],
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> Command {
+    let binary = std::env::var("LATCHD_BINARY").unwrap_or(env!("CARGO_BIN_EXE_latchd").into());
+    let words = [launcher, &[binary]].concat();
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LATCHD_") && name != "LATCHD_LOG")
     {
         command.env_remove(name);
