@@ -30,9 +30,11 @@ pub struct Elect {
 
 impl Elect {
     pub async fn run(self, connection: &Connection) -> Result<()> {
-        holding::run(connection, &self.command, async |client| {
-            let latch =
-                client.latch(self.path).acl(self.acl.get()).given(self.wait, |latch, wait| latch.wait(*wait));
+        holding::run(connection, &self.path, &self.command, async |client| {
+            let latch = client
+                .latch(&self.path)
+                .acl(self.acl.get())
+                .given(self.wait, |latch, wait| latch.wait(*wait));
             latch.campaign(self.id).await.map(holding::with_token)
         })
         .await

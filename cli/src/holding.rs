@@ -44,6 +44,7 @@ pub fn with_token(guard: Guard<Claim>) -> (Guard<Claim>, Environment) {
 /// Takes a hold, runs the command under it, and lets go once nothing of the command is left.
 pub async fn run<H: Held>(
     connection: &Connection,
+    what: &str,
     command: &[OsString],
     take: impl AsyncFnOnce(&Client) -> Result<(H, Environment), Error>,
 ) -> Result<()> {
@@ -52,7 +53,8 @@ pub async fn run<H: Held>(
     let (mut supervisor, client) = (supervisor?, client?);
     let mut signals = Signals::listen()?;
     let result = async {
-        let (held, environment) = signals.interrupt(take(&client)).await?.map_err(not_acquired)?;
+        let (held, environment) =
+            signals.interrupt(take(&client)).await?.map_err(|error| not_acquired(what, error))?;
         attend(&mut supervisor, &mut signals, &held, environment).await
     }
     .await;
@@ -60,11 +62,11 @@ pub async fn run<H: Held>(
     result
 }
 
-fn not_acquired(error: Error) -> anyhow::Error {
+pub fn not_acquired(what: &str, error: Error) -> anyhow::Error {
     match error.kind() {
-        ErrorKind::NotAcquired => Exit::with(exit::NOT_ACQUIRED, error).into(),
+        ErrorKind::NotAcquired => Exit::with(exit::NOT_ACQUIRED, format!("{what}: {error}")).into(),
         ErrorKind::SessionExpired | ErrorKind::Lost => {
-            Exit::with(exit::NOT_ACQUIRED, format!("not acquired: {error}")).into()
+            Exit::with(exit::NOT_ACQUIRED, format!("{what}: not acquired: {error}")).into()
         }
         _ => error.into(),
     }

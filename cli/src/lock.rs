@@ -30,8 +30,8 @@ pub struct Lock {
 
 impl Lock {
     pub async fn run(self, connection: &Connection) -> Result<()> {
-        holding::run(connection, &self.command, async |client| {
-            let lock = client.lock(self.path).label(self.label.unwrap_or_default()).acl(self.acl.get());
+        holding::run(connection, &self.path, &self.command, async |client| {
+            let lock = client.lock(&self.path).label(self.label.unwrap_or_default()).acl(self.acl.get());
             lock.given(self.wait, |lock, wait| lock.wait(*wait)).acquire().await.map(holding::with_token)
         })
         .await

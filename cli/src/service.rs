@@ -86,11 +86,11 @@ impl Command {
             }
             Self::Pick { name, command } => {
                 let pick = async |client: &Client| {
-                    let pick = client.service(name).pick().await?;
+                    let pick = client.service(&name).pick().await?;
                     let environment = vec![("LATCHD_ADDRESS".to_owned(), pick.address.clone())];
                     Ok((pick, environment))
                 };
-                holding::run(connection, &command, pick).await
+                holding::run(connection, &name, &command, pick).await
             }
             Self::Watch { name } => {
                 connection.run(Access::Read, async |client| watch(client.service(name), output).await).await
@@ -129,7 +129,7 @@ impl Register {
                 let registration = service(client).register(instance).await?;
                 Ok((Serving { registration, allowance: client.valid_for() / 2 }, Vec::new()))
             };
-            holding::run(connection, &command, register).await
+            holding::run(connection, &name, &command, register).await
         }
     }
 }

@@ -99,9 +99,7 @@ impl Cluster {
                 Ok((stub, status))
             };
             match within(self.settings.connect_timeout, ask).await {
-                Ok(found) if found.1.members.iter().any(|member| member.role() == Role::Leader) => {
-                    return Ok(found);
-                }
+                Ok(found) if follows_a_leader(&found.1) => return Ok(found),
                 Ok(found) => leaderless = Some(found),
                 Err(error) if matches!(error.kind(), ErrorKind::AuthFailed | ErrorKind::AuthRequired) => {
                     return Err(error);
@@ -111,6 +109,11 @@ impl Cluster {
         }
         leaderless.ok_or_else(|| Servers::unavailable(&failures))
     }
+}
+
+/// A member that has yet to be added can see the leader, and does not follow it.
+fn follows_a_leader(status: &StatusResponse) -> bool {
+    status.members.iter().any(|member| member.role() == Role::Leader && Some(member.id) == status.leader_id)
 }
 
 /// A backup file on its way from a member.

@@ -55,6 +55,7 @@ struct Outbox {
     replies: VecDeque<Reply>,
     bytes: usize,
     scratch: BytesMut,
+    has_written: bool,
     writes: usize,
     reads: usize,
     end: Option<Result<(), Failure>>,
@@ -245,7 +246,9 @@ impl Channel {
     }
 
     pub fn begin(&self, pending: Pending) {
-        *self.outbox.lock().count(pending) += 1;
+        let mut outbox = self.outbox.lock();
+        outbox.has_written |= matches!(pending, Pending::Write);
+        *outbox.count(pending) += 1;
     }
 
     pub fn complete(&self, pending: Pending) {
@@ -277,16 +280,23 @@ impl Channel {
         tokio::select! {
                     biased;
                     () = self.ended.cancelled() => {}
-                    () = self.link.broken() => self.end(Err(Error::NoQuorum.into_failure())),
+                    () = self.link.broken() => self.end(Err(match self.outcome_of_a_cut() {
+                Outcome::Unknown => Error::NoQuorum.into_failure(),
+                _ => Error::NotReady("it has lost touch with a quorum".into()).into_failure(),
+            })),
                     () = context.stopping.cancelled() => {
                         // A typed write cannot be sent again safely, so it is seen through.
                         tokio::select! {
         () = self.settled() => {}
         () = self.link.broken() => {}
         }
-                        self.end(Err(shutting_down(Outcome::Unknown)));
+                        self.end(Err(shutting_down(self.outcome_of_a_cut())));
                     }
                 }
+    }
+
+    fn outcome_of_a_cut(&self) -> Outcome {
+        if self.outbox.lock().has_written { Outcome::Unknown } else { Outcome::NotApplied }
     }
 
     pub async fn ended(&self) {

@@ -22,6 +22,11 @@ pub(super) trait Feed: Send + 'static {
         None
     }
 
+    /// Tells a caller who asked to resume that the stream has now caught up.
+    fn caught_up(&self) -> Option<Self::Item> {
+        None
+    }
+
     /// What happened after `zxid`, if the tree alone can tell. Otherwise recent events are replayed
     /// through `changed`, and if those are gone too, the stream starts afresh.
     fn missed(
@@ -66,6 +71,7 @@ struct Subscription<F> {
 
 pub(super) fn start(call: &Call<'_>, feed: impl Feed) -> Flow {
     let (id, after) = (call.id, call.resume_after.or(feed.resume_after()));
+    let caught_up = feed.caught_up().filter(|_| call.resume_after.is_none() && after.is_some());
     call.in_turn(move |channel, view| {
         let subscription = Subscription {
             channel: channel.clone(),
@@ -75,7 +81,7 @@ pub(super) fn start(call: &Call<'_>, feed: impl Feed) -> Flow {
         };
         let subscription = Arc::new(subscription);
         match channel.keep_open(id, subscription.clone()) {
-            Ok(()) => subscription.catch_up(view, after),
+            Ok(()) => subscription.catch_up(view, after, caught_up),
             Err(error) => channel.finish(id, Err::<(), _>(error)),
         }
     })
@@ -96,11 +102,14 @@ impl<F: Feed> Subscription<F> {
         None
     }
 
-    fn catch_up(self: &Arc<Self>, view: &View<'_>, after: Option<Zxid>) {
+    fn catch_up(self: &Arc<Self>, view: &View<'_>, after: Option<Zxid>, on_resuming: Option<F::Item>) {
         self.with_feed(|feed| {
             let state = view.state();
             let caught_up = match after {
-                Some(after) if self.resume(feed, view, after)? => true,
+                Some(after) if self.resume(feed, view, after)? => {
+                    self.send(on_resuming.into_iter().collect(), Some(state.zxid()));
+                    true
+                }
                 Some(_) => self.send_page(feed, state, Start::AfterGap)?,
                 None => self.send_page(feed, state, Start::New)?,
             };
@@ -147,7 +156,9 @@ impl<F: Feed> Subscription<F> {
             }
             match self.with_feed(|feed| self.send_page(feed, &state, Start::NextPage)) {
                 Some(false) => {}
-                Some(true) => return self.channel.link.read(|view| self.catch_up(view, Some(state.zxid()))),
+                Some(true) => {
+                    return self.channel.link.read(|view| self.catch_up(view, Some(state.zxid()), None));
+                }
                 None => return,
             }
         }

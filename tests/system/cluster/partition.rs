@@ -1,3 +1,4 @@
+use futures_util::FutureExt;
 use latchd_client::{Builder, HoldState};
 use latchd_proto::v1::tree_client::TreeClient;
 use latchd_proto::v1::{GetRequest, WatchRequest};
@@ -36,7 +37,8 @@ async fn a_leader_in_a_minority_grants_nothing_reads_nothing_stale_and_expires_n
 
     let taken = soon(majority.lock("/lost").acquire()).await.unwrap();
     assert_eq!(lost.state(), HoldState::Lost);
-    assert!(taken.token() > lost.token() && wanted.is_waiting());
+    assert!(taken.token() > lost.token());
+    assert!(!matches!(wanted.granted().now_or_never(), Some(Ok(_))));
     until(async || moved.state() == HoldState::Held).await;
     assert_ne!(mover.server().unwrap(), cluster.member(old).address());
     assert!(!cluster.member(old).log().contains("a session expired"));

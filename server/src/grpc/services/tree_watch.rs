@@ -56,6 +56,10 @@ impl Feed for Watch {
         (self.request.after_zxid != 0).then_some(Zxid(self.request.after_zxid))
     }
 
+    fn caught_up(&self) -> Option<WatchResponse> {
+        Some(WatchResponse::default())
+    }
+
     fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<WatchResponse>>, Error> {
         // Events carry the ACL of their time, so the present one is checked here.
         let unchanged = tree.find(&self.path)?.is_some_and(|node| node.mzxid <= zxid && node.aversion.0 == 0);
