@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use tonic::codegen::http::uri::Authority;
 use tonic::metadata::AsciiMetadataValue;
 
-use crate::engine::Engine;
-use crate::{Acl, Client, Cluster, Error, ErrorKind, Result, Tls};
+use crate::engine::{Clock, Engine, system_clock};
+use crate::{Acl, Client, Cluster, Error, ErrorKind, Result, Tls, Transport};
 
 const DEFAULT_PORT: u16 = 2181;
 const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub acl: Acl,
     pub shuffles_seeds: bool,
     pub learns_members: bool,
+    pub transport: Option<Arc<dyn Transport>>,
+    pub clock: Clock,
 }
 
 impl Settings {
@@ -56,6 +58,8 @@ impl Builder {
             acl: Acl::default(),
             shuffles_seeds: true,
             learns_members: true,
+            transport: None,
+            clock: system_clock,
         })
     }
 
@@ -109,6 +113,19 @@ impl Builder {
     /// Uses only the servers given, and not the other members that they name.
     pub fn only_given_servers(mut self) -> Self {
         self.0.learns_members = false;
+        self
+    }
+
+    /// Reaches members through this, as in a simulation of your own. The admin calls do not use it.
+    pub fn transport(mut self, transport: impl Transport) -> Self {
+        self.0.transport = Some(Arc::new(transport));
+        self
+    }
+
+    /// Counts deadlines on this clock, which gives the time since any fixed moment. It must run on
+    /// while the machine is suspended, as the default does.
+    pub fn clock(mut self, clock: fn() -> Duration) -> Self {
+        self.0.clock = clock;
         self
     }
 

@@ -61,7 +61,7 @@ pub use claim::Claim;
 pub use client::Client;
 pub use cluster::{Backup, Cluster};
 pub use config::{Config, ConfigUpdate};
-pub use engine::{Guard, HoldState, Pending, Subscription, Ticket};
+pub use engine::{Guard, HoldState, Inbound, Outbound, Pending, Subscription, Ticket, Transport};
 pub use error::{Error, ErrorKind, Outcome, Result};
 pub use latch::{Latch, Leadership};
 /// The messages of the gRPC contract, for [`Client::call`].

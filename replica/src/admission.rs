@@ -6,13 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
 use crate::config::{Config, MemberId};
+use crate::host::Host;
 use crate::machine::{CLUSTER_VERSION, Cluster};
 use crate::raft_types::{LogId, term_of};
 use crate::status::Report;
@@ -59,7 +60,7 @@ impl Known {
 
 pub(crate) struct Admission {
     dir: DataDir,
-
+    host: Arc<dyn Host>,
     known: Mutex<Known>,
     saving: tokio::sync::Mutex<()>,
 }
@@ -93,7 +94,7 @@ impl Admission {
         }
 
         let known = Mutex::new(Known { identity, peers_cluster: None, survey: None });
-        Ok(Self { dir, known, saving: tokio::sync::Mutex::default() })
+        Ok(Self { dir, host: config.host.clone(), known, saving: tokio::sync::Mutex::default() })
     }
 
     pub fn is_newcomer(&self) -> bool {
@@ -169,7 +170,7 @@ impl Admission {
         change(&mut identity);
         if identity != before {
             let (dir, saved) = (self.dir.clone(), identity.clone());
-            spawn_blocking(move || dir.write(FILE, &saved)).await??;
+            self.host.blocking(move || dir.write(FILE, &saved)).await??;
             self.known.lock().identity = identity;
         }
         Ok(())

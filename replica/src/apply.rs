@@ -9,10 +9,10 @@ use latchd_core::Changes;
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::SnapshotOf;
 use openraft::{EntryPayload, RaftSnapshotBuilder, Snapshot};
-use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use crate::View;
+use crate::host::Host;
 use crate::local::Local;
 use crate::machine::{Image, Logged, Machine};
 use crate::proposals::Callback;
@@ -25,6 +25,7 @@ const RETRY_ON_FULL_DISK: Duration = Duration::from_secs(5);
 pub(crate) struct Applier {
     pub local: Arc<Local>,
     pub snapshots: Snapshots,
+    pub host: Arc<dyn Host>,
 }
 
 impl Applier {
@@ -109,30 +110,32 @@ impl RaftStateMachine<Types> for Applier {
 
     async fn get_snapshot_builder(&mut self) -> Cut {
         let machine = self.local.machine.read();
-        Cut { image: machine.image.clone(), meta: machine.meta.clone(), snapshots: self.snapshots.clone() }
+        let (snapshots, host) = (self.snapshots.clone(), self.host.clone());
+        Cut { image: machine.image.clone(), meta: machine.meta.clone(), snapshots, host }
     }
 
     async fn install_snapshot(&mut self, _: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
         let (local, snapshots) = (self.local.clone(), self.snapshots.clone());
-        spawn_blocking(move || {
-            let fresh = Machine::load(&file)?;
-            snapshots.adopt(&file)?;
-            tracing::info!(index = fresh.applied_index(), "caught up from the leader's snapshot");
-            // Callers and watchers would miss what the snapshot skips.
-            local.proposals.abandon();
-            let mut machine = local.machine.write();
-            let stale = std::mem::replace(&mut *machine, fresh);
-            local.proposals.abandon();
-            local.publish(&machine);
-            drop((machine, stale));
-            Ok(())
-        })
-        .await?
+        self.host
+            .blocking(move || {
+                let fresh = Machine::load(&file)?;
+                snapshots.adopt(&file)?;
+                tracing::info!(index = fresh.applied_index(), "caught up from the leader's snapshot");
+                // Callers and watchers would miss what the snapshot skips.
+                local.proposals.abandon();
+                let mut machine = local.machine.write();
+                let stale = std::mem::replace(&mut *machine, fresh);
+                local.proposals.abandon();
+                local.publish(&machine);
+                drop((machine, stale));
+                Ok(())
+            })
+            .await?
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<SnapshotOf<Types, SnapshotFile>>> {
         let snapshots = self.snapshots.clone();
-        let latest = spawn_blocking(move || snapshots.latest()).await??;
+        let latest = self.host.blocking(move || snapshots.latest()).await??;
         Ok(latest.map(|file| Snapshot { meta: file.meta().clone(), snapshot: file }))
     }
 }
@@ -142,6 +145,7 @@ pub(crate) struct Cut {
     image: Image,
     meta: SnapshotMeta,
     snapshots: Snapshots,
+    host: Arc<dyn Host>,
 }
 
 impl RaftSnapshotBuilder<Types> for Cut {
@@ -152,7 +156,7 @@ impl RaftSnapshotBuilder<Types> for Cut {
         let started = Instant::now();
         let file = loop {
             let (image, meta, snapshots) = (image.clone(), self.meta.clone(), self.snapshots.clone());
-            match spawn_blocking(move || snapshots.write(&meta, |records| image.write(records))).await? {
+            match self.host.blocking(move || snapshots.write(&meta, |records| image.write(records))).await? {
                 // openraft takes any error as fatal.
                 Err(error @ StorageError::Full { .. }) => {
                     tracing::warn!(%error, "cannot write a snapshot yet")

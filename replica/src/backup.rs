@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::apply::Applier;
 use crate::config::Config;
-use crate::forward::wall_clock_ms;
+use crate::host::{Host, OsHost};
 use crate::local::Local;
 use crate::machine::{CLUSTER_VERSION, Image, Machine, read_state};
 use crate::seed;
@@ -48,7 +48,7 @@ impl Backup {
         let summary = Summary {
             zxid: state.zxid(),
             znodes: state.node_count(),
-            taken_ms: wall_clock_ms(),
+            taken_ms: OsHost.wall_clock_ms(),
             longest_timeout,
         };
         Self { state, summary }
@@ -65,7 +65,8 @@ impl Backup {
         let no_tree = || io::Error::other(format!("{} holds no tree", data_dir.display()));
         let machine = Machine::load(&snapshots.latest()?.ok_or_else(no_tree)?)?;
         let mut entries = pin!(log.entries_stream(machine.applied_index() + 1..).await);
-        let applier = Applier { local: Arc::new(Local::new(config.id, machine)), snapshots };
+        let applier =
+            Applier { local: Arc::new(Local::new(config.id, machine)), snapshots, host: config.host.clone() };
         while let Some(entry) = entries.try_next().await? {
             applier.apply_entry(entry)?;
         }
@@ -99,7 +100,7 @@ impl Backup {
             return Err(io::Error::other("an observer cannot start a cluster: restore on a voter"));
         }
         let (id, mut image) = (Uuid::new_v4(), Image { state: self.state, ..Image::default() });
-        image.state.begin_epoch(restored_epoch(&self.summary, wall_clock_ms())?);
+        image.state.begin_epoch(restored_epoch(&self.summary, config.host.wall_clock_ms())?);
         let cluster = &mut image.cluster;
         (cluster.id, cluster.version, cluster.quarantine) =
             (Some(id), CLUSTER_VERSION, Some(self.summary.longest_timeout));

@@ -8,6 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use crate::host::{Host, OsHost};
+use crate::storage::LogSizes;
+
 /// The `N` of `server.N`.
 pub type MemberId = u64;
 
@@ -55,6 +58,8 @@ pub struct Config {
     pub snapshots_kept: usize,
     /// Past this size, writes that could grow the tree are refused.
     pub tree_bytes_limit: u64,
+    pub log_sizes: LogSizes,
+    pub host: Arc<dyn Host>,
 }
 
 impl Config {
@@ -74,6 +79,8 @@ impl Config {
             snapshot_after_bytes: 64 << 20,
             snapshots_kept: 2,
             tree_bytes_limit: 8 << 30,
+            log_sizes: LogSizes::default(),
+            host: Arc::new(OsHost),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use tokio::time::sleep;
@@ -12,15 +11,10 @@ use crate::member::Member;
 use crate::peer::Request;
 use crate::raft_types::{Batch, Origin};
 
-/// Milliseconds since 1970.
-pub fn wall_clock_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
-}
-
 impl Member {
     /// A member that does not lead drops the batch, and its origin sends it again.
     pub async fn propose(&self, origin: Origin, commands: Bytes) -> io::Result<()> {
-        let batch = Batch { origin: Some(origin), time_ms: wall_clock_ms(), commands };
+        let batch = Batch { origin: Some(origin), time_ms: self.config.host.wall_clock_ms(), commands };
         self.raft.client_write_ff(batch, None).await.map_err(io::Error::other)
     }
 }

@@ -10,6 +10,7 @@ mod compaction;
 pub mod config;
 mod election;
 mod forward;
+pub mod host;
 mod journal;
 mod leader;
 mod link;
@@ -28,7 +29,6 @@ mod view;
 mod watches;
 
 pub use backup::{Backup, Summary};
-pub use forward::wall_clock_ms;
 pub use leader::{AdminError, Change};
 pub use link::Link;
 pub use replica::Replica;

@@ -9,7 +9,6 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::forward::wall_clock_ms;
 use crate::machine::{Decision, Logged};
 use crate::member::Member;
 use crate::proposals::Callback;
@@ -94,6 +93,11 @@ impl Link {
         self.read(|view| Ok(view.state().attached(by)?.timeout))
     }
 
+    /// Milliseconds since 1970.
+    pub fn wall_clock_ms(&self) -> i64 {
+        self.member.config.host.wall_clock_ms()
+    }
+
     pub async fn broken(&self) {
         self.spell.ended.cancelled().await;
     }
@@ -141,7 +145,7 @@ pub(crate) async fn supervise(member: Arc<Member>) {
             member.local.proposals.abandon();
         } else if !linked && in_touch && may_serve(&member).await {
             let logged = member.local.machine.read().image.cluster.generation_of(member.config.id);
-            generation = (generation.max(logged) + 1).max(wall_clock_ms() as u64);
+            generation = (generation.max(logged) + 1).max(member.config.host.wall_clock_ms() as u64);
             establish(&member, generation);
         }
         match member.present_spell() {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use openraft::async_runtime::WatchReceiver;
 use openraft::{RaftMetrics, ServerState, SnapshotPolicy};
-use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::admission::Admission;
 use crate::apply::Applier;
 use crate::config::{Config, MemberId};
 use crate::election::Election;
+use crate::host::Listener;
 use crate::link::Spell;
 use crate::local::Local;
 use crate::machine::{Image, Machine};
@@ -44,11 +44,12 @@ pub(crate) struct Member {
 impl Member {
     pub async fn start(config: Config, disk: Arc<dyn Disk>) -> io::Result<(Arc<Self>, JoinSet<()>)> {
         let opening = config.clone();
-        let (storage, admission, machine) = spawn_blocking(move || open(&opening, disk)).await??;
+        let (storage, admission, machine) = config.host.blocking(move || open(&opening, disk)).await??;
         let listener = listen(&config, &machine).await?;
         let local = Arc::new(Local::new(config.id, machine));
         let peers = Arc::new(Peers::new(config.clone(), admission));
-        let applier = Applier { local: local.clone(), snapshots: storage.snapshots.clone() };
+        let applier =
+            Applier { local: local.clone(), snapshots: storage.snapshots.clone(), host: config.host.clone() };
         let raft_config = Arc::new(raft_config(&config).validate().map_err(io::Error::other)?);
         let raft = Raft::new(config.id, raft_config, Network(peers.clone()), storage.log.clone(), applier);
         let member = Arc::new(Self {
@@ -142,7 +143,7 @@ fn open(config: &Config, disk: Arc<dyn Disk>) -> io::Result<(Storage, Admission,
     Ok((storage, admission, machine))
 }
 
-async fn listen(config: &Config, machine: &Machine) -> io::Result<Option<TcpListener>> {
+async fn listen(config: &Config, machine: &Machine) -> io::Result<Option<Listener>> {
     let own = config.members.get(&config.id).map(|own| &own.peer_address);
     let Some(address) = config.peer_listen.as_ref().or(own) else {
         if machine.meta.last_membership.nodes().count() > 1 {
@@ -153,7 +154,7 @@ async fn listen(config: &Config, machine: &Machine) -> io::Result<Option<TcpList
         }
         return Ok(None);
     };
-    let listener = TcpListener::bind(address).await;
+    let listener = config.host.listen(address).await;
     listener
         .map(Some)
         .map_err(|error| io::Error::other(format!("cannot listen for peers on {address}: {error}")))

@@ -4,13 +4,13 @@
 //! sent again to the next leader, and callers ride out an election without noticing.
 
 use std::collections::VecDeque;
-use std::time::Instant;
 
 use bytes::Bytes;
 use latchd_core::Outcome;
 use metrics::Histogram;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::View;

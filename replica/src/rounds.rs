@@ -88,7 +88,10 @@ pub(crate) async fn run(member: Arc<Member>) {
         let known = *leader.borrow_and_update();
         let attempt = async {
             let Some((_, id)) = known else { return std::future::pending().await };
-            let round = ask(&member, id, heard.iter().copied().collect()).await;
+            // Sorted, so that what the leader logs does not depend on a hash's seed.
+            let mut heard = Vec::from_iter(heard.iter().copied());
+            heard.sort_unstable();
+            let round = ask(&member, id, heard).await;
             if round.is_none() {
                 sleep(Duration::from_millis(1 << failures.min(6))).await;
             }

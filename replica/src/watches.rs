@@ -5,6 +5,8 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use latchd_core::{Changes, Event, HoldId, Notice, Path, SessionId};
 use smallvec::SmallVec;
 
@@ -55,8 +57,7 @@ fn address(watcher: &Shared) -> usize {
 /// Most topics have one watcher, and a few have thousands.
 enum Audience {
     One(Shared),
-    #[allow(clippy::box_collection, reason = "keeps the common case small")]
-    Many(Box<HashMap<usize, Shared>>),
+    Many(Box<IndexMap<usize, Shared, RandomState>>),
 }
 
 impl Audience {
@@ -101,7 +102,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
         let (removed, emptied) = match self.0.get_mut(key) {
             None => (false, false),
             Some(Audience::One(only)) => (address(only) == watcher, address(only) == watcher),
-            Some(Audience::Many(watchers)) => (watchers.remove(&watcher).is_some(), watchers.is_empty()),
+            Some(Audience::Many(watchers)) => (watchers.swap_remove(&watcher).is_some(), watchers.is_empty()),
         };
         if emptied {
             self.0.remove(key);
@@ -148,9 +149,9 @@ impl Watches {
     fn concerned(&self, changes: &Changes) -> Calls {
         let mut calls = Calls::new();
         let mut call = |audience: Option<&Audience>, event| {
-            calls.extend(
-                audience.into_iter().flat_map(Audience::iter).map(|watcher| (watcher.clone(), event)),
-            );
+            for watcher in audience.into_iter().flat_map(Audience::iter) {
+                calls.push(Call { watcher: watcher.clone(), event, turn: calls.len() });
+            }
         };
         for (index, event) in changes.events.iter().enumerate().filter(|_| self.count > self.sessions.0.len())
         {
@@ -173,16 +174,26 @@ impl Watches {
     }
 }
 
-type Calls = SmallVec<[(Shared, Option<usize>); 4]>;
+struct Call {
+    watcher: Shared,
+    event: Option<usize>,
+    turn: usize,
+}
 
-/// Watchers are called with the table unlocked, so that they can change their watches.
+type Calls = SmallVec<[Call; 4]>;
+
+/// Watchers are called with the table unlocked, so that they can change their watches. Their order
+/// does not depend on where they lie in memory, so a run can be replayed.
 pub(crate) fn announce(view: &View<'_>, changes: &Changes) {
     let mut calls = view.watches.lock().concerned(changes);
-    calls.sort_unstable_by_key(|(watcher, event)| (address(watcher), *event));
-    calls.dedup_by_key(|(watcher, event)| (address(watcher), *event));
-    for calls in calls.chunk_by(|(a, _), (b, _)| address(a) == address(b)) {
+    calls.sort_unstable_by_key(|call| (address(&call.watcher), call.turn));
+    calls.dedup_by_key(|call| (address(&call.watcher), call.event));
+    let mut by_watcher: SmallVec<[_; 4]> =
+        calls.chunk_by(|a, b| address(&a.watcher) == address(&b.watcher)).collect();
+    by_watcher.sort_unstable_by_key(|calls| calls[0].turn);
+    for calls in by_watcher {
         let events: SmallVec<[_; 4]> =
-            calls.iter().filter_map(|(_, event)| Some(&changes.events[(*event)?])).collect();
-        calls[0].0.clone().changed(view, &events);
+            calls.iter().filter_map(|call| Some(&changes.events[call.event?])).collect();
+        calls[0].watcher.clone().changed(view, &events);
     }
 }

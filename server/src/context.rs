@@ -24,7 +24,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(replica: Replica, settings: Settings) -> Self {
+    pub fn new(replica: Replica, settings: Settings) -> Self {
         let (requests, stopping, last_warning) = Default::default();
         Self { replica, access: Access::new(&settings), settings, requests, stopping, last_warning }
     }

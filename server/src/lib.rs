@@ -16,6 +16,7 @@ mod zookeeper;
 
 pub use access::{Access, AccessError};
 pub use context::Context;
+pub use grpc::grpc_services;
 pub use listener::Peer;
 pub use request_metrics::{MethodMetrics, RequestMetrics};
 pub use server::{Server, StartError};

@@ -9,11 +9,10 @@ use latchd_proto::v1::session_client::SessionClient;
 use latchd_proto::v1::{Calls, Replies, SessionRequest};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
-use tonic::Streaming;
 
-use super::Shared;
 use super::clock::Moment;
 use super::servers::{Servers, request};
+use super::{Inbound, Shared};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -26,7 +25,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 struct Link {
     address: String,
-    replies: Streaming<Replies>,
+    replies: Inbound,
     unwanted: oneshot::Receiver<()>,
     heartbeat_period: Duration,
     /// When the first message was sent, which counts as a heartbeat.
@@ -122,7 +121,6 @@ impl Driver {
 
     async fn open(&mut self, address: &str) -> Result<Link> {
         let settings = &self.shared.settings;
-        let channel = self.servers.dial(address).await?;
         let opening = self.shared.state().begin_stream()?;
         let session = settings.session_timeout.map(|timeout| SessionRequest {
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u32::MAX),
@@ -132,9 +130,15 @@ impl Driver {
         let calls = stream::iter([Calls { session, ..Calls::default() }])
             .chain(stream::poll_fn(move |context| shared.state().poll_message(number, context)));
 
-        let opened = Moment::now();
-        let mut stub = SessionClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES);
-        let mut replies = stub.pipeline(request(settings, calls)).await?.into_inner();
+        let opened = Moment::now(settings.clock);
+        let calls = request(settings, calls);
+        let mut replies = match &settings.transport {
+            Some(transport) => transport.pipeline(address, calls.map(StreamExt::boxed)).await?,
+            None => {
+                let stub = SessionClient::new(self.servers.dial(address).await?);
+                stub.max_decoding_message_size(MAX_REPLY_BYTES).pipeline(calls).await?.into_inner().boxed()
+            }
+        };
         let first = next(&mut replies).await?;
         let granted = first.session.as_ref().map(|info| Duration::from_millis(info.timeout_ms.into()));
         let heartbeat_period = granted.unwrap_or(settings.timeout()) / HEARTBEATS_PER_TIMEOUT;
@@ -162,7 +166,7 @@ impl Driver {
                     if acknowledged < heartbeat {
                         return Err(Error::connection_lost("the member did not answer a heartbeat"));
                     }
-                    (heartbeat, sent) = (heartbeat + 1, Moment::now());
+                    (heartbeat, sent) = (heartbeat + 1, Moment::now(self.shared.settings.clock));
                     self.shared.state().send_heartbeat(heartbeat)?;
                     timer.as_mut().reset(Instant::now() + link.heartbeat_period);
                 }
@@ -181,8 +185,8 @@ impl Driver {
     }
 }
 
-async fn next(replies: &mut Streaming<Replies>) -> Result<Replies> {
-    replies.message().await?.ok_or_else(|| Error::connection_lost("the member ended the stream"))
+async fn next(replies: &mut Inbound) -> Result<Replies> {
+    replies.next().await.transpose()?.ok_or_else(|| Error::connection_lost("the member ended the stream"))
 }
 
 /// Sleeps for about `pause`, with jitter so that clients do not return at once, and gives the next.

@@ -135,7 +135,7 @@ impl Engine {
         let first = request(wait.map(milliseconds));
         let patience = wait.map(|wait| {
             let encode = Box::new(move |left| request(left).encode_to_vec().into());
-            Box::new(Patience { until: Moment::now() + wait, encode })
+            Box::new(Patience { until: Moment::now(self.settings().clock) + wait, encode })
         });
         let call = Call::new(&first, Listener::Hold(HoldListener { progress: sender, patience }));
         let id = self.shared.state().submit(call);

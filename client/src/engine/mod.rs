@@ -13,6 +13,7 @@ mod servers;
 mod state;
 mod subscription;
 mod table;
+mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,12 +25,14 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::call::Repeat;
 use self::call::{Call, Listener};
+pub(crate) use self::clock::{Clock, system_clock};
 pub use self::hold::{Guard, HoldState, Ticket};
 pub(crate) use self::kept::Kept;
 pub use self::pending::Pending;
 pub(crate) use self::servers::{Servers, request};
 use self::state::State;
 pub use self::subscription::Subscription;
+pub use self::transport::{Inbound, Outbound, Transport};
 use crate::builder::Settings;
 use crate::error::{ErrorKind, Result};
 

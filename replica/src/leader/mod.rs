@@ -17,7 +17,6 @@ use uuid::Uuid;
 pub(crate) use clocks::Clocks;
 pub use membership::{AdminError, Change};
 
-use crate::forward::wall_clock_ms;
 use crate::machine::{CLUSTER_VERSION, Decision, Logged};
 use crate::member::Member;
 use crate::raft_types::{Batch, Types, term_of};
@@ -33,7 +32,8 @@ impl Member {
         for decisions in decisions.chunks(DECISIONS_PER_ENTRY) {
             let mut commands = Vec::new();
             decisions.iter().for_each(|decision| decision.encode_into(&mut commands));
-            let batch = Batch { origin: None, time_ms: wall_clock_ms(), commands: commands.into() };
+            let time_ms = self.config.host.wall_clock_ms();
+            let batch = Batch { origin: None, time_ms, commands: commands.into() };
             let in_term = WriteOption::default().with_leader(CommittedLeaderIdOf::<Types>::new(term));
             self.raft.client_write_many([batch], in_term).await.ok()?.next().await?.ok()?.ok()?;
         }

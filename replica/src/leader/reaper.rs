@@ -1,13 +1,11 @@
 //! Deletes containers that have stayed empty, and TTL nodes whose time has come.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use latchd_core::{Command, Lifetime, Path, State, Zxid};
-use tokio::task::spawn_blocking;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use crate::forward::wall_clock_ms;
 use crate::machine::Logged;
 use crate::member::Member;
 
@@ -18,11 +16,12 @@ type Empty = HashMap<Path, (Zxid, Instant)>;
 
 pub(super) async fn run(member: &Member, term: u64) {
     let (grace, mut empty) = (member.config.container_grace, Empty::default());
-    let mut pause = SCAN_EVERY;
+    let (host, mut pause) = (&member.config.host, SCAN_EVERY);
     loop {
         sleep(pause).await;
         let (state, started) = (member.local.read(|view| view.state().clone()), Instant::now());
-        let Ok((due, still_empty)) = spawn_blocking(move || scan(&state, &empty, grace)).await else {
+        let now_ms = host.wall_clock_ms();
+        let Ok((due, still_empty)) = host.blocking(move || scan(&state, &empty, grace, now_ms)).await else {
             return;
         };
         empty = still_empty;
@@ -32,8 +31,8 @@ pub(super) async fn run(member: &Member, term: u64) {
     }
 }
 
-fn scan(state: &State, before: &Empty, grace: Duration) -> (Vec<Logged>, Empty) {
-    let (now, now_ms) = (Instant::now(), wall_clock_ms());
+fn scan(state: &State, before: &Empty, grace: Duration, now_ms: i64) -> (Vec<Logged>, Empty) {
+    let now = Instant::now();
     let (mut due, mut empty) = (Vec::new(), Empty::default());
     for (path, node, last_change) in state.idle_nodes() {
         let ripe = if let Lifetime::Ttl(ttl_ms) = node.lifetime {

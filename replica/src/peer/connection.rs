@@ -1,29 +1,26 @@
 //! Frames, and the calling side of a connection: many calls at once, sent in order.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Request, Response};
+use crate::host::Socket;
 
 const HANDSHAKE_FRAME_BYTES: usize = 16 << 10;
 const FRAME_BYTES: usize = 64 << 20;
 const WRITE_BYTES: usize = 256 << 10;
-
-pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-
-impl<S: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for S {}
 
 pub(super) struct Reader(FramedRead<ReadHalf<Box<dyn Socket>>, LengthDelimitedCodec>);
 
@@ -89,7 +86,7 @@ impl Writer {
 #[derive(Default)]
 struct Unanswered {
     last_id: u64,
-    calls: HashMap<u64, oneshot::Sender<Response>>,
+    calls: BTreeMap<u64, oneshot::Sender<Response>>,
 }
 
 /// Its queue is bounded by its callers, who each keep only so much under way. Dropping it closes it.

@@ -7,12 +7,12 @@ use std::io;
 use ring::hmac;
 use rustls::pki_types::ServerName;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpStream;
 use uuid::Uuid;
 
 use super::Peers;
 use super::connection::{Reader, Writer, frames};
 use crate::config::MemberId;
+use crate::host::Socket;
 use crate::machine::CLUSTER_VERSION;
 
 type Nonce = [u8; 16];
@@ -66,8 +66,7 @@ impl Peers {
         address: &str,
         purpose: Purpose,
     ) -> io::Result<(Reader, Writer, Hello)> {
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
+        let socket = self.config.host.connect(address).await?;
         let (mut reader, mut writer) = match &self.config.peer_tls {
             Some(tls) => {
                 let host =
@@ -76,7 +75,7 @@ impl Peers {
                 let secured = tls.connector().connect(name, socket).await;
                 frames(Box::new(secured.map_err(tls_refusal(address))?))
             }
-            None => frames(Box::new(socket)),
+            None => frames(socket),
         };
         // In TLS 1.3, this is where a caller hears that its certificate is not accepted.
         let own = self.sign(to, purpose, reader.read().await.map_err(tls_refusal(address))?);
@@ -94,14 +93,14 @@ impl Peers {
         Ok((reader, writer, theirs.hello))
     }
 
-    pub(super) async fn welcome(&self, socket: TcpStream) -> io::Result<(Reader, Writer, Hello)> {
-        socket.set_nodelay(true)?;
+    pub(super) async fn welcome(
+        &self,
+        socket: Box<dyn Socket>,
+        caller: &str,
+    ) -> io::Result<(Reader, Writer, Hello)> {
         let (mut reader, mut writer) = match &self.config.peer_tls {
-            Some(tls) => {
-                let caller = socket.peer_addr()?.ip();
-                frames(Box::new(tls.acceptor().accept(socket).await.map_err(tls_refusal(caller))?))
-            }
-            None => frames(Box::new(socket)),
+            Some(tls) => frames(Box::new(tls.acceptor().accept(socket).await.map_err(tls_refusal(caller))?)),
+            None => frames(socket),
         };
         let nonce: Nonce = rand::random();
         writer.write(&nonce).await?;

@@ -13,7 +13,6 @@ use openraft::raft::{
     VoteRequest, VoteResponse,
 };
 use openraft::type_config::alias::SnapshotOf;
-use tokio::task::spawn_blocking;
 
 use super::connection::Connection;
 use super::{Peers, Request, Response};
@@ -90,15 +89,16 @@ impl Channel {
     async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> io::Result<Response> {
         let connection = self.peers.dial(self.target).await?;
         let installed = connection.call(Request::Snapshot(vote), std::time::Duration::from_secs(3600));
-        let mut source = file.bytes()?;
+        let (host, mut source) = (&self.peers.config.host, file.bytes()?);
         loop {
             let chunk;
-            (chunk, source) = spawn_blocking(move || {
-                let mut chunk = Vec::new();
-                io::copy(&mut io::Read::take(&mut source, CHUNK_BYTES), &mut chunk)
-                    .map(|_| (Bytes::from(chunk), source))
-            })
-            .await??;
+            (chunk, source) = host
+                .blocking(move || {
+                    let mut chunk = Vec::new();
+                    io::copy(&mut io::Read::take(&mut source, CHUNK_BYTES), &mut chunk)
+                        .map(|_| (Bytes::from(chunk), source))
+                })
+                .await??;
             let last = chunk.is_empty();
             match connection.call(Request::Chunk(chunk), self.peers.config.election_timeout * 50).await? {
                 Response::Chunk if !last => {}

@@ -5,32 +5,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{self, FuturesUnordered};
+use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use openraft::Snapshot;
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-use tokio::task::{JoinSet, spawn_blocking, unconstrained};
+use tokio::task::{JoinSet, unconstrained};
 use tokio::time::{interval, sleep, timeout};
-use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::connection::Reader;
 use super::{Request, Response};
 use crate::config::MemberId;
+use crate::host::{Listener, Socket};
 use crate::member::Member;
 use crate::raft_types::Vote;
+use crate::storage::SnapshotFile;
 
 const MOST_CONNECTIONS: usize = 1024;
 const MOST_CALLS_IN_FLIGHT: usize = 1024;
 /// A connection that says nothing for this long has probably lost its far end.
 const IDLE: Duration = Duration::from_secs(120);
 
-pub(crate) async fn serve(member: Arc<Member>, listener: TcpListener) {
+pub(crate) async fn serve(member: Arc<Member>, mut listener: Listener) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
-                Ok((socket, _)) => drop(connections.spawn(converse(member.clone(), socket))),
+            Some(accepted) = listener.next(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                Ok((socket, caller)) => drop(connections.spawn(converse(member.clone(), socket, caller))),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a peer");
                     sleep(member.config.election_timeout).await;
@@ -41,8 +41,8 @@ pub(crate) async fn serve(member: Arc<Member>, listener: TcpListener) {
     }
 }
 
-async fn converse(member: Arc<Member>, socket: TcpStream) -> io::Result<()> {
-    let welcomed = timeout(member.config.election_timeout * 5, member.peers.welcome(socket)).await?;
+async fn converse(member: Arc<Member>, socket: Box<dyn Socket>, caller: String) -> io::Result<()> {
+    let welcomed = timeout(member.config.election_timeout * 5, member.peers.welcome(socket, &caller)).await?;
     let (reader, writer, hello) = welcomed.inspect_err(|error| member.peers.complain(error))?;
     let (responses, mut queue) = mpsc::unbounded_channel();
     tokio::select! {
@@ -123,17 +123,22 @@ async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Res
     })
 }
 
-async fn install(member: &Member, vote: Vote, mut chunks: mpsc::Receiver<Bytes>) -> Option<Response> {
+async fn install(member: &Member, vote: Vote, chunks: mpsc::Receiver<Bytes>) -> Option<Response> {
     if !member.peers.admission.may_follow(vote.leader_id.term) {
         return None;
     }
-    let bytes = SyncIoBridge::new(StreamReader::new(
-        stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(io::Result::Ok),
-    ));
-    let snapshots = member.snapshots.clone();
-    let received = spawn_blocking(move || snapshots.receive(bytes)).await.ok()?;
+    let received = receive(member, chunks).await;
     let file =
         received.inspect_err(|error| tracing::warn!(%error, "cannot receive the leader's snapshot")).ok()?;
     let snapshot = Snapshot { meta: file.meta().clone(), snapshot: file };
     member.raft.install_full_snapshot(vote, snapshot).await.ok().map(Response::Snapshot)
+}
+
+async fn receive(member: &Member, mut chunks: mpsc::Receiver<Bytes>) -> io::Result<SnapshotFile> {
+    let (host, snapshots) = (&member.config.host, member.snapshots.clone());
+    let mut arriving = host.blocking(move || snapshots.receive()).await??;
+    while let Some(chunk) = chunks.recv().await {
+        arriving = host.blocking(move || arriving.append(&chunk)).await??;
+    }
+    Ok(host.blocking(move || arriving.finish()).await??)
 }

@@ -20,14 +20,14 @@ use std::sync::Arc;
 pub use data_dir::DataDir;
 pub use disk::{Access, Disk, DiskFile, OsDisk};
 pub use error::StorageError;
-pub use log::LogStore;
+pub use log::{LogSizes, LogStore};
 pub use records::{FileKind, RecordReader, RecordWriter};
-pub use snapshots::{SnapshotFile, Snapshots};
+pub use snapshots::{Arriving, SnapshotFile, Snapshots};
 pub use verify::{CheckedFile, Report, verify};
 
 use crate::config::Config;
 use disk::Directory;
-use log::{Recovered, Sizes};
+use log::Recovered;
 use ownership::{Locks, Pairing};
 
 /// The version of every file's format. Files of a later version are refused.
@@ -43,22 +43,18 @@ pub struct Storage {
 impl Storage {
     /// Creates or recovers the directories that `config` names.
     pub fn open(disk: Arc<dyn Disk>, config: &Config) -> Result<Storage, StorageError> {
-        Self::open_sized(disk, config, Sizes::default())
-    }
-
-    fn open_sized(disk: Arc<dyn Disk>, config: &Config, sizes: Sizes) -> Result<Storage, StorageError> {
         let data = Directory::new(disk.clone(), &config.data_dir);
         let log = Directory::new(disk, &config.log_dir);
         let locks = Arc::new(Locks::claim(&data, &log)?);
         let pairing = Pairing::check(&data, &log)?;
         let mut recovered = Recovered::scan(&log, Access::Write)?;
         pairing.check_contents(&recovered)?;
-        recovered.repair(&log, sizes)?;
+        recovered.repair(&log, config.log_sizes)?;
         pairing.record()?;
         Ok(Storage {
             snapshots: Snapshots::new(data.clone(), config.snapshots_kept, locks.clone()),
             dir: DataDir::new(data, locks.clone()),
-            log: LogStore::start(log, recovered, sizes, locks)?,
+            log: LogStore::start(log, recovered, config, locks)?,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Snapshot files. Every call here blocks.
 
 use std::fmt;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use openraft::LogIdOptionExt;
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::disk::{Directory, NamedFile};
 use super::ownership::Locks;
-use super::staged::Staged;
+use super::staged::{Staged, SteppedWriter};
 use super::{Access, FileKind, RecordReader, RecordWriter, StorageError};
 use crate::raft_types::SnapshotMeta;
 
@@ -65,17 +65,10 @@ impl Snapshots {
         names(&self.dir)?.last().map(|name| SnapshotFile::open(&self.dir, name)).transpose()
     }
 
-    /// Stores and checks a peer's file. It is deleted on drop, unless it is adopted.
-    pub fn receive(&self, mut bytes: impl Read) -> Result<SnapshotFile, StorageError> {
+    /// Starts to store a peer's file. It is deleted on drop, unless it is adopted.
+    pub fn receive(&self) -> Result<Arriving, StorageError> {
         let staged = Staged::create(&self.dir)?;
-        staged.fill(|out| {
-            let mut out = BufWriter::with_capacity(256 << 10, out);
-            io::copy(&mut bytes, &mut out)?;
-            out.flush()
-        })?;
-        let (meta, records) = split(&staged.file)?;
-        records.check_rest()?;
-        Ok(SnapshotFile { file: staged.file.clone(), meta, staged: Mutex::new(Some(staged)) })
+        Ok(Arriving { out: staged.writer(), staged })
     }
 
     /// Durably makes a received snapshot one of this member's own, if it is not one already.
@@ -97,6 +90,28 @@ impl Snapshots {
             }
         }
         Ok(file)
+    }
+}
+
+/// The part of a peer's snapshot that has come so far.
+pub struct Arriving {
+    staged: Staged,
+    out: SteppedWriter,
+}
+
+impl Arriving {
+    pub fn append(mut self, bytes: &[u8]) -> Result<Self, StorageError> {
+        self.out.write_all(bytes).map_err(StorageError::io("write", &self.staged.file.path))?;
+        Ok(self)
+    }
+
+    /// Syncs the file, and checks all of it.
+    pub fn finish(self) -> Result<SnapshotFile, StorageError> {
+        let Self { staged, .. } = self;
+        staged.file.sync()?;
+        let (meta, records) = split(&staged.file)?;
+        records.check_rest()?;
+        Ok(SnapshotFile { file: staged.file.clone(), meta, staged: Mutex::new(Some(staged)) })
     }
 }
 

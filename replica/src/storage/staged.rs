@@ -36,10 +36,13 @@ impl Staged {
         dir.list()?.iter().filter(staged).try_for_each(|name| dir.remove(name))
     }
 
+    pub fn writer(&self) -> SteppedWriter {
+        SteppedWriter { file: self.file.file.clone(), written: 0, synced: 0 }
+    }
+
     /// Writes the file from its start, and syncs it.
     pub fn fill(&self, write: impl FnOnce(SteppedWriter) -> io::Result<()>) -> Result<(), StorageError> {
-        write(SteppedWriter { file: self.file.file.clone(), written: 0, synced: 0 })
-            .map_err(StorageError::io("write", &self.file.path))?;
+        write(self.writer()).map_err(StorageError::io("write", &self.file.path))?;
         self.file.sync()
     }
 

@@ -1,11 +1,11 @@
 //! One request on its way to its handler, and the ways in which it can be carried out.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use latchd_core::{Attachment, Caller, Command, Error, HoldId, Outcome, RequestId, Write, Zxid};
 use latchd_recipes::Plan;
 use latchd_replica::View;
+use tokio::time::Instant;
 
 use super::channel::{Channel, Pending};
 use crate::MethodMetrics;

@@ -27,10 +27,15 @@ use latchd_recipes::registry;
 use crate::Context;
 
 pub(crate) fn router(context: Arc<Context>) -> Router {
-    let mut routes = routes::Routes::new(context.clone());
+    grpc_services(context.clone()).merge(health::router(context))
+}
+
+/// latchd's own gRPC services, apart from any port. Each request needs a [`Peer`](crate::Peer).
+pub fn grpc_services(context: Arc<Context>) -> Router {
+    let mut routes = routes::Routes::new(context);
     session::add(&mut routes);
     services::add(&mut routes);
-    routes.into_router().merge(health::router(context))
+    routes.into_router()
 }
 
 /// Call it before each scrape.

@@ -1,12 +1,12 @@
 //! `Session.Pipeline`: the calls of every service on one stream, carried out in order.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::extract::Request;
 use axum::response::Response;
 use latchd_core::{Error, RequestId, Zxid};
 use latchd_proto::v1::{Calls, Failure, Outcome};
+use tokio::time::Instant;
 use tonic::Code;
 
 use super::call::Call;

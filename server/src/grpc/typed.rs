@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -12,6 +11,7 @@ use latchd_core::{Error, RequestId};
 use latchd_proto::REQUEST_ID_HEADER;
 use latchd_proto::v1::Failure;
 use latchd_proto::v1::reply::Kind;
+use tokio::time::Instant;
 
 use super::call::Call;
 use super::channel::{Channel, CloseOnDrop};

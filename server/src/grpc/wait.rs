@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use latchd_core::{Attachment, Command, Committed, Error, Event, HoldId, RequestId};
 use latchd_proto::v1::reply::Kind;
@@ -14,6 +14,7 @@ use latchd_replica::{Topic, View, Watcher};
 use metrics::{Gauge, Histogram, describe_gauge, describe_histogram, gauge, histogram};
 use parking_lot::Mutex;
 use prost::Message;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::call::{Call, Flow};

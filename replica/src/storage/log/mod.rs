@@ -13,20 +13,21 @@ mod writer;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, JoinHandle};
 
 pub(super) use recovery::Recovered;
 
 use super::StorageError;
 use super::disk::Directory;
 use super::ownership::Locks;
+use crate::config::Config;
+use crate::host::{Host, Join};
 use contents::Contents;
 use queue::Queue;
 use spares::{Preparer, Spares};
 use writer::Writer;
 
 #[derive(Clone, Copy)]
-pub(super) struct Sizes {
+pub struct LogSizes {
     /// Segments double from this size, so a new or quiet member starts fast and stays small.
     pub first_segment: u64,
     pub largest_segment: u64,
@@ -34,7 +35,7 @@ pub(super) struct Sizes {
     pub tail: u64,
 }
 
-impl Default for Sizes {
+impl Default for LogSizes {
     fn default() -> Self {
         Self { first_segment: 256 << 10, largest_segment: 16 << 20, tail: 8 << 20 }
     }
@@ -47,7 +48,8 @@ pub struct LogStore(Arc<Running>);
 struct Running {
     queue: Arc<Queue>,
     spares: Arc<Spares>,
-    threads: Vec<JoinHandle<()>>,
+    host: Arc<dyn Host>,
+    chores: Vec<Join>,
     _locks: Arc<Locks>,
 }
 
@@ -56,10 +58,10 @@ impl LogStore {
     pub(super) fn start(
         dir: Directory,
         log: Recovered,
-        sizes: Sizes,
+        config: &Config,
         locks: Arc<Locks>,
     ) -> Result<Self, StorageError> {
-        let recovered_bytes = log.used_bytes();
+        let (host, sizes, recovered_bytes) = (&config.host, config.log_sizes, log.used_bytes());
         let queue = Arc::new(Queue::new(Contents::new(log.marks, log.index), recovered_bytes));
         let mut sealed = log.segments;
         let ready: VecDeque<_> = sealed.drain(log.sealed + 1..).map(|spare| spare.segment).collect();
@@ -71,11 +73,10 @@ impl LogStore {
         let writer = Writer::new(queue.clone(), spares.clone(), sealed.into(), open, sizes.tail);
         let preparer =
             Preparer { dir: dir.clone(), queue: queue.clone(), spares: spares.clone(), sizes, newest };
-        let mut running = Running { queue, spares, threads: Vec::new(), _locks: locks };
-        let named = |name: &str| thread::Builder::new().name(name.to_owned());
+        let mut running = Running { queue, spares, host: host.clone(), chores: Vec::new(), _locks: locks };
         let failed = || StorageError::io("start a thread for", &dir.path);
-        running.threads.push(named("log-writer").spawn(|| writer.run()).map_err(failed())?);
-        running.threads.push(named("log-spares").spawn(|| preparer.run()).map_err(failed())?);
+        running.chores.push(host.spawn_chore("log-writer", Box::new(writer)).map_err(failed())?);
+        running.chores.push(host.spawn_chore("log-spares", Box::new(preparer)).map_err(failed())?);
         Ok(Self(Arc::new(running)))
     }
 
@@ -93,10 +94,10 @@ impl LogStore {
 impl Drop for Running {
     fn drop(&mut self) {
         self.queue.state.lock().closing = true;
-        self.queue.wake.notify_one();
+        self.queue.writer.wake();
         // The writer ends first, so that the segments it retires last are still dealt with.
-        for thread in self.threads.drain(..) {
-            thread.join().ok();
+        for join in self.chores.drain(..) {
+            join();
             self.spares.close();
         }
     }

@@ -1,11 +1,12 @@
-//! What Raft's tasks and the log's two threads share.
+//! What Raft's tasks and the log's two chores share.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
+use futures_util::task::AtomicWaker;
 use openraft::storage::IOFlushed;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::contents::Contents;
 use crate::raft_types::Types;
@@ -15,8 +16,7 @@ pub const RETRY: Duration = Duration::from_millis(500);
 
 pub struct Queue {
     pub state: Mutex<State>,
-    /// Wakes the writer.
-    pub wake: Condvar,
+    pub writer: AtomicWaker,
     pub appended_bytes: AtomicU64,
     /// The next segment cannot be prepared.
     pub no_spare: AtomicBool,
@@ -40,7 +40,7 @@ impl Queue {
     pub fn new(contents: Contents, recovered_bytes: u64) -> Self {
         Self {
             state: Mutex::new(State { contents, waiting: Vec::new(), closing: false, failure: None }),
-            wake: Condvar::new(),
+            writer: AtomicWaker::new(),
             appended_bytes: AtomicU64::new(recovered_bytes),
             no_spare: AtomicBool::new(false),
             stalled: AtomicBool::new(false),
@@ -63,7 +63,7 @@ impl Queue {
             Err(error) => done.io_completed(Err(copy_of(error))),
         }
         drop(state);
-        self.wake.notify_one();
+        self.writer.wake();
         changed
     }
 

@@ -54,7 +54,7 @@ impl LogStore {
         if places.is_empty() {
             return Ok(newer);
         }
-        let mut entries = tokio::task::spawn_blocking(move || index::load(&places)).await??;
+        let mut entries = self.0.host.blocking(move || index::load(&places)).await??;
         entries.extend(newer);
         Ok(entries)
     }

@@ -4,7 +4,7 @@ use std::io::{BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Sizes;
+use super::LogSizes;
 use super::batch::{Encoded, Head, Marks};
 use super::index::Index;
 use super::segment::{PAGE, SECTOR, Sector, Segment};
@@ -67,7 +67,7 @@ impl Recovered {
     }
 
     /// Makes what was read durable and clears the torn tail; or starts a log where there is none.
-    pub fn repair(&mut self, dir: &Directory, sizes: Sizes) -> Result<(), StorageError> {
+    pub fn repair(&mut self, dir: &Directory, sizes: LogSizes) -> Result<(), StorageError> {
         let Some(Scanned { segment, used }) = self.segments.get(self.sealed) else {
             let segment = Arc::new(Segment::create(dir, 1, sizes.first_segment)?);
             self.segments.push(Scanned { segment, used: 0 });

@@ -1,16 +1,19 @@
-//! The thread that keeps the next segment ready, and recycles or removes purged ones.
+//! The chore that keeps the next segment ready, and recycles or removes purged ones.
 //!
 //! It syncs the directory after each step, so the files' numbers have no gap after any crash.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use futures_util::task::AtomicWaker;
+use parking_lot::Mutex;
 
-use super::Sizes;
+use super::LogSizes;
 use super::queue::{Queue, RETRY};
 use super::segment::{Segment, sector_start};
+use crate::host::{Chore, Step};
 use crate::storage::StorageError;
 use crate::storage::disk::Directory;
 
@@ -19,7 +22,7 @@ const MOST_READY: usize = 6;
 
 pub struct Spares {
     pool: Mutex<Pool>,
-    wake: Condvar,
+    preparer: AtomicWaker,
 }
 
 struct Pool {
@@ -32,8 +35,12 @@ impl Spares {
     pub fn new(ready: VecDeque<Arc<Segment>>) -> Self {
         Self {
             pool: Mutex::new(Pool { ready, retired: VecDeque::new(), closing: false }),
-            wake: Condvar::new(),
+            preparer: AtomicWaker::new(),
         }
+    }
+
+    pub fn has_one(&self) -> bool {
+        !self.pool.lock().ready.is_empty()
     }
 
     pub fn take(&self) -> Option<Arc<Segment>> {
@@ -50,7 +57,7 @@ impl Spares {
 
     fn change<T>(&self, change: impl FnOnce(&mut Pool) -> T) -> T {
         let result = change(&mut self.pool.lock());
-        self.wake.notify_one();
+        self.preparer.wake();
         result
     }
 }
@@ -59,50 +66,52 @@ pub struct Preparer {
     pub dir: Directory,
     pub queue: Arc<Queue>,
     pub spares: Arc<Spares>,
-    pub sizes: Sizes,
+    pub sizes: LogSizes,
     /// The number and capacity of the newest segment.
     pub newest: (u32, u64),
 }
 
+impl Chore for Preparer {
+    fn step(&mut self, waker: &Waker) -> Step {
+        self.spares.preparer.register(waker);
+        let mut pool = self.spares.pool.lock();
+        let (retired, ready, closing) = (pool.retired.pop_front(), pool.ready.len(), pool.closing);
+        drop(pool);
+        match retired.map(|retired| self.dispose(retired, ready)) {
+            Some(Ok(Some(recycled))) => self.admit(recycled),
+            Some(Ok(None)) => Step::Again,
+            Some(Err(error)) => {
+                self.queue.fail(&error.into());
+                Step::Done
+            }
+            None if closing => Step::Done,
+            None if ready > 0 => Step::Idle,
+            None => self.create(),
+        }
+    }
+}
+
 impl Preparer {
-    pub fn run(mut self) {
-        let spares = self.spares.clone();
-        let mut pool = spares.pool.lock();
-        loop {
-            if let Some(retired) = pool.retired.pop_front() {
-                let ready = pool.ready.len();
-                match MutexGuard::unlocked(&mut pool, || self.dispose(retired, ready)) {
-                    Ok(recycled) => pool.ready.extend(recycled.map(|segment| self.admit(segment))),
-                    Err(error) => return self.queue.fail(&error.into()),
+    fn create(&mut self) -> Step {
+        let capacity = (2 * self.newest.1).next_power_of_two().min(self.sizes.largest_segment);
+        match Segment::create(&self.dir, self.newest.0 + 1, capacity) {
+            Ok(segment) => self.admit(segment),
+            Err(error) => {
+                if !self.queue.no_spare.swap(true, Relaxed) {
+                    tracing::error!(%error, "no room for the log's next segment: writes are refused");
                 }
-            } else if pool.closing {
-                return;
-            } else if !pool.ready.is_empty() {
-                spares.wake.wait(&mut pool);
-            } else {
-                let capacity = (2 * self.newest.1).next_power_of_two().min(self.sizes.largest_segment);
-                match MutexGuard::unlocked(&mut pool, || {
-                    Segment::create(&self.dir, self.newest.0 + 1, capacity)
-                }) {
-                    Ok(segment) => pool.ready.push_back(self.admit(segment)),
-                    Err(error) => {
-                        if !self.queue.no_spare.swap(true, Relaxed) {
-                            tracing::error!(%error, "no room for the log's next segment: writes are refused");
-                        }
-                        let idle = |pool: &mut Pool| !pool.closing && pool.retired.is_empty();
-                        spares.wake.wait_while_for(&mut pool, idle, RETRY);
-                    }
-                }
+                Step::Retry(RETRY)
             }
         }
     }
 
-    fn admit(&mut self, segment: Segment) -> Arc<Segment> {
+    fn admit(&mut self, segment: Segment) -> Step {
         self.newest = (segment.number, segment.capacity);
         if self.queue.no_spare.swap(false, Relaxed) {
             tracing::info!("the log has room again");
         }
-        Arc::new(segment)
+        self.spares.pool.lock().ready.push_back(Arc::new(segment));
+        Step::Again
     }
 
     /// A recycled segment needs no clearing: its sectors carry its old number.

@@ -1,19 +1,22 @@
-//! The thread that writes the log: one write and one sync for all that is waiting.
+//! The chore that writes the log: one write and one sync for all that is waiting.
 
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge, Histogram, Unit};
+use openraft::storage::IOFlushed;
 
 use super::batch::{Encoded, Head};
 use super::queue::{Queue, RETRY, copy_of};
 use super::recovery::Scanned;
 use super::segment::{SECTOR, framed_length};
 use super::spares::Spares;
-use crate::raft_types::Entry;
+use crate::host::{Chore, Step};
+use crate::raft_types::{Entry, Types};
 use crate::storage::StorageError;
 
 const SLOW_SYNC: Duration = Duration::from_millis(500);
@@ -21,7 +24,19 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 /// Buffers that a burst has grown past this are given back.
 const BUFFER_KEPT: usize = 2 << 20;
 
+/// How far the batch in hand has come.
+enum Phase {
+    Idle,
+    Encoded(Head),
+    Written(Head),
+}
+
 pub struct Writer {
+    phase: Phase,
+    /// Those who wait for the batch in hand.
+    waiting: Vec<IOFlushed<Types>>,
+    entries: Vec<Entry>,
+    encoded: Encoded,
     queue: Arc<Queue>,
     spares: Arc<Spares>,
     sealed: VecDeque<Scanned>,
@@ -51,6 +66,10 @@ impl Writer {
         let log_bytes = metrics::gauge!(HELD);
         log_bytes.set(queue.appended_bytes.load(Relaxed) as f64);
         Self {
+            phase: Phase::Idle,
+            waiting: Vec::new(),
+            entries: Vec::new(),
+            encoded: Encoded::default(),
             queue,
             spares,
             sealed,
@@ -64,93 +83,88 @@ impl Writer {
         }
     }
 
-    /// Runs until the log fails, or is closed and has nothing waiting.
-    pub fn run(mut self) {
-        let (mut waiting, mut entries, mut encoded) = (Vec::new(), Vec::new(), Encoded::default());
-        loop {
-            let mut state = self.queue.state.lock();
-            self.queue.wake.wait_while(&mut state, |state| state.waiting.is_empty() && !state.closing);
-            if state.waiting.is_empty() {
-                return;
-            }
-            std::mem::swap(&mut waiting, &mut state.waiting);
-            let head = state.contents.take_change(&mut entries);
-            drop(state);
+    fn take(&mut self, waker: &Waker) -> io::Result<Step> {
+        self.queue.writer.register(waker);
+        let mut state = self.queue.state.lock();
+        if state.waiting.is_empty() {
+            return Ok(if state.closing { Step::Done } else { Step::Idle });
+        }
+        std::mem::swap(&mut self.waiting, &mut state.waiting);
+        let head = state.contents.take_change(&mut self.entries);
+        drop(state);
+        self.encoded.fill(&head, &self.entries)?;
+        self.entries.clear();
+        self.write_when_there_is_room(head)
+    }
 
-            if let Err(error) = self.commit(&head, &entries, &mut encoded) {
-                self.queue.fail(&error);
-                waiting.into_iter().for_each(|done| done.io_completed(Err(copy_of(&error))));
-                return;
+    /// Unlike a failed sync, a refused write is safe to repeat.
+    fn write_when_there_is_room(&mut self, head: Head) -> io::Result<Step> {
+        let written =
+            self.roll_if_full()?.and_then(|()| write(&self.open, &mut self.encoded, &mut self.sectors));
+        match written {
+            Err(error @ StorageError::Full { .. }) if !self.queue.state.lock().closing => {
+                if !self.queue.stalled.swap(true, Relaxed) {
+                    tracing::error!(%error, "the log is waiting for space");
+                }
+                self.phase = Phase::Encoded(head);
+                Ok(Step::Retry(RETRY))
             }
-            waiting.drain(..).for_each(|done| done.io_completed(Ok(())));
-            entries.clear();
-            for buffer in [&mut encoded.bytes, &mut self.sectors] {
-                buffer.clear();
-                buffer.shrink_to(BUFFER_KEPT);
+            written => {
+                self.queue.stalled.store(false, Relaxed);
+                written?;
+                self.phase = Phase::Written(head);
+                Ok(Step::Again)
             }
         }
     }
 
-    fn commit(&mut self, head: &Head, entries: &[Entry], encoded: &mut Encoded) -> io::Result<()> {
-        encoded.fill(head, entries)?;
-        self.roll_if_full(framed_length(encoded.bytes.len()))?;
-        let offset = self.write(encoded)?;
-        let (_, places) = encoded.parse(&self.open.segment, offset)?;
+    /// With no spare at hand the open segment just grows, which is slower but never waits.
+    /// The inner error is that of the write.
+    fn roll_if_full(&mut self) -> io::Result<Result<(), StorageError>> {
+        let (length, room_for_seal) = (framed_length(self.encoded.bytes.len()), SECTOR as u64);
+        if self.open.used + length + room_for_seal > self.open.segment.capacity
+            && self.open.used > 0
+            && self.spares.has_one()
+        {
+            let mut seal = Encoded::default();
+            seal.fill(&Head::Seal, &[])?;
+            if let Err(refused) = write(&self.open, &mut seal, &mut self.sectors) {
+                return Ok(Err(refused));
+            }
+            self.make_durable(seal.bytes.len())?;
+            let segment = self.spares.take().expect("only the writer takes spares");
+            self.sealed.push_back(std::mem::replace(&mut self.open, Scanned { segment, used: 0 }));
+        }
+        Ok(Ok(()))
+    }
+
+    fn commit(&mut self, head: &Head) -> io::Result<Step> {
+        let offset = self.open.used;
+        self.make_durable(self.encoded.bytes.len())?;
+        let (_, places) = self.encoded.parse(&self.open.segment, offset)?;
         let oldest = self.queue.state.lock().contents.written(head, places, self.tail_budget);
         let oldest = oldest.unwrap_or(self.open.segment.number);
         while let Some(purged) = self.sealed.pop_front_if(|sealed| sealed.segment.number < oldest) {
             self.log_bytes.decrement(purged.used as f64);
             self.spares.retire(purged.segment);
         }
-        Ok(())
-    }
-
-    /// With no spare at hand the open segment just grows, which is slower but never waits.
-    fn roll_if_full(&mut self, length: u64) -> io::Result<()> {
-        let room_for_seal = SECTOR as u64;
-        if self.open.used + length + room_for_seal > self.open.segment.capacity
-            && self.open.used > 0
-            && let Some(segment) = self.spares.take()
-        {
-            let mut seal = Encoded::default();
-            seal.fill(&Head::Seal, &[])?;
-            self.write(&mut seal)?;
-            self.sealed.push_back(std::mem::replace(&mut self.open, Scanned { segment, used: 0 }));
+        self.waiting.drain(..).for_each(|done| done.io_completed(Ok(())));
+        for buffer in [&mut self.encoded.bytes, &mut self.sectors] {
+            buffer.clear();
+            buffer.shrink_to(BUFFER_KEPT);
         }
-        Ok(())
+        Ok(Step::Again)
     }
 
-    /// Makes a batch durable, and returns its offset.
-    fn write(&mut self, encoded: &mut Encoded) -> Result<u64, StorageError> {
-        let offset = self.open.used;
-        encoded.address_to(&self.open.segment);
-        self.open.segment.frame(offset, &encoded.bytes, &mut self.sectors);
-        self.write_when_there_is_room(offset)?;
+    /// Syncs the batch of this length that was just written, and moves past it.
+    fn make_durable(&mut self, length: usize) -> Result<(), StorageError> {
         self.sync()?;
-        let length = framed_length(encoded.bytes.len());
+        let length = framed_length(length);
         self.open.used += length;
         self.queue.appended_bytes.fetch_add(length, Relaxed);
         self.written_bytes.increment(length);
         self.log_bytes.increment(length as f64);
-        Ok(offset)
-    }
-
-    /// Unlike a failed sync, a refused write is safe to repeat.
-    fn write_when_there_is_room(&self, offset: u64) -> Result<(), StorageError> {
-        loop {
-            match self.open.segment.file.write(&self.sectors, offset) {
-                Err(error @ StorageError::Full { .. }) if !self.queue.state.lock().closing => {
-                    if !self.queue.stalled.swap(true, Relaxed) {
-                        tracing::error!(%error, "the log is waiting for space");
-                    }
-                    std::thread::sleep(RETRY);
-                }
-                written => {
-                    self.queue.stalled.store(false, Relaxed);
-                    return written;
-                }
-            }
-        }
+        Ok(())
     }
 
     fn sync(&mut self) -> Result<(), StorageError> {
@@ -165,4 +179,26 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+/// One step writes a batch, and the next syncs it. It ends when the log fails, or is closed with nothing waiting.
+impl Chore for Writer {
+    fn step(&mut self, waker: &Waker) -> Step {
+        let stepped = match std::mem::replace(&mut self.phase, Phase::Idle) {
+            Phase::Idle => self.take(waker),
+            Phase::Encoded(head) => self.write_when_there_is_room(head),
+            Phase::Written(head) => self.commit(&head),
+        };
+        stepped.unwrap_or_else(|error| {
+            self.queue.fail(&error);
+            self.waiting.drain(..).for_each(|done| done.io_completed(Err(copy_of(&error))));
+            Step::Done
+        })
+    }
+}
+
+fn write(open: &Scanned, batch: &mut Encoded, sectors: &mut Vec<u8>) -> Result<(), StorageError> {
+    batch.address_to(&open.segment);
+    open.segment.frame(open.used, &batch.bytes, sectors);
+    open.segment.file.write(sectors, open.used)
 }

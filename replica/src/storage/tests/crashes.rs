@@ -52,7 +52,7 @@ impl History {
                 kept.snapshot = Some(number);
                 let sent = write_snapshot(&open_tiny(&SimulatedDisk::default()).unwrap(), number).unwrap();
                 let snapshots = &self.storage.snapshots;
-                snapshots.adopt(&snapshots.receive(sent.bytes().unwrap()).unwrap()).unwrap();
+                snapshots.adopt(&receive(snapshots, sent.bytes().unwrap()).unwrap()).unwrap();
             }
             _ => {
                 for still_to_come in (0..random.random_range(1..4)).rev() {

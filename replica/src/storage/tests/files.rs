@@ -161,11 +161,11 @@ fn a_received_snapshot_counts_only_when_whole_and_adopted() {
     write_snapshot(&open(&sender), 5).unwrap().bytes().unwrap().read_to_end(&mut bytes).unwrap();
     let snapshots = open(&config).snapshots;
     let before = OsDisk.list(&config.data_dir).unwrap();
-    assert!(matches!(snapshots.receive(&bytes[..bytes.len() - 1]), Err(StorageError::Damaged { .. })));
-    drop(snapshots.receive(bytes.as_slice()).unwrap());
+    assert!(matches!(receive(&snapshots, &bytes[..bytes.len() - 1]), Err(StorageError::Damaged { .. })));
+    drop(receive(&snapshots, bytes.as_slice()).unwrap());
     assert_eq!(OsDisk.list(&config.data_dir).unwrap().len(), before.len());
 
-    let received = snapshots.receive(bytes.as_slice()).unwrap();
+    let received = receive(&snapshots, bytes.as_slice()).unwrap();
     assert!(snapshots.latest().unwrap().is_none());
     snapshots.adopt(&received).unwrap();
     drop(received);

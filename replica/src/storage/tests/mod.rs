@@ -41,11 +41,16 @@ fn write_snapshot(storage: &Storage, index: u64) -> Result<SnapshotFile, Storage
     storage.snapshots.write(&meta(index), |records| records.push(&index))
 }
 
+fn receive(snapshots: &Snapshots, bytes: impl std::io::Read) -> Result<SnapshotFile, StorageError> {
+    let bytes: Vec<u8> = std::io::Read::bytes(std::io::BufReader::new(bytes)).map(Result::unwrap).collect();
+    bytes.chunks(50).try_fold(snapshots.receive()?, Arriving::append)?.finish()
+}
+
 /// So small that a few entries fill a segment and leave memory.
-const TINY: Sizes = Sizes { first_segment: 4096, largest_segment: 8192, tail: 1024 };
+const TINY: LogSizes = LogSizes { first_segment: 4096, largest_segment: 8192, tail: 1024 };
 
 fn open_tiny(disk: &SimulatedDisk) -> Result<Storage, StorageError> {
-    Storage::open_sized(Arc::new(disk.clone()), &config(Path::new("/")), TINY)
+    Storage::open(Arc::new(disk.clone()), &Config { log_sizes: TINY, ..config(Path::new("/")) })
 }
 
 /// Waits for a background thread.

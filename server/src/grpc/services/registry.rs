@@ -4,7 +4,7 @@ use latchd_core::{Committed, Error, Event, Path, View, Zxid};
 use latchd_proto::v1::{self, *};
 use latchd_recipes::Plan;
 use latchd_recipes::registry::{self, Registered, Tenure};
-use latchd_replica::{Topic, wall_clock_ms};
+use latchd_replica::Topic;
 use prost::Message;
 
 use crate::grpc::call::Call;
@@ -33,9 +33,10 @@ pub(super) fn add(routes: &mut Routes) {
             .channel
             .link
             .read(|view| view.state().view(call.caller()).read(&path).ok().map(|node| node.stat()));
-        Ok((registry::update(&service, instance, stat, wall_clock_ms())?, |_: &Committed| {
-            UpdateInstanceResponse {}
-        }))
+        Ok((
+            registry::update(&service, instance, stat, call.channel.link.wall_clock_ms())?,
+            |_: &Committed| UpdateInstanceResponse {},
+        ))
     });
     routes.write(|_, request: DeregisterRequest| {
         let path = registry::instance_path(&registry::service_path(&request.service)?, &request.id)?;
@@ -91,7 +92,7 @@ fn register(
     let (service, instance, acl) =
         (registry::service_path(service)?, parse(instance)?, convert::acl_or_open(acl, call.caller())?);
     let id = instance.id.clone();
-    Ok((registry::register(service, instance, tenure, acl, wall_clock_ms())?, id))
+    Ok((registry::register(service, instance, tenure, acl, call.channel.link.wall_clock_ms())?, id))
 }
 
 fn page(tree: View<'_>, service: &Path, after: &str) -> Result<(Vec<Instance>, String), Error> {
