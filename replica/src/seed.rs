@@ -23,7 +23,8 @@ pub(crate) fn plant(config: &Config, storage: &Storage, image: &Image) -> io::Re
     }
     let mut nodes: BTreeMap<_, _> =
         config.members.iter().map(|(id, member)| (*id, BasicNode::new(&member.peer_address))).collect();
-    nodes.entry(config.id).or_default();
+    // A lone node has no peer address until it grows.
+    nodes.entry(config.id).or_insert_with(|| BasicNode::new(""));
     let membership = Membership::new(vec![config.founding_voters()], nodes).map_err(io::Error::other)?;
     let id = Some(LogId::new(CommittedLeaderIdOf::<Types>::new(0), u64::from(image.cluster.id.is_some())));
     let meta = SnapshotMeta { last_log_id: id, last_membership: StoredMembership::new(id, membership) };

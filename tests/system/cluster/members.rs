@@ -58,6 +58,7 @@ async fn a_lone_node_grows_into_a_cluster() {
         let address = cluster.member(id).peer_port.address();
         cluster.run(&["cluster", "add", &id.to_string(), &address]).await.success();
     }
+    assert_eq!(cluster.status().await.members[0].peer_address, cluster.member(1).peer_port.address());
     cluster.member(1).kill().await;
     cluster.member(3).client().await.set("/kept", "still").await.unwrap();
 }
