@@ -16,7 +16,7 @@ use crate::output::{Output, timestamp};
 /// Start a new cluster from a backup. Stop every member of the old cluster first
 ///
 /// Run it for ONE voter, with the settings that `serve` gets and an empty data directory. Start that
-/// member first, and then the others with empty directories. No old session lives on, no old member can
+/// member, and the others with empty directories and --join. No old session lives on, no old member can
 /// join, and tokens go on above all that the old cluster gave out.
 ///
 /// If a quorum is lost for good and there is no backup, make one from a member that is left, with
@@ -42,7 +42,7 @@ impl Restore {
         let (znodes, taken, wait) = (summary.znodes, timestamp(summary.taken_ms), summary.longest_timeout);
         note("the old cluster must be stopped first: while it runs, both can grant the same lock");
         if member.members.len() > 1 {
-            note(&format!("start member {} first, and then the others with empty directories", member.id));
+            note(&format!("start member {}, and the others with empty directories and --join", member.id));
         }
         note(&format!("the new cluster serves {wait:?} after it forms, once no old holder can be at work"));
         output.line(

@@ -49,7 +49,7 @@ async fn serve(args: &ServeArgs) -> anyhow::Result<()> {
 fn start_logging(format: LogFormat) -> anyhow::Result<()> {
     // Later directives win, so LATCHD_LOG can turn any of these back on.
     let chosen = std::env::var("LATCHD_LOG").unwrap_or_default();
-    let directives = format!("info,openraft=off,h2=off,hyper=off,{chosen}");
+    let directives = format!("info,openraft=off,h2=off,hyper=off,hickory=off,requests=off,{chosen}");
     let filter = EnvFilter::builder().parse(directives).context("LATCHD_LOG is not a list of log levels")?;
     let logs =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).log_internal_errors(false);

@@ -61,6 +61,7 @@ impl Known {
 pub(crate) struct Admission {
     dir: DataDir,
     host: Arc<dyn Host>,
+    join_only: bool,
     known: Mutex<Known>,
     saving: tokio::sync::Mutex<()>,
 }
@@ -94,7 +95,13 @@ impl Admission {
         }
 
         let known = Mutex::new(Known { identity, peers_cluster: None, survey: None });
-        Ok(Self { dir, host: config.host.clone(), known, saving: tokio::sync::Mutex::default() })
+        Ok(Self {
+            dir,
+            host: config.host.clone(),
+            join_only: config.join_only,
+            known,
+            saving: tokio::sync::Mutex::default(),
+        })
     }
 
     pub fn is_newcomer(&self) -> bool {
@@ -123,8 +130,8 @@ impl Admission {
     pub fn may_campaign(&self, newest_term_in_log: u64) -> bool {
         let known = self.known.lock();
         // A peer with a cluster and no leader yet was restored from a backup, and is the one to lead.
-        let defers =
-            known.identity.cluster.is_none() && known.peers_cluster.is_some() && newest_term_in_log == 0;
+        let is_awaited = self.join_only || known.peers_cluster.is_some();
+        let defers = known.identity.cluster.is_none() && is_awaited && newest_term_in_log == 0;
         !defers && (!known.identity.newcomer || Self::may_found(&known))
     }
 
@@ -142,6 +149,9 @@ impl Admission {
     /// What a newcomer to a cluster that exists is waiting for.
     pub fn obstacle(&self) -> Option<&'static str> {
         let known = self.known.lock();
+        if self.join_only && known.identity.newcomer && Self::may_found(&known) {
+            return Some("it was told to join a cluster, and no peer that answers has formed one");
+        }
         let voters = known.voters().filter(|_| known.identity.newcomer && !Self::may_found(&known))?;
         Some(if voters.contains(&known.identity.member) {
             "its directory was empty, so it joins only once the other voters have a quorum without it"

@@ -43,6 +43,8 @@ pub struct Config {
     /// The founding members, this one included; empty for a lone node, which has no peer port.
     /// Once the cluster has formed, its log says who the members are.
     pub members: BTreeMap<MemberId, MemberConfig>,
+    /// With an empty directory, wait for a cluster that exists rather than found an empty one.
+    pub join_only: bool,
     /// Where to listen for peers, when that is not this member's own peer address.
     pub peer_listen: Option<String>,
     /// Where clients reach this member.
@@ -70,6 +72,7 @@ impl Config {
             log_dir: data_dir.clone(),
             data_dir,
             members: BTreeMap::new(),
+            join_only: false,
             peer_listen: None,
             client_address,
             cluster_secret: None,

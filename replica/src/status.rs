@@ -162,6 +162,7 @@ impl Member {
             self.local.proposals.bytes() as u64,
         );
         set("latchd_ready", "1 while this member has a quorum and serves.", status.own.serving.into());
+        set("latchd_disk_full", "1 while the log has no room to grow.", (!self.log.has_room()).into());
         set("latchd_raft_term", "The Raft term.", status.own.term);
         set(
             "latchd_raft_members",

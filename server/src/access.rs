@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use http::HeaderValue;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
 use latchd_core::{Caller, Identity};
 use metrics::counter;
 use parking_lot::Mutex;
@@ -27,6 +30,8 @@ const ADDRESSES_TRACKED: usize = 16_384;
 pub enum AccessError {
     #[error("this server requires every client to log in, or to show a certificate")]
     Anonymous,
+    #[error("the authorization header is not \"Basic \" and user:password in base64")]
+    MalformedLogin,
     #[error("wrong user or password")]
     WrongLogin,
     #[error(
@@ -67,6 +72,15 @@ pub(crate) fn user_of(login: &str) -> &str {
     login.split(':').next().unwrap_or_default()
 }
 
+/// Whom a caller has logged in as, fit to be shown: a digest could be cracked.
+pub(crate) fn names_of(caller: &Caller) -> String {
+    let names = caller.identities.iter().map(|identity| match identity {
+        Identity::Digest(digest) => user_of(digest),
+        other => other.id(),
+    });
+    names.collect::<Vec<_>>().join(", ")
+}
+
 impl Access {
     pub(crate) fn new(settings: &Settings) -> Self {
         let (ports, settings) = (&settings.ports, settings.access.clone());
@@ -96,6 +110,14 @@ impl Access {
         logins.into_iter().try_for_each(|login| self.log_in(&mut caller, login.as_ref()))?;
         self.admit(&caller)?;
         Ok(Arc::new(caller))
+    }
+
+    /// The caller behind an HTTP or gRPC request.
+    pub(crate) fn caller_of_request(&self, request: &Parts) -> Result<Arc<Caller>, AccessError> {
+        let peer = request.extensions.get::<Peer>().expect("the listener names the peer of every request");
+        let login = |value: &HeaderValue| STANDARD.decode(value.as_bytes().strip_prefix(b"Basic ")?).ok();
+        let logins: Option<Vec<_>> = request.headers.get_all(AUTHORIZATION).iter().map(login).collect();
+        self.caller(peer, logins.ok_or(AccessError::MalformedLogin)?)
     }
 
     pub fn require_admin(&self, caller: &Caller) -> Result<(), AccessError> {

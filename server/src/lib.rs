@@ -3,7 +3,9 @@
 //! A front door decodes, calls and encodes. It never holds a rule about paths, ACLs or sessions.
 
 mod access;
+mod audit;
 mod context;
+mod dns;
 mod grpc;
 mod http;
 mod listener;
@@ -12,6 +14,7 @@ mod server;
 mod settings;
 mod test_node;
 mod tls;
+mod trace;
 mod zookeeper;
 
 pub use access::{Access, AccessError};

@@ -41,6 +41,14 @@ impl RequestMetrics {
     pub fn method(&self, door: &'static str, method: &'static str) -> Arc<MethodMetrics> {
         self.0.lock().entry((door, method)).or_default().clone()
     }
+
+    /// How many requests of all methods fell in each bucket.
+    pub(crate) fn totals(&self) -> [u64; SECONDS_BUCKETS.len() + 1] {
+        let methods = self.0.lock();
+        std::array::from_fn(|bucket| {
+            methods.values().map(|method| method.buckets[bucket].load(Relaxed)).sum()
+        })
+    }
 }
 
 /// Prometheus's text format. A method has a histogram once it has been called.

@@ -13,7 +13,7 @@ use crate::listener::{self, Admission, Encryption, Port};
 use crate::settings::Ports;
 use crate::tls::Tls;
 use crate::zookeeper::{self, ZooKeeperDoor};
-use crate::{Context, Endpoint, Settings, TlsError, grpc, http};
+use crate::{Context, Endpoint, Settings, TlsError, dns, grpc, http};
 
 /// How long connections get to finish what they have begun, once the server stops.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -51,11 +51,17 @@ impl Server {
         settings.replica.client_address = advertised(&settings.ports).to_string();
         let secure = bind_if_set(settings.ports.secure.as_ref()).await?;
         let metrics = bind_if_set(settings.ports.metrics.as_ref()).await?;
+        let dns_sockets = match &settings.dns {
+            Some(dns) => Some(dns::Sockets::bind(dns).await.map_err(cannot_listen(&dns.listen))?),
+            None => None,
+        };
         let replica = Replica::start(settings.replica.clone()).await.map_err(StartError::Replica)?;
 
         let context = Arc::new(Context::new(replica, settings));
         let monitoring = http::monitoring(context.clone());
-        let routes = grpc::router(context.clone()).merge(monitoring.clone());
+        let activity = Arc::new(http::Activity::default());
+        let pages = http::pages(context.clone(), activity.clone());
+        let routes = grpc::router(context.clone()).merge(monitoring.clone()).merge(pages);
         let only_tls = tls.clone().map_or(Encryption::Off, Encryption::Required);
         let encryption = match context.settings.ports.client_requires_tls {
             true => only_tls.clone(),
@@ -77,6 +83,10 @@ impl Server {
             ports.spawn(port.serve(listener));
         }
         ports.spawn(port.serve(client));
+        if let Some(sockets) = dns_sockets {
+            ports.spawn(sockets.serve(context.clone()));
+        }
+        chores.spawn(activity.sample(context.clone()));
         chores.spawn(http::keep_recorder_small());
         chores.spawn(zookeeper::publish_members(context.clone()));
         Ok(Self { context, address, ports, chores })
@@ -117,9 +127,12 @@ impl Drop for Server {
 
 async fn bind(endpoint: &Endpoint) -> Result<(TcpListener, SocketAddr), StartError> {
     let bound = listener::bind(endpoint).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) =
-        bound.map_err(|cause| StartError::Listen { endpoint: endpoint.clone(), cause })?;
+    let (address, listener) = bound.map_err(cannot_listen(endpoint))?;
     Ok((listener, address))
+}
+
+fn cannot_listen(endpoint: &Endpoint) -> impl FnOnce(io::Error) -> StartError {
+    |cause| StartError::Listen { endpoint: endpoint.clone(), cause }
 }
 
 async fn bind_if_set(endpoint: Option<&Endpoint>) -> Result<Option<TcpListener>, StartError> {

@@ -37,7 +37,8 @@ impl Clock {
         Self { silence: session.silence, logged: session.silence, heard: false, step, doomed: false }
     }
 
-    fn tick(&mut self, id: SessionId, timeout: Duration, elapsed: Duration) -> Option<Command> {
+    fn tick(&mut self, id: SessionId, session: &Session, elapsed: Duration) -> Option<Command> {
+        let timeout = session.timeout;
         if !std::mem::take(&mut self.heard) {
             self.silence += elapsed;
         }
@@ -46,7 +47,8 @@ impl Clock {
         if self.silence >= timeout {
             if !std::mem::replace(&mut self.doomed, true) {
                 metrics::counter!("latchd_session_expiries_total").increment(1);
-                tracing::info!(session = %id, "a session expired: nothing was heard for {timeout:?}");
+                let (from, reason) = (session.address.map(tracing::field::display), "its client was silent");
+                tracing::info!(session = %id, from, reason, ?timeout, "a session expired");
             }
             Some(Command::ExpireSession(id))
         } else if self.silence >= self.logged + step {
@@ -69,7 +71,7 @@ impl Table {
         let mut due = Vec::new();
         for (id, session) in state.sessions() {
             match self.clocks.get_mut(&id) {
-                Some(clock) => due.extend(clock.tick(id, session.timeout, elapsed).map(Logged::Tree)),
+                Some(clock) => due.extend(clock.tick(id, session, elapsed).map(Logged::Tree)),
                 None => drop(self.clocks.insert(id, Clock::new(session, Duration::MAX))),
             }
         }

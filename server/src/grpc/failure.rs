@@ -63,7 +63,7 @@ impl IntoFailure for AccessError {
     fn into_failure(self) -> Failure {
         let (code, reason) = match self {
             Self::Anonymous => (Code::Unauthenticated, "AUTH_REQUIRED"),
-            Self::WrongLogin | Self::LoginTooLarge | Self::TooManyFailures => {
+            Self::MalformedLogin | Self::WrongLogin | Self::LoginTooLarge | Self::TooManyFailures => {
                 (Code::Unauthenticated, "AUTH_FAILED")
             }
             Self::NotAdmin | Self::NoAdmin => (Code::PermissionDenied, "NOT_ADMIN"),

@@ -24,6 +24,7 @@ use axum::Router;
 use latchd_core::Caller;
 use latchd_recipes::registry;
 
+pub(crate) use self::services::cluster_status;
 use crate::Context;
 
 pub(crate) fn router(context: Arc<Context>) -> Router {

@@ -11,12 +11,13 @@ use latchd_core::{Committed, Error, State};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
 use latchd_recipes::Plan;
+use tracing::Instrument;
 
 use super::call::{Call, Flow};
 use super::feed::{self, Feed};
 use super::wait::{self, Claiming, HoldMetrics};
 use super::{hold_call, pipeline, typed};
-use crate::{Context, MethodMetrics};
+use crate::{Context, MethodMetrics, trace};
 
 type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
 
@@ -155,7 +156,10 @@ impl Routes {
         F: Future<Output = Response> + Send + 'static,
     {
         let context = self.context.clone();
-        let handler = post(move |request: Request| serve(context, request));
+        let handler = post(move |request: Request| {
+            let span = trace::span_of(request.uri(), request.headers());
+            serve(context, request).instrument(span)
+        });
         self.router = std::mem::take(&mut self.router).route(&format!("/latchd.v1.{method}"), handler);
     }
 

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use bytes::{Buf, BufMut, Bytes};
 use futures_util::{Stream, StreamExt, stream};
-use http::HeaderMap;
-use http::header::AUTHORIZATION;
+use http::header::CONTENT_TYPE;
+use http::request::Parts;
+use http::{HeaderMap, Version};
 use http_body_util::BodyExt;
 use latchd_core::{Caller, Error};
 use latchd_proto::MAX_REQUEST_BYTES;
@@ -19,10 +18,11 @@ use prost::Message;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBody, EncodeBuf, Encoder};
 use tonic::{Code, Status, Streaming};
 use tonic_prost::ProstCodec;
+use tracing::Instrument;
 
 use super::channel::{Channel, CloseOnDrop};
-use super::failure::{IntoFailure, failure, shutting_down};
-use crate::{AccessError, Context, Peer};
+use super::failure::{IntoFailure, shutting_down};
+use crate::{AccessError, Context};
 
 /// Leaves messages encoded.
 struct Raw;
@@ -57,14 +57,11 @@ pub(super) struct Incoming {
 impl Incoming {
     pub fn accept(context: Arc<Context>, request: Request) -> Result<Self, Failure> {
         let (parts, body) = request.into_parts();
-        let peer = parts.extensions.get::<Peer>().expect("the listener names the peer of every request");
-        let login =
-            |value: &http::HeaderValue| STANDARD.decode(value.as_bytes().strip_prefix(b"Basic ")?).ok();
-        let logins: Option<Vec<_>> = parts.headers.get_all(AUTHORIZATION).iter().map(login).collect();
-        let malformed = "the authorization metadata is not \"Basic \" and user:password in base64";
-        let logins = logins
-            .ok_or_else(|| failure(Code::Unauthenticated, "AUTH_FAILED", Outcome::Rejected, malformed))?;
-        let caller = context.access.caller(peer, logins).map_err(AccessError::into_failure)?;
+        if !is_grpc(&parts) {
+            let why = "a gRPC call uses HTTP/2 and the content type application/grpc";
+            return Err(Error::BadArgument(why.into()).into_failure());
+        }
+        let caller = context.access.caller_of_request(&parts).map_err(AccessError::into_failure)?;
         // tonic takes a cancelled stream for one that was closed cleanly, and only that may free a hold.
         let body = body.map_err(|error| Status::unavailable(error.to_string()));
         let messages = Streaming::new_request(Raw, body, None, Some(MAX_REQUEST_BYTES));
@@ -106,6 +103,13 @@ impl Incoming {
     }
 }
 
+/// No web page can have a browser send such a request to another site, or without TLS at all.
+fn is_grpc(request: &Parts) -> bool {
+    let content_type = request.headers.get(CONTENT_TYPE);
+    request.version == Version::HTTP_2
+        && content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+}
+
 fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, Failure> {
     M::decode(bytes).map_err(|error| Error::malformed(error).into_failure())
 }
@@ -116,7 +120,7 @@ where
 {
     let messages = messages.map(|message| message.map_err(Status::from));
     let body = EncodeBody::new_server(encoder, messages, None, Default::default(), None);
-    ([(http::header::CONTENT_TYPE, "application/grpc")], axum::body::Body::new(body)).into_response()
+    ([(CONTENT_TYPE, "application/grpc")], axum::body::Body::new(body)).into_response()
 }
 
 pub(super) fn respond_raw(messages: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Response {
@@ -148,7 +152,7 @@ where
     W: Future<Output = Result<(), Failure>> + Send + 'static,
 {
     let driven = CloseOnDrop(channel.clone());
-    tokio::spawn(async move {
+    let driving = async move {
         let CloseOnDrop(channel) = &driven;
         tokio::select! {
             biased;
@@ -158,7 +162,8 @@ where
                 _ => channel.interrupted(&context).await,
             }
         }
-    });
+    };
+    tokio::spawn(driving.in_current_span());
     stream::unfold(Some(EndOnDrop(channel)), |reading| async move {
         let reading = reading?;
         match reading.0.next().await {

@@ -1,67 +1,55 @@
-//! The HTTP door: probes and metrics.
+//! The HTTP door: probes, metrics, the dashboard and Prometheus's discovery. It changes nothing.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+mod activity;
+mod api;
+mod discovery;
+mod guard;
+mod monitoring;
+mod refusal;
 
-use axum::Router;
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use std::sync::Arc;
+
+use axum::response::Redirect;
 use axum::routing::get;
-use metrics::{describe_counter, describe_gauge};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use axum::{Extension, Router, middleware};
+use http::header::CONTENT_TYPE;
 
-use crate::Context;
-use crate::request_metrics::SECONDS_BUCKETS;
+pub(crate) use self::activity::Activity;
+use self::guard::Visitor;
+pub(crate) use self::monitoring::{install_recorder, keep_recorder_small, monitoring};
+use self::refusal::Refusal;
+use crate::{AccessError, Context};
 
-const UPKEEP_EVERY: Duration = Duration::from_secs(2);
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 9] = [
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+    ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
+    ("/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/parts.js", SCRIPT, include_str!("page/parts.js")),
+    ("/overview.js", SCRIPT, include_str!("page/overview.js")),
+    ("/lists.js", SCRIPT, include_str!("page/lists.js")),
+    ("/configs.js", SCRIPT, include_str!("page/configs.js")),
+    ("/tree.js", SCRIPT, include_str!("page/tree.js")),
+];
 
-/// A process has one recorder, which servers started in it share. A program that embeds a server
-/// and has installed its own keeps that one.
-static RECORDER: LazyLock<PrometheusHandle> = LazyLock::new(|| {
-    let builder = PrometheusBuilder::new().set_buckets(&SECONDS_BUCKETS).expect("there are buckets");
-    let recorder = builder.build_recorder();
-    let handle = recorder.handle();
-    let _ = metrics::set_global_recorder(recorder);
-    describe_gauge!("latchd_connections", "Open client connections.");
-    describe_counter!("latchd_connections_refused_total", "Connections refused or cut off, by reason.");
-    describe_counter!("latchd_failed_logins_total", "Logins with a wrong user or password.");
-    handle
-});
-
-/// Metrics that are registered before this call are lost.
-pub(crate) fn install_recorder() {
-    LazyLock::force(&RECORDER);
+/// All that shows the tree, and so obeys ACLs and keeps other sites out.
+pub(crate) fn pages(context: Arc<Context>, activity: Arc<Activity>) -> Router {
+    let files = FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
+        router.route(path, get(async move || ([(CONTENT_TYPE, kind)], text)))
+    });
+    files
+        .nest("/api", api::router().layer(Extension(activity)))
+        .route("/login", get(log_in))
+        .route("/sd/prometheus", get(discovery::targets))
+        .route_layer(middleware::from_fn_with_state(context, guard::admit))
 }
 
-/// Histograms keep their samples until this folds them in, whether or not anyone scrapes.
-pub(crate) async fn keep_recorder_small() {
-    loop {
-        tokio::time::sleep(UPKEEP_EVERY).await;
-        RECORDER.run_upkeep();
+/// Has the browser ask for a login, which it then sends with every request.
+async fn log_in(Extension(visitor): Extension<Visitor>) -> Result<Redirect, Refusal> {
+    if visitor.caller.identities.is_empty() {
+        Err(AccessError::Anonymous.into())
+    } else {
+        Ok(Redirect::to("./"))
     }
-}
-
-/// What needs no login, and may have a port of its own.
-pub(crate) fn monitoring(context: Arc<Context>) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
-        .with_state(context)
-}
-
-async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, String) {
-    match context.replica.link() {
-        Ok(_) if context.stopping.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".into()),
-        Ok(_) => (StatusCode::OK, "ready\n".into()),
-        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
-    }
-}
-
-async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    context.replica.publish_gauges();
-    crate::grpc::publish_gauges(&context);
-    let text = format!("{}{}", RECORDER.render(), context.requests);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -32,6 +32,15 @@ pub struct ServeArgs {
     /// A port of its own for /metrics, /readyz and /healthz
     #[arg(long, env = "LATCHD_METRICS_LISTEN", value_name = "HOST:PORT")]
     pub metrics_listen: Option<String>,
+    /// More names by which browsers and Prometheus may call this member, or *
+    #[arg(long, env = "LATCHD_HTTP_HOSTS", value_name = "NAME,...")]
+    pub http_hosts: Option<String>,
+    /// Answer DNS queries for registered services here, over UDP and TCP
+    #[arg(long, env = "LATCHD_DNS_LISTEN", value_name = "HOST:PORT")]
+    pub dns_listen: Option<String>,
+    /// The domain that services are named under [default: latchd]
+    #[arg(long, env = "LATCHD_DNS_DOMAIN", value_name = "NAME")]
+    pub dns_domain: Option<String>,
     /// How log lines are written; LATCHD_LOG chooses which
     #[arg(long, env = "LATCHD_LOG_FORMAT", value_enum, default_value_t)]
     pub log_format: LogFormat,
@@ -52,6 +61,9 @@ pub struct ServeArgs {
     #[arg(long, env = "LATCHD_MEMBERS", alias = "member", value_delimiter = ',', help_heading = "Cluster")]
     #[arg(value_name = "ID=HOST:PORT[:observer],...")]
     pub members: Vec<String>,
+    /// With an empty directory, only join a cluster that exists: never found a new one
+    #[arg(long, env = "LATCHD_JOIN", help_heading = "Cluster")]
+    pub join: bool,
     /// Where to listen for peers [default: this member's address in --members]
     #[arg(long, env = "LATCHD_PEER_LISTEN", value_name = "HOST:PORT", help_heading = "Cluster")]
     pub peer_listen: Option<String>,
@@ -124,6 +136,9 @@ impl ServeArgs {
             ("--data-dir", "dataDir", &self.data_dir),
             ("--data-log-dir", "dataLogDir", &self.data_log_dir),
             ("--users-file", "latchd.usersPath", &self.users_file),
+            ("--http-hosts", "latchd.httpHosts", &self.http_hosts),
+            ("--dns-listen", "latchd.dnsListen", &self.dns_listen),
+            ("--dns-domain", "latchd.dnsDomain", &self.dns_domain),
             ("--id", "latchd.id", &self.id),
             ("--peer-listen", "latchd.peerListen", &self.peer_listen),
             ("--advertise", "latchd.advertise", &self.advertise),
@@ -143,6 +158,7 @@ impl ServeArgs {
         let peer_tls = [&self.peer_cert, &self.peer_key, &self.peer_ca].iter().any(|file| file.is_some());
         let tls_only = self.server_cert.is_some() && self.secure_listen.is_none();
         let switches = [
+            ("--join", "latchd.join", "true", self.join),
             ("--require-auth", "latchd.requireAuth", "true", self.require_auth),
             ("--peer-cert", "sslQuorum", "true", peer_tls),
             ("--server-cert", "latchd.requireTls", "true", tls_only),

@@ -39,6 +39,10 @@ impl Cluster {
         let exposed = peers.filter(|_| !lines.is_empty()).find(|peer| !peer.is_loopback()).cloned();
         config.peer_listen = peer_listen.map(|endpoint| endpoint.to_string());
         config.members = lines.iter().map(|(id, line)| (*id, line.member())).collect();
+        config.join_only = keys.switch("latchd.join")? == Some(true);
+        if config.join_only && lines.len() < 2 {
+            return Err(SettingsError::refused("latchd.join", "name the members to join, with --members"));
+        }
         config.cluster_secret = keys.secret("latchd.clusterSecret")?;
         config.election_timeout = keys.duration("latchd.electionTimeout")?.unwrap_or(config.election_timeout);
         if config.election_timeout.as_millis() < 20 {

@@ -7,6 +7,7 @@ mod error;
 mod keys;
 mod leftovers;
 mod members;
+mod names;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -23,6 +24,7 @@ use keys::Keys;
 use latchd_replica::config::MemberId;
 pub use members::Endpoint;
 pub(crate) use members::ServerLine;
+pub(crate) use names::DnsSettings;
 pub(crate) use tls::{ClientAuth, Store, TlsSettings};
 
 /// Everything that a server needs to start, checked. Not `Debug`: it holds secrets.
@@ -39,6 +41,9 @@ pub struct Settings {
     pub(crate) sessions: SessionBounds,
     pub(crate) limits: ConnectionLimits,
     pub(crate) zookeeper: ZooKeeperSettings,
+    /// Names that HTTP callers may know this member by, beside its own.
+    pub(crate) http_hosts: Vec<String>,
+    pub(crate) dns: Option<DnsSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,13 +98,16 @@ impl Settings {
 
         let cluster = Cluster::read(&mut keys)?;
         let peer_tls = TlsSettings::for_peers(&mut keys)?;
+        let access = AccessSettings::read(&mut keys)?;
         let mut settings = Self {
+            http_hosts: names::read_http_hosts(&mut keys)?,
+            dns: DnsSettings::read(&mut keys, &access)?,
             ports: Ports::read(&mut keys, cluster.lines.get(&cluster.config.id))?,
             replica: cluster.config,
             warnings: Vec::new(),
             client_tls: TlsSettings::for_clients(&mut keys)?,
             peer_tls,
-            access: AccessSettings::read(&mut keys)?,
+            access,
             sessions: SessionBounds::read(&mut keys)?,
             limits: ConnectionLimits::read(&mut keys)?,
             zookeeper: ZooKeeperSettings::read(&mut keys, cluster.lines)?,

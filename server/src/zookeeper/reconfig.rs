@@ -8,6 +8,7 @@ use super::members::{Lines, lines_of, parse_line, publish, published};
 use super::op::{Code, Op};
 use super::request::{Read, Reconfig};
 use crate::Context;
+use crate::audit::Act;
 
 /// Gives the read that answers the request. The checks come in ZooKeeper's order.
 pub(super) async fn apply(
@@ -30,11 +31,13 @@ pub(super) async fn apply(
     }
     let wanted = wanted(&present, &request).ok_or(Code::BadArguments)?;
     let changes = changes(&present, &wanted).ok_or(Code::BadArguments)?;
-    link.read(|view| view.state().view(caller).access(&Path::CONFIG, Permissions::WRITE).map(drop))?;
+    let allowed =
+        link.read(|view| view.state().view(caller).access(&Path::CONFIG, Permissions::WRITE).map(drop));
+    let act = Act::new("zookeeper", caller, format_args!("Reconfig {changes:?}"));
+    act.allow(allowed)?;
     for change in changes {
-        tracing::info!(?change, from = ?caller.address, "reconfig");
         context.replica.change(change).await.map_err(|error| {
-            tracing::warn!(%error, "reconfig failed");
+            act.fail(&error);
             if matches!(error, AdminError::Refused(_)) {
                 Code::NewConfigNoQuorum
             } else {
@@ -42,6 +45,7 @@ pub(super) async fn apply(
             }
         })?;
     }
+    act.succeed();
     link.barrier().await?;
     let status = context.replica.status();
     publish(link, &lines_of(&status, &[&wanted]), &status, None).await?;

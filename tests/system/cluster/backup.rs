@@ -24,6 +24,22 @@ async fn destroy(members: &mut [Member]) {
 }
 
 #[tokio::test]
+async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
+    let mut cluster = Cluster::start(3, SETTINGS).await;
+    cluster.client().await.create("/saved", "value").await.unwrap();
+    cluster.run(&["backup", "backup"]).await.success();
+    destroy(&mut cluster.members).await;
+    for id in [2, 3] {
+        cluster.member(id).spawn_with(&["--join"]);
+        cluster.member(id).unready("it was told to join").await;
+    }
+    restore(&mut cluster, 1).await.success();
+    cluster.member(1).spawn();
+    cluster.leader().await;
+    assert_eq!(cluster.member(3).client().await.get("/saved").await.unwrap().bytes(), b"value");
+}
+
+#[tokio::test]
 async fn each_restore_of_one_file_starts_a_new_cluster_with_higher_tokens() {
     let mut cluster = Cluster::start(3, SETTINGS).await;
     let client = cluster.client().await;

@@ -12,6 +12,7 @@ use latchd_replica::{self as replica, AdminError, Backup, Change};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
+use crate::audit::Act;
 use crate::grpc::failure::IntoFailure;
 use crate::grpc::routes::Routes;
 use crate::grpc::transport::{Incoming, or_refuse, respond_once, respond_with};
@@ -48,12 +49,12 @@ pub(super) fn add(routes: &mut Routes) {
 async fn admit<R: Method + std::fmt::Debug>(
     context: Arc<Context>,
     request: Request,
-) -> Result<(Incoming, R), Failure> {
+) -> Result<(Incoming, R, Act), Failure> {
     let mut incoming = Incoming::accept(context, request)?;
-    incoming.context.access.require_admin(&incoming.caller).map_err(AccessError::into_failure)?;
     let request = incoming.first().await?;
-    tracing::info!(target: "audit", from = ?incoming.caller.address, ?request, "{}", R::NAME);
-    Ok((incoming, request))
+    let act = Act::new("grpc", &incoming.caller, &request);
+    act.allow(incoming.context.access.require_admin(&incoming.caller)).map_err(AccessError::into_failure)?;
+    Ok((incoming, request, act))
 }
 
 /// `reply` is given the id of the leader after the change.
@@ -63,9 +64,9 @@ fn change<R: Method + std::fmt::Debug>(
     change: fn(R) -> Change,
 ) {
     let answer = move |context, request| async move {
-        let (incoming, request) = admit(context, request).await?;
+        let (incoming, request, act) = admit(context, request).await?;
         let replica = &incoming.context.replica;
-        replica.change(change(request)).await.map_err(AdminError::into_failure)?;
+        act.end(replica.change(change(request)).await).map_err(AdminError::into_failure)?;
         // So that this member's next status shows the change. One that was just removed cannot.
         if let Ok(link) = replica.link() {
             let _ = link.barrier().await;
@@ -77,6 +78,11 @@ fn change<R: Method + std::fmt::Debug>(
 
 async fn status(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
     let StatusRequest {} = Incoming::accept(context.clone(), request)?.first().await?;
+    Ok(respond_once(cluster_status(&context).await))
+}
+
+/// How every member is doing, as far as this one can reach them.
+pub(crate) async fn cluster_status(context: &Context) -> StatusResponse {
     let (reports, status) = (context.replica.survey().await, context.replica.status());
     let furthest = reports.values().map(|report| report.applied).max().unwrap_or_default();
     let members = status.members.into_iter().map(|member| {
@@ -100,7 +106,7 @@ async fn status(context: Arc<Context>, request: Request) -> Result<Response, Fai
     });
     let (znodes, sessions) =
         context.replica.read(|view| (view.state().node_count(), view.state().sessions().len() as u64));
-    Ok(respond_once(StatusResponse {
+    StatusResponse {
         cluster_id: status.cluster.map(|id| id.to_string()).unwrap_or_default(),
         member_id: status.id,
         leader_id: status.leader,
@@ -108,20 +114,20 @@ async fn status(context: Arc<Context>, request: Request) -> Result<Response, Fai
         members: members.collect(),
         znodes,
         sessions,
-    }))
+    }
 }
 
 async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
-    let (incoming, BackupRequest {}) = admit(context.clone(), request).await?;
-    let link = incoming.link()?;
-    link.barrier().await.map_err(Error::into_failure)?;
+    let (incoming, BackupRequest {}, act) = admit(context.clone(), request).await?;
+    let link = incoming.link().inspect_err(|failure| act.fail(&failure.message))?;
+    link.barrier().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
     let (state, (chunks, output)) = (link.read(|view| view.state().clone()), mpsc::channel(4));
     let longest_timeout = context.settings.sessions.max;
     // Writing fails only when the caller has gone.
     tokio::task::spawn_blocking(move || {
         let (backup, znodes) = (Backup::of(&state, longest_timeout), Cell::new(0));
         let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
-        backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1))
+        act.end(backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1)))
     });
     Ok(respond_with(ReceiverStream::new(output)))
 }

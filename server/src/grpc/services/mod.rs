@@ -9,6 +9,7 @@ mod registry;
 mod tree;
 mod tree_watch;
 
+pub(crate) use self::cluster::cluster_status;
 use super::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {

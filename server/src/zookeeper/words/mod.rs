@@ -12,6 +12,7 @@ use super::ZooKeeperDoor;
 use super::connection::Connection;
 use super::tally::Tally;
 use crate::Peer;
+use crate::audit::Act;
 
 /// Clients choose features by the version, so it starts with that of the protocol.
 const VERSION: &str = concat!("3.9.0-latchd-", env!("CARGO_PKG_VERSION"));
@@ -46,6 +47,9 @@ impl ZooKeeperDoor {
         }
         let asker =
             Some(context.access.before_login(peer)).filter(|caller| context.access.admit(caller).is_ok());
+        if matches!(word, "crst" | "srst") {
+            Act::new("word", &context.access.before_login(peer), format_args!("{word}")).succeed();
+        }
         let mut others = Vec::new();
         if word == "mntr" && status.own.role == Role::Leader {
             let reports = context.replica.survey().await;

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - { name: latchd, type: file, options: { path: /etc/grafana/dashboards } }

@@ -1,0 +1,86 @@
+//! Who may see a page, and what a browser may do with it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::header::HOST;
+use http::request::Parts;
+use http::uri::Authority;
+use latchd_core::{Caller, Error};
+use tracing::Instrument;
+
+use super::refusal::Refusal;
+use crate::server::host_name;
+use crate::{Context, Endpoint, trace};
+
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'",
+    ),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
+
+/// A caller who has been let in.
+#[derive(Clone)]
+pub(super) struct Visitor {
+    pub context: Arc<Context>,
+    pub caller: Arc<Caller>,
+}
+
+impl Visitor {
+    /// Reads a copy of this member's state, off the runtime, so that a long read holds up no write.
+    pub async fn read<T: Send + 'static>(
+        self,
+        read: impl FnOnce(&latchd_core::State, &Caller) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let state = self.context.replica.read(|view| view.state().clone());
+        let result = tokio::task::spawn_blocking(move || read(&state, &self.caller)).await;
+        Ok(result.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
+    }
+}
+
+pub(super) async fn admit(State(context): State<Arc<Context>>, request: Request, next: Next) -> Response {
+    let span = trace::span_of(request.uri(), request.headers());
+    let answer = async {
+        let (mut parts, body) = request.into_parts();
+        check_host(&context, &parts)?;
+        let caller = context.access.caller_of_request(&parts)?;
+        parts.extensions.insert(Visitor { context, caller });
+        Ok::<_, Refusal>(next.run(Request::from_parts(parts, body)).await)
+    };
+    (HEADERS, answer.instrument(span).await).into_response()
+}
+
+/// Another site can point a name of its own at this member, and a browser then takes the two for one
+/// site. That name is in the request, so only known names are served.
+fn check_host(context: &Context, request: &Parts) -> Result<(), Refusal> {
+    let in_header = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
+    // Browsers always name a host.
+    let Some(authority) = request.uri.authority().cloned().map(Some).or(in_header) else { return Ok(()) };
+    let host = authority.as_ref().map_or("", |authority| authority.host().trim_end_matches('.'));
+    if host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || is_own_name(context, host) {
+        return Ok(());
+    }
+    let why = format!("this member does not know the name {host:.255?}: add it to --http-hosts");
+    Err(Refusal(StatusCode::MISDIRECTED_REQUEST, why))
+}
+
+fn is_own_name(context: &Context, host: &str) -> bool {
+    let matches = |name: &str| !host.is_empty() && name.trim_end_matches('.').eq_ignore_ascii_case(host);
+    let (settings, ports) = (&context.settings, &context.settings.ports);
+    let mut endpoints = [&ports.client].into_iter().chain(&ports.secure).chain(&ports.advertise);
+    matches("localhost")
+        || settings.http_hosts.iter().any(|name| name == "*" || matches(name))
+        || endpoints.any(|Endpoint { host, .. }| matches(host))
+        || ports.own_host.as_deref().is_some_and(matches)
+        || matches(&host_name())
+}

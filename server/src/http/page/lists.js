@@ -1,0 +1,81 @@
+// Locks, leaders, services and sessions.
+
+import { age, card, count, empty, faint, h, link, nodeLink, pager, pill, svg, table } from "./parts.js";
+
+/**
+ * @import { Page, Place } from "./parts.js"
+ * @typedef {{label: string, session: string | null, token: string, since: number} | null} Claim Null without READ.
+ * @typedef {{count: number, first: Claim[]}} Claims
+ * @typedef {{path: string, kind: string, holders: Claims, waiters: Claims}} Lock
+ * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean}} Instance
+ * @typedef {{name: string, instances: Page<Instance>}} Service
+ * @typedef {{id: string, timeout: number, address: string | null, nodes: string[], more: boolean}} Session
+ */
+
+/** @param {Claims} claims @param {string} role */
+function claimants({ count: total, first }, role) {
+  const lines = first.map((claim) => {
+    if (!claim) return h(`div.${role}`, faint("hidden by its ACL"));
+    const who = claim.label ? h("bdi", claim.label) : h("code", `session ${claim.session}`);
+    const token = role === "holder" && h("div.faint", h("code", `token ${claim.token}`));
+    const line = h(`div.${role}`, who, faint(" · ", age(claim.since)), token);
+    return Object.assign(line, { title: `session ${claim.session}` });
+  });
+  const rest = total > first.length && h("div.faint", `and ${count(total - first.length)} more`);
+  return total ? h("div", ...lines, rest) : faint("nobody");
+}
+
+/** @param {Page<Lock>} page @param {Place} place */
+export function locks(page, place) {
+  const rows = page.items.map(({ path, kind, holders, waiters }) => [
+    nodeLink(path),
+    h("span.pill", kind),
+    claimants(holders, "holder"),
+    claimants(waiters, "waiter"),
+  ]);
+  const heads = ["Lock", "Kind", "Held by · since it asked", "Waiting, in order"];
+  return [h("section", table(heads, rows, "No lock is held."), pager(place, page, (lock) => lock.path))];
+}
+
+/** @param {Page<Lock>} page @param {Place} place */
+export function leaders(page, place) {
+  const rows = page.items.map(({ path, holders, waiters }) => [
+    nodeLink(path),
+    claimants(holders, "holder"),
+    claimants(waiters, "waiter"),
+  ]);
+  const heads = ["Election", "Leader · since it stood", "Next in line"];
+  return [h("section", table(heads, rows, "Nobody stands for election."), pager(place, page, (lock) => lock.path))];
+}
+
+/** @param {Page<Service>} page @param {Place} place */
+export function services(page, place) {
+  if (page.items.length === 0) return [h("section", empty("No service is registered."))];
+  const cards = page.items.map(({ name, instances }) => {
+    const busiest = Math.max(1, ...instances.items.map(({ load }) => load));
+    const rows = instances.items.map(({ id, address, metadata, weight, load, persistent }) => [
+      h("span", h("code", address), " ", persistent && pill("persistent"), id !== address && h("div.faint", h("bdi", id))),
+      h("div.load", svg("svg", {}, svg("rect", { width: `${(100 * load) / busiest}%`, height: "6" })), count(load)),
+      count(weight),
+      h("div", ...Object.entries(metadata).map(([key, value]) => h("div", h("code", faint(`${key}=`), value)))),
+    ]);
+    const own = { ...place, name, after: place.name && place.after };
+    const note = `${rows.length}${instances.more ? "+" : ""} ${rows.length === 1 ? "instance" : "instances"}`;
+    const list = table(["Instance", "Load", "Weight", "Metadata"], rows, "It has no instances.");
+    const title = link({ view: "services", name }, name);
+    return card(title, note, h("div.even", list), pager(own, instances, (instance) => instance.id));
+  });
+  return place.name ? cards : [...cards, pager(place, page, (service) => service.name)];
+}
+
+/** @param {Page<Session>} page @param {Place} place */
+export function sessions(page, place) {
+  const rows = page.items.map(({ id, timeout, address, nodes, more }) => [
+    h("code", id),
+    address ? h("code", address) : faint("shown to the admin"),
+    `${timeout / 1000} s`,
+    h("div", ...nodes.map((path) => h("div", nodeLink(path))), more && faint("and more")),
+  ]);
+  const list = table(["Session", "From", "Timeout", "Ephemeral nodes"], rows, "No session is open.");
+  return [h("section", list, pager(place, page, (session) => session.id))];
+}
