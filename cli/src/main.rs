@@ -11,6 +11,7 @@ mod connection;
 mod elect;
 mod exit;
 mod holding;
+mod import;
 mod input;
 mod lock;
 mod output;
@@ -65,6 +66,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Import(import::Import),
     Bench(bench::Bench),
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise(supervisor::Supervise),
@@ -91,6 +93,7 @@ fn main() -> ExitCode {
         Command::Backup(command) => block_on(command.run(&connection, &output)),
         Command::Restore(command) => command.run(&output),
         Command::Verify(command) => command.run(&output),
+        Command::Import(command) => block_on(command.run(&connection, &output)),
         Command::Bench(command) => command.run(&connection, &output),
         Command::Supervise(command) => block_on(command.run()),
     };

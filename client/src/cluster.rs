@@ -1,13 +1,16 @@
 //! The members of the cluster, and backups. Each call has a connection of its own.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use latchd_proto::v1::cluster_client::ClusterClient;
+use latchd_proto::v1::import_request::Part;
 use latchd_proto::v1::{
-    AddMemberRequest, BackupChunk, BackupRequest, PromoteMemberRequest, RemoveMemberRequest, StatusRequest,
-    StatusResponse, TransferLeaderRequest,
+    AddMemberRequest, BackupChunk, BackupRequest, ImportRequest, ImportResponse, PromoteMemberRequest,
+    RemoveMemberRequest, StatusRequest, StatusResponse, TransferLeaderRequest,
 };
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tonic::transport::Channel;
 use tonic::{Request, Streaming};
@@ -17,7 +20,7 @@ use crate::engine::{Servers, request};
 use crate::{Client, Error, ErrorKind, Result, Role};
 
 const MAX_CHUNK_BYTES: usize = 64 << 20;
-/// A backup that sends nothing for this long has hung.
+/// A backup or an import that stands still for this long has hung.
 const CHUNK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The admin calls. All but [`status`](Self::status) need the admin credential, unless the member
@@ -73,6 +76,16 @@ impl Cluster {
         Ok(Backup(self.stub().await?.backup(self.request(BackupRequest {})).await?.into_inner()))
     }
 
+    /// Starts to fill an empty cluster. Nothing shows until [`Import::finish`].
+    pub async fn import(&self) -> Result<Import> {
+        let (mut stub, (parts, mut queued)) = (self.stub().await?, mpsc::channel(2));
+        let request = self.request(futures_util::stream::poll_fn(move |task| queued.poll_recv(task)));
+        Ok(Import {
+            parts,
+            answer: Some(Box::pin(async move { Ok(stub.import(request).await?.into_inner()) })),
+        })
+    }
+
     async fn add(&self, member: AddMemberRequest) -> Result<()> {
         self.stub().await?.add_member(self.request(member)).await?;
         Ok(())
@@ -123,6 +136,43 @@ impl Backup {
     /// The next piece of the file, with the progress so far, or None once it is whole.
     pub async fn next(&mut self) -> Result<Option<BackupChunk>> {
         within(CHUNK_TIMEOUT, async { Ok(self.0.message().await?) }).await
+    }
+}
+
+type Answer = Pin<Box<dyn Future<Output = Result<ImportResponse>> + Send>>;
+
+/// A tree on its way to a member. Dropping it leaves the cluster empty.
+pub struct Import {
+    parts: mpsc::Sender<ImportRequest>,
+    /// None once it has come.
+    answer: Option<Answer>,
+}
+
+impl Import {
+    /// Sends nodes to copy or to verify. An error may be about those sent earlier, and ends the import.
+    pub async fn send(&mut self, part: Part) -> Result<()> {
+        let parts = self.parts.clone();
+        let sent = async {
+            tokio::select! {
+                biased;
+                answer = self.answer() => answer.map(drop),
+                Ok(()) = parts.send(ImportRequest { part: Some(part) }) => Ok(()),
+            }
+        };
+        within(CHUNK_TIMEOUT, sent).await
+    }
+
+    /// Makes the tree visible, with later zxids above `source_zxid`.
+    pub async fn finish(mut self, source_zxid: u64) -> Result<ImportResponse> {
+        self.send(Part::FinishAboveZxid(source_zxid)).await?;
+        within(CHUNK_TIMEOUT, self.answer()).await
+    }
+
+    async fn answer(&mut self) -> Result<ImportResponse> {
+        let over = || Error::rejected(ErrorKind::BadArgument, "the import is over");
+        let answer = self.answer.as_mut().ok_or_else(over)?.await;
+        self.answer = None;
+        answer
     }
 }
 

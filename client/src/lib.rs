@@ -59,7 +59,7 @@ pub use balancer::Pick;
 pub use builder::Builder;
 pub use claim::Claim;
 pub use client::Client;
-pub use cluster::{Backup, Cluster};
+pub use cluster::{Backup, Cluster, Import};
 pub use config::{Config, ConfigUpdate};
 pub use engine::{Guard, HoldState, Inbound, Outbound, Pending, Subscription, Ticket, Transport};
 pub use error::{Error, ErrorKind, Outcome, Result};

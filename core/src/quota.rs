@@ -87,8 +87,24 @@ impl Tree {
             && let Some(top) = path.as_str().strip_prefix(Path::QUOTAS.as_str())
             && let Some((top, LIMITS | USAGE)) = top.rsplit_once('/').filter(|(top, _)| top.starts_with('/'))
         {
-            self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
+            self.recount(top);
         }
+    }
+
+    pub fn recount_quotas(&mut self) {
+        let (mut unvisited, quotas) = (vec![Path::QUOTAS], self.clone());
+        while let Some(path) = unvisited.pop() {
+            for (name, _) in quotas.get(path.as_str()).into_iter().flat_map(Node::children) {
+                match name.as_str() {
+                    USAGE => self.recount(&path.as_str()[Path::QUOTAS.as_str().len()..]),
+                    _ => unvisited.push(path.child(name)),
+                }
+            }
+        }
+    }
+
+    fn recount(&mut self, top: &str) {
+        self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
     }
 
     /// As in ZooKeeper, this changes no version and fires no watch.

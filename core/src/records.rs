@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
 use crate::holds::Hold;
+use crate::import::Staged;
 use crate::pool::Seat;
 use crate::{HoldId, Name, Node, Path, Session, SessionId, State, Zxid};
 
@@ -26,11 +27,18 @@ pub enum Record<'a> {
     },
     Session(SessionId, Cow<'a, Session>),
     Hold(SessionId, HoldId, Cow<'a, Hold>),
+    /// The nodes so far were this session's unfinished import. The tree's own follow, from their root.
+    Staged(SessionId),
 }
 
 impl State {
     /// Hands each record in turn to `emit`, and stops at its first error.
     pub fn write_records<E>(&self, mut emit: impl FnMut(&Record<'_>) -> Result<(), E>) -> Result<(), E> {
+        if let Some(Staged { session, tree }) = &self.staged {
+            emit(&Record::Root { zxid: self.zxid, node: Cow::Borrowed(&tree.root) })?;
+            write_children(&tree.root, 1, &mut emit)?;
+            emit(&Record::Staged(*session))?;
+        }
         emit(&Record::Root { zxid: self.zxid, node: Cow::Borrowed(&self.tree.root) })?;
         write_children(&self.tree.root, 1, &mut emit)?;
         for (id, session) in self.sessions() {
@@ -89,6 +97,10 @@ impl Loader {
                 self.open.push((path, node.into_owned()));
             }
             Record::Session(id, session) => drop(self.state.sessions.insert(id, session.into_owned().into())),
+            Record::Staged(session) => {
+                self.close_down_to(0);
+                self.state.staged = Some(Staged { session, tree: std::mem::take(&mut self.state.tree) });
+            }
             Record::Hold(session, id, hold) => {
                 self.close_down_to(0);
                 self.state.tree.add_hold(session, id, hold.into_owned());

@@ -10,10 +10,11 @@ use smallvec::SmallVec;
 
 use crate::execute::Execution;
 use crate::holds::Hold;
+use crate::import::Staged;
 use crate::tree::Tree;
 use crate::{
-    Attachment, Caller, Changes, Committed, Error, HoldId, Lifetime, Node, Notice, Outcome, Password, Path,
-    RequestId, Session, SessionId, Step, View, Zxid, limits,
+    Attachment, Caller, Changes, Committed, Error, HoldId, Import, Lifetime, Node, Notice, Outcome, Password,
+    Path, RequestId, Session, SessionId, Step, View, Zxid, limits,
 };
 
 /// The log holds these by position: add variants at the end.
@@ -41,6 +42,7 @@ pub enum Command {
         address: Option<IpAddr>,
     },
     CloseSession(Attachment),
+    Import(Attachment, Import),
 
     // Only a leader proposes the rest.
     ExpireSession(SessionId),
@@ -66,7 +68,8 @@ pub struct Write {
 impl Command {
     /// Whether it may need more memory. The others are let through when space has run out.
     pub fn grows(&self) -> bool {
-        matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
+        matches!(self, Self::Import(_, Import::Add(_)))
+            || matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
     }
 }
 
@@ -76,12 +79,13 @@ pub struct State {
     pub(crate) zxid: Zxid,
     pub(crate) tree: Tree,
     pub(crate) sessions: OrdMap<SessionId, triomphe::Arc<Session>>,
+    pub(crate) staged: Option<Staged>,
 }
 
 impl State {
     /// Applies a command at a time in milliseconds since 1970, and adds what it did to `changes`.
     pub fn apply(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
-        let zxid = self.zxid.next();
+        let mut zxid = self.zxid.next();
         match command {
             Command::Write(write) => return self.write(write, time, changes),
             Command::Release { by, request, answered_below, hold } => {
@@ -104,6 +108,10 @@ impl State {
             Command::CloseSession(by) => {
                 self.attached(by)?;
                 self.end_session(by.session, zxid, changes)?;
+            }
+            Command::Import(by, import) => {
+                self.attached(by)?;
+                zxid = self.import(by.session, import, &mut changes.events)?;
             }
             Command::ExpireSession(session) => self.end_session(session, zxid, changes)?,
             Command::NoteSilence(session, silence) => {
@@ -184,6 +192,7 @@ impl State {
 
     fn end_session(&mut self, session: SessionId, zxid: Zxid, changes: &mut Changes) -> Result<(), Error> {
         self.sessions.remove(&session).ok_or(Error::SessionExpired)?;
+        self.staged.take_if(|staged| staged.session == session);
         self.tree.dissolve_estate(session, zxid, &mut changes.events);
         changes.notices.push(Notice::Detached(session));
         Ok(())
@@ -205,6 +214,7 @@ impl State {
             state.tree.dissolve_estate(session, self.zxid, &mut Vec::new());
         }
         state.sessions.clear();
+        state.staged = None;
         state
     }
 
@@ -223,7 +233,7 @@ impl State {
 
     /// About how much memory the nodes take.
     pub fn tree_bytes(&self) -> u64 {
-        self.tree.bytes
+        self.tree.bytes + self.staged.as_ref().map_or(0, |staged| staged.tree.bytes)
     }
 
     pub fn session(&self, id: SessionId) -> Option<&Session> {

@@ -26,3 +26,4 @@ pub use server::{Server, StartError};
 pub use settings::{Endpoint, LogFormat, ServeArgs, Settings, SettingsError};
 pub use test_node::TestNode;
 pub use tls::TlsError;
+pub use zookeeper::jute;

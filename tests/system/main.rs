@@ -12,6 +12,7 @@ mod cluster;
 mod config;
 mod credentials;
 mod durability;
+mod import;
 mod latch;
 mod lock;
 mod logs;

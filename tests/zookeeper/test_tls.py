@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from ensemble import Ensemble
+from ensemble import Ensemble, free_ports, latchd
 from kazoo.client import KazooClient
 from kazoo.security import make_acl
 from OpenSSL import crypto
@@ -19,7 +19,9 @@ VERSION_1, VERSION_3 = 0, 2
 Credential = tuple[crypto.X509, crypto.PKey]
 
 
-def issue(path: Path, issuer: Credential | None, version: int = VERSION_3, valid_for: int = 3600) -> Credential:
+def issue(
+    path: Path, issuer: Credential | None, version: int = VERSION_3, valid_for: int = 3600, names: bytes = b""
+) -> Credential:
     """Writes a key and its certificate, whose subject is the file's stem."""
     key, certificate = crypto.PKey(), crypto.X509()
     key.generate_key(crypto.TYPE_RSA, 2048)
@@ -31,8 +33,10 @@ def issue(path: Path, issuer: Credential | None, version: int = VERSION_3, valid
     certificate.gmtime_adj_notAfter(valid_for)
     certificate.set_pubkey(key)
     if version == VERSION_3:
-        constraint = b"CA:FALSE" if issuer else b"CA:TRUE"
+        constraint = b"CA:FALSE" if issuer or names else b"CA:TRUE"
         certificate.add_extensions([crypto.X509Extension(b"basicConstraints", True, constraint)])
+    if names:
+        certificate.add_extensions([crypto.X509Extension(b"subjectAltName", False, names)])
     signer, signing_key = issuer or (certificate, key)
     certificate.set_issuer(signer.get_subject())
     certificate.sign(signing_key, "sha256")
@@ -97,3 +101,25 @@ def test_the_subject_is_an_x509_identity(port: int, files: Path) -> None:
         assert client.get("/own")[0] == b"mine"
     finally:
         client.stop()
+
+
+def test_an_import_reads_its_source_over_mutual_tls(files: Path) -> None:
+    def run(*words: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([latchd(), *words], capture_output=True, text=True, check=False)
+
+    own = files / "localhost.pem"
+    issue(own, None, names=b"IP:127.0.0.1")
+    with Ensemble("latchd", 1) as target:
+        secure = free_ports(7)[-1]
+        settings = [
+            f"secureClientPort={secure}", "secureClientPortAddress=127.0.0.1",
+            "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory",
+            "ssl.trustStore.type=PEM", "ssl.hostnameVerification=false",
+            f"ssl.keyStore.location={own}", f"ssl.trustStore.location={files / 'ca.crt'}",
+        ]  # fmt: skip
+        with Ensemble("zookeeper", 1, "\n".join(settings)):
+            command = ["import", "--server", target.hosts, "--from", f"127.0.0.1:{secure}"]
+            command += ["--from-cert", str(files / f"app.good{VERSION_3}"), "--from-cacert"]
+            assert "invalid peer certificate" in run(*command, str(files / "ca.crt")).stderr
+            done = run(*command, str(own))
+            assert done.stdout.startswith("imported 3 znodes"), done.stderr

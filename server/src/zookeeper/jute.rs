@@ -4,11 +4,11 @@ use bytes::BufMut;
 
 /// The bytes are not the record that they claim to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a request is malformed")]
-pub(super) struct Malformed;
+#[error("a message is malformed")]
+pub struct Malformed;
 
 /// Reads from one whole frame. Text and data are borrowed, so a false length allocates nothing.
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Appends to a buffer. Numbers come from `BufMut`.
-pub(super) trait Writer: BufMut {
+pub trait Writer: BufMut {
     fn put_buffer(&mut self, data: Option<&[u8]>);
     fn put_text(&mut self, text: &str);
     fn put_list<T>(&mut self, items: impl IntoIterator<Item = T>, put: impl FnMut(&mut Self, T));

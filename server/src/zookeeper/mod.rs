@@ -4,7 +4,7 @@ mod connection;
 mod conversation;
 mod frames;
 mod handshake;
-mod jute;
+pub mod jute;
 mod members;
 mod op;
 mod outbox;

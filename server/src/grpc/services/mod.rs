@@ -3,6 +3,7 @@
 mod balancer;
 mod cluster;
 mod config;
+mod import;
 mod latch;
 mod lock;
 mod registry;
@@ -16,6 +17,7 @@ pub(super) fn add(routes: &mut Routes) {
     balancer::add(routes);
     cluster::add(routes);
     config::add(routes);
+    import::add(routes);
     latch::add(routes);
     lock::add(routes);
     registry::add(routes);
