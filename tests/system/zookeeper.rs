@@ -180,3 +180,12 @@ async fn required_authentication_holds_at_this_door() {
     let mut wire = Wire::open(&node.servers()).await;
     assert_eq!([wire.call(&log_in("app:secret")).await, wire.call(&get("/")).await], [0, 0]);
 }
+
+#[tokio::test]
+async fn a_sasl_acl_is_kept_and_matches_nobody() {
+    let node = Cluster::lone().await;
+    node.run(&["create", "/a", "--acl", "sasl:ada:r,world:anyone:a"]).await.success();
+    assert_eq!(node.run(&["get-acl", "/a"]).await.success(), "sasl:ada:r,world:anyone:a\n");
+    let mut wire = Wire::open(&node.servers()).await;
+    assert_eq!([wire.call(&log_in("ada:secret")).await, wire.call(&get("/a")).await], [0, NO_AUTH]);
+}

@@ -3,6 +3,7 @@
 //! Their messages differ only in the type of field 1, so one pair of types serves them all.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -24,6 +25,9 @@ use crate::Context;
 
 /// Always the same, so that a call that resumes the session finds the hold again.
 const REQUEST_ID: u64 = 1;
+/// Node's gRPC cancels a call by closing its side and then resetting it. The reset ends the channel
+/// within this time, so that is not taken for a clean close.
+const RESET_FOLLOWS_WITHIN: Duration = Duration::from_millis(250);
 
 #[derive(prost::Message)]
 struct HoldRequest {
@@ -72,10 +76,13 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
         while let Some(message) = incoming.next::<HoldRequest>().await? {
             match message {
                 HoldRequest { request: Some(_), .. } => return Err(refuse("one call holds one thing")),
-                HoldRequest { release: Some(_), .. } => break,
+                HoldRequest { release: Some(_), .. } => return Ok(()),
                 HoldRequest { heartbeat, .. } => heartbeats.ask(heartbeat.unwrap_or_default().id),
             }
         }
+        // A request that was refused must not end as if it had been released.
+        channel.settled().await;
+        tokio::time::sleep(RESET_FOLLOWS_WITHIN).await;
         Ok(())
     };
     tokio::select! {
