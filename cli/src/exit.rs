@@ -8,7 +8,7 @@ use latchd_client::ErrorKind;
 
 use crate::output::printable;
 
-const FAILED: u8 = 1;
+pub const FAILED: u8 = 1;
 /// The numbers are those of sysexits.h.
 const UNAVAILABLE: u8 = 69;
 pub const NOT_ACQUIRED: u8 = 75;

@@ -35,10 +35,14 @@ impl Value {
     }
 }
 
+/// `-` is stdin.
+pub fn open(file: &Path) -> io::Result<Box<dyn Read>> {
+    Ok(if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) })
+}
+
 fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
     let mut value = Vec::new();
-    source.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut value)?;
+    open(file)?.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut value)?;
     Ok(value)
 }
 

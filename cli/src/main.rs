@@ -10,6 +10,7 @@ mod config;
 mod connection;
 mod elect;
 mod exit;
+mod export;
 mod holding;
 mod import;
 mod input;
@@ -18,6 +19,7 @@ mod output;
 mod restore;
 mod serve;
 mod service;
+mod shell;
 mod signals;
 mod supervisor;
 mod tree;
@@ -28,7 +30,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::connection::Connection;
+use crate::connection::{Access, Connection};
 use crate::output::Output;
 
 #[global_allocator]
@@ -60,14 +62,21 @@ enum Command {
     Service(service::Command),
     #[command(flatten)]
     Tree(tree::Command),
+    /// Run the tree's commands in one session, with zkCli's spellings
+    Shell,
     /// See and change the members of the cluster
     #[command(subcommand)]
     Cluster(cluster::Command),
     Backup(backup::Backup),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Export(export::Export),
     Import(import::Import),
     Bench(bench::Bench),
+    /// Print a script that completes latchd's commands in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise(supervisor::Supervise),
 }
@@ -77,6 +86,12 @@ fn grammar() -> clap::Command {
     let cli = Cli::command();
     let hidden: Vec<_> = cli.get_arguments().map(|flag| flag.clone().hide(true)).collect();
     cli.mut_subcommand("serve", |serve| serve.args(hidden))
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut grammar(), "latchd", &mut script);
+    output::write(&script)
 }
 
 fn main() -> ExitCode {
@@ -93,6 +108,11 @@ fn main() -> ExitCode {
         Command::Backup(command) => block_on(command.run(&connection, &output)),
         Command::Restore(command) => command.run(&output),
         Command::Verify(command) => command.run(&output),
+        Command::Shell => block_on(shell::run(&connection, &output)),
+        Command::Completions { shell } => print_completions(shell),
+        Command::Export(command) => {
+            block_on(connection.run(Access::Read, async |client| command.run(client).await))
+        }
         Command::Import(command) => block_on(command.run(&connection, &output)),
         Command::Bench(command) => command.run(&connection, &output),
         Command::Supervise(command) => block_on(command.run()),

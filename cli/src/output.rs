@@ -17,9 +17,16 @@ pub struct Output {
     /// Print each result as a line of JSON
     #[arg(long, global = true)]
     json: bool,
+    #[arg(skip)]
+    in_lines: bool,
 }
 
 impl Output {
+    /// For where more follows a value, which must then be lines of text even in a pipe.
+    pub fn in_lines(&self) -> Self {
+        Self { in_lines: true, ..*self }
+    }
+
     /// A result of one line.
     pub fn line(&self, text: impl Display, json: Value) -> Result<()> {
         self.lines([text], json)
@@ -27,8 +34,12 @@ impl Output {
 
     /// A result of any number of lines. Nothing in one can start another.
     pub fn lines(&self, lines: impl IntoIterator<Item: Display>, json: Value) -> Result<()> {
+        write(self.render(lines, json).as_bytes())
+    }
+
+    pub fn render(&self, lines: impl IntoIterator<Item: Display>, json: Value) -> String {
         let text = || lines.into_iter().map(|line| printable(&line.to_string()) + "\n").collect::<String>();
-        write(if self.json { json_line(&json) } else { text() }.as_bytes())
+        if self.json { json_line(&json) } else { text() }
     }
 
     /// A result that only a program has a use for.
@@ -51,7 +62,7 @@ impl Output {
 
     /// A stored value: exact in a pipe or a file, and harmless on a terminal.
     pub fn value(&self, value: &[u8], json: Value) -> Result<()> {
-        if self.json || io::stdout().is_terminal() {
+        if self.json || self.in_lines || io::stdout().is_terminal() {
             self.lines(String::from_utf8_lossy(value).lines(), json)
         } else {
             write(value)
@@ -65,7 +76,7 @@ impl Output {
     }
 }
 
-fn write(bytes: &[u8]) -> Result<()> {
+pub fn write(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Exit::by_signal(SIGPIPE).into()),
@@ -91,7 +102,7 @@ pub fn printable(text: &str) -> String {
     escape(text, |character| character.escape_default().to_string())
 }
 
-fn json_line(json: &Value) -> String {
+pub fn json_line(json: &Value) -> String {
     escape(&json.to_string(), |character| format!("\\u{:04x}", u32::from(character))) + "\n"
 }
 

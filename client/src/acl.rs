@@ -72,11 +72,16 @@ impl Acl {
         granted.map(|(letter, _)| letter).collect()
     }
 
+    /// What letters of `cdrwa` stand for. None if there is another.
+    pub fn permissions(letters: &str) -> Option<Vec<Permission>> {
+        let permission = |letter| LETTERS.iter().find(|known| known.0 == letter).map(|known| known.1);
+        letters.chars().map(permission).collect()
+    }
+
     fn allow_text(self, entry: &str) -> Option<Self> {
         let (scheme, rest) = entry.split_once(':')?;
         let (id, letters) = rest.rsplit_once(':')?;
-        let permission = |letter| LETTERS.iter().find(|known| known.0 == letter).map(|known| known.1);
-        Some(self.allow(scheme, id, &letters.chars().map(permission).collect::<Option<Vec<_>>>()?))
+        Some(self.allow(scheme, id, &Self::permissions(letters)?))
     }
 }
 

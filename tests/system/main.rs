@@ -7,6 +7,7 @@ mod balancer;
 mod bench;
 mod cli_holds;
 mod cli_recipes;
+mod cli_shell;
 mod cli_tree;
 mod cluster;
 mod config;

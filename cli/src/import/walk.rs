@@ -10,6 +10,7 @@ use latchd_client::{AclEntry, Permission, Stat};
 use latchd_server::jute::{Malformed, Reader};
 
 use super::wire::{Code, Op, Wire};
+use crate::export::hides_digests;
 
 /// How many nodes are asked for at once. ZooKeeper holds their values until they are read.
 const WINDOW: u32 = 64;
@@ -109,9 +110,8 @@ impl<'a> Walk<'a> {
             return Ok(None);
         }
         let acl = Reader(&acl).list(read_acl_entry)?;
-        // Copying such an entry would lock its user out.
         ensure!(
-            !acl.iter().any(|entry| entry.scheme == "digest" && entry.id.ends_with(":x")),
+            !hides_digests(&acl),
             "without ADMIN, the digests in its ACL are hidden: give ZooKeeper's super user as --from-auth"
         );
         if stat.num_children > 0 {

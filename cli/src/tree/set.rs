@@ -19,6 +19,9 @@ pub struct Set {
     /// Only if the node has this version
     #[arg(long, short, value_name = "N")]
     version: Option<i32>,
+    /// Also print the node's metadata
+    #[arg(long, short)]
+    stat: bool,
     #[command(flatten)]
     guarded: Guarded,
 }
@@ -26,6 +29,7 @@ pub struct Set {
 impl Set {
     pub async fn run(self, client: &Client, output: &Output) -> Result<()> {
         let set = client.set(self.path, self.value.read()?).given(self.guarded.fence, Op::fence);
-        output.done(stat::to_json(&set.given(self.version, |set, version| set.version(version)).await?))
+        let stat = set.given(self.version, |set, version| set.version(version)).await?;
+        output.lines(stat::lines_if(self.stat, &stat), stat::to_json(&stat))
     }
 }

@@ -2,11 +2,15 @@
 
 use anyhow::Result;
 use clap::Args;
+use futures_util::future::try_join_all;
 use latchd_client::{Acl, Client, Op};
 
-use super::stat;
+use super::{descendants, stat};
 use crate::input::{Guarded, Optional};
 use crate::output::Output;
+
+/// How many writes are under way at once.
+const WINDOW: usize = 1000;
 
 /// Replace a node's ACL
 #[derive(Args)]
@@ -17,13 +21,24 @@ pub struct SetAcl {
     /// Only if the node has this aversion
     #[arg(long, short, value_name = "N")]
     version: Option<i32>,
+    /// Also replace the ACLs of all descendants, one by one
+    #[arg(long, short = 'R', short_alias = 'r', conflicts_with = "version")]
+    recursive: bool,
+    /// Also print the node's metadata
+    #[arg(long, short)]
+    stat: bool,
     #[command(flatten)]
     guarded: Guarded,
 }
 
 impl SetAcl {
     pub async fn run(self, client: &Client, output: &Output) -> Result<()> {
-        let set = client.set_acl(self.path, self.acl).given(self.guarded.fence, Op::fence);
-        output.done(stat::to_json(&set.given(self.version, |set, version| set.version(version)).await?))
+        let set = |path| client.set_acl(path, self.acl.clone()).given(self.guarded.fence.clone(), Op::fence);
+        let below = if self.recursive { descendants(client, &self.path).await? } else { Vec::new() };
+        for paths in below.chunks(WINDOW) {
+            try_join_all(paths.iter().map(|path| set(path).send())).await?;
+        }
+        let stat = set(&self.path).given(self.version, |set, version| set.version(version)).await?;
+        output.lines(stat::lines_if(self.stat, &stat), stat::to_json(&stat))
     }
 }

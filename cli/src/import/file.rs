@@ -1,0 +1,79 @@
+//! `latchd import FILE`: creates the nodes that `latchd export` wrote.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use latchd_client::proto::SetRequest;
+use latchd_client::proto::operation::Operation;
+use latchd_client::{Client, Op};
+use latchd_proto::MAX_REQUEST_BYTES;
+use serde_json::json;
+
+use crate::export::Exported;
+use crate::input::{self, Optional};
+use crate::output::Output;
+
+/// Of one transaction, which leaves room in a request for one more value.
+const BATCH_BYTES: usize = MAX_REQUEST_BYTES / 2;
+const BATCH_STEPS: usize = 10_000;
+const WINDOW: usize = 256;
+
+/// Reads the file, and moves its nodes to `to`.
+pub fn read(file: &Path, to: Option<&str>) -> Result<Vec<Exported>> {
+    let mut text = String::new();
+    input::open(file)
+        .and_then(|mut source| source.read_to_string(&mut text))
+        .with_context(|| format!("cannot read {}", file.display()))?;
+    let mut nodes: Vec<Exported> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .with_context(|| format!("{} is not what `latchd export` writes", file.display()))?;
+    if let (Some(to), Some((top, rest))) = (to, nodes.split_first_mut()) {
+        let from = format!("{}/", top.path.trim_end_matches('/'));
+        for node in rest {
+            let below =
+                node.path.strip_prefix(&from).with_context(|| format!("{} is not in {from}", node.path))?;
+            node.path = format!("{}/{below}", to.trim_end_matches('/'));
+        }
+        top.path = to.to_owned();
+    }
+    Ok(nodes)
+}
+
+pub async fn run(nodes: Vec<Exported>, overwrite: bool, client: &Client, output: &Output) -> Result<()> {
+    let plans = stream::iter(nodes).enumerate().map(async |(index, node)| {
+        let steps = plan(&node, index == 0, overwrite, client).await;
+        steps.with_context(|| format!("cannot import {}", node.path))
+    });
+    let plans: Vec<_> = plans.buffered(WINDOW).try_collect().await?;
+    let (znodes, mut steps) = (plans.len(), plans.into_iter().flatten().peekable());
+    let mut consequence = "nothing was imported";
+    while steps.peek().is_some() {
+        let (mut transaction, mut bytes) = (client.transaction(), 0);
+        for step in steps.by_ref().take(BATCH_STEPS) {
+            bytes += step.encoded_len();
+            transaction = transaction.then(step);
+            if bytes >= BATCH_BYTES {
+                break;
+            }
+        }
+        transaction.await.context(consequence)?;
+        consequence = "only a part was imported (--overwrite goes over it again)";
+    }
+    output.line(format!("imported {znodes} znodes"), json!({ "znodes": znodes }))
+}
+
+async fn plan(node: &Exported, is_top: bool, overwrite: bool, client: &Client) -> Result<Vec<Operation>> {
+    let (path, data, acl) = (&node.path, node.data()?, node.acl()?);
+    if client.exists(path).await?.is_none() {
+        let is_null = data.is_none();
+        let create = client.create(path, data.unwrap_or_default()).acl(acl);
+        return Ok(vec![create.when(is_null, Op::null_data).when(is_top, Op::parents).into()]);
+    }
+    if !overwrite {
+        ensure!(path == "/", "it exists; --overwrite replaces its data and ACL");
+        return Ok(Vec::new());
+    }
+    let set = SetRequest { path: path.clone(), data, ..SetRequest::default() };
+    Ok(vec![Operation::Set(set), client.set_acl(path, acl).into()])
+}
