@@ -7,7 +7,7 @@ use crate::tree::Tree;
 use crate::{Acl, Data, Error, Event, EventKind, Lifetime, Node, Path, SessionId, Stat, State, Zxid};
 
 /// The nodes that every tree has, and that the source's own replace. `Path::CONFIG` stays the cluster's.
-const REPLACED: [Path; 3] = [Path::ROOT, Path::ZOOKEEPER, Path::QUOTAS];
+static REPLACED: [Path; 3] = [Path::ROOT, Path::ZOOKEEPER, Path::QUOTAS];
 /// Leaves half of the positive zxids for the future.
 const LAST_SOURCE_EPOCH: u32 = 1 << 30;
 
@@ -110,11 +110,11 @@ impl State {
     }
 
     fn require_empty(&self) -> Result<(), Error> {
-        let children = REPLACED.iter().flat_map(|parent| {
+        let mut children = REPLACED.iter().flat_map(|parent| {
             let names = self.tree.get(parent.as_str()).into_iter().flat_map(Node::children);
             names.map(|(name, _)| parent.child(name))
         });
-        match children.into_iter().find(|path| *path != Path::CONFIG && !REPLACED.contains(path)) {
+        match children.find(|path| *path != Path::CONFIG && !REPLACED.contains(path)) {
             Some(path) => Err(Error::NodeExists(path)),
             None => Ok(()),
         }
