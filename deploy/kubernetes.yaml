@@ -4,6 +4,10 @@
 #     --from-literal=cluster-secret="$(openssl rand -hex 32)" \
 #     --from-literal=admin-password="$(openssl rand -hex 16)"
 #   kubectl apply -f deploy/kubernetes.yaml
+#
+# Once it serves, make sure that pods with new volumes never start an empty cluster:
+#
+#   kubectl set env statefulset/latchd LATCHD_JOIN=true
 apiVersion: v1
 kind: Service
 metadata:

@@ -193,6 +193,11 @@ impl Access {
             });
         }
         failures.insert(address, (count + 1, since));
+        drop(failures);
+        if count + 1 == FAILED_LOGINS {
+            let from = address.map(tracing::field::display);
+            tracing::warn!(from, "too many logins have failed: this address must wait");
+        }
         Err(AccessError::WrongLogin)
     }
 }

@@ -5,6 +5,7 @@ use latchd_proto::v1::cluster_client::ClusterClient;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::harness::wire::exchange;
 use crate::harness::{Cluster, Member, eventually};
 
 const TRACEPARENT: &str = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
@@ -49,6 +50,13 @@ async fn admin_acts_are_audited_with_their_user_and_outcome() {
     let failure = json!({ "target": "audit", "outcome": "failed", "error": "there is no member 7" });
     assert_eq!(line_with(member, failure).await["from"], "127.0.0.1");
     assert!(!member.log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_word_that_resets_statistics_is_audited() {
+    let node = start("4lw.commands.whitelist=srst").await;
+    exchange(&node.servers(), b"srst").await;
+    line_with(&node.members[0], json!({ "act": "srst", "door": "word", "outcome": "done" })).await;
 }
 
 #[tokio::test]
