@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::connection::{Connection, NewAcl};
-use crate::holding;
+use crate::holding::{self, Holding, Yielding};
 use crate::input::Optional;
 
 /// Stand for election, and run a command while leading
@@ -22,6 +22,11 @@ pub struct Elect {
     /// Give up after this long as a candidate
     #[arg(long, value_name = "TIME")]
     wait: Option<humantime::Duration>,
+    /// If the session expires, let nobody lead for this long
+    #[arg(long, value_name = "TIME")]
+    delay: Option<humantime::Duration>,
+    #[command(flatten)]
+    yielding: Yielding,
     #[command(flatten)]
     acl: NewAcl,
     #[arg(last = true, required = true, value_name = "CMD")]
@@ -35,7 +40,10 @@ impl Elect {
                 .latch(&self.path)
                 .acl(self.acl.get())
                 .given(self.wait, |latch, wait| latch.wait(*wait));
-            latch.campaign(self.id).await.map(holding::with_token)
+            let leadership =
+                latch.given(self.delay, |latch, delay| latch.delay(*delay)).campaign(self.id).await?;
+            let environment = holding::tokens(&[leadership.fence()]);
+            Ok((Holding(leadership, self.yielding), environment))
         })
         .await
     }

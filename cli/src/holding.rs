@@ -1,11 +1,15 @@
 //! Running a command for as long as something is held.
 
 use std::ffi::OsString;
+use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use latchd_client::{Claim, Client, Error, ErrorKind, Guard};
+use clap::Args;
+use futures_util::FutureExt;
+use latchd_client::{Client, Error, ErrorKind, Fence, Guard};
+use signal_hook::consts::SIGTERM;
 
 use crate::connection::Connection;
 use crate::exit::{self, Exit};
@@ -18,27 +22,79 @@ const MIN_PAUSE: Duration = Duration::from_millis(5);
 
 pub type Environment = Vec<(String, String)>;
 
-pub trait Held {
+pub trait Held: Sized {
     /// How long the command may run on if `latchd` were frozen now.
     fn valid_for(&self) -> Duration;
     async fn lost(&self) -> Error;
+
+    /// Resolves when the command is to be asked to end.
+    async fn should_stop(&self) {
+        pending().await
+    }
+
+    /// What is left to do once the command has ended, before the session is closed.
+    async fn end(self, ran: Result<()>) -> Result<()> {
+        ran
+    }
 }
 
-impl<T> Held for Guard<T> {
+/// A guard, and how its command is treated.
+pub struct Holding<T, M>(pub Guard<T>, pub M);
+
+pub trait Manner<T>: Sized {
+    async fn should_stop(&self, _: &Guard<T>) {
+        pending().await
+    }
+
+    async fn end(_: Guard<T>, ran: Result<()>) -> Result<()> {
+        ran
+    }
+}
+
+impl<T> Manner<T> for () {}
+
+impl<T, M: Manner<T>> Held for Holding<T, M> {
     fn valid_for(&self) -> Duration {
-        Guard::valid_for(self)
+        self.0.valid_for()
     }
 
     async fn lost(&self) -> Error {
-        Guard::lost(self).await
+        self.0.lost().await
+    }
+
+    async fn should_stop(&self) {
+        self.1.should_stop(&self.0).await;
+    }
+
+    async fn end(self, ran: Result<()>) -> Result<()> {
+        M::end(self.0, ran).await
     }
 }
 
-/// What a command under a lock or a leadership is told.
-pub fn with_token(guard: Guard<Claim>) -> (Guard<Claim>, Environment) {
-    let fence = guard.fence();
-    let token = ("LATCHD_TOKEN".to_owned(), fence.token.to_string());
-    (guard, vec![token, ("LATCHD_FENCE".to_owned(), format!("{}:{}", fence.path, fence.token))])
+/// What to do when someone asks for the hold.
+#[derive(Args, Clone, Copy)]
+pub struct Yielding {
+    /// Send the command SIGTERM when someone asks the holder to let go
+    #[arg(long = "yield")]
+    yields: bool,
+}
+
+impl<T> Manner<T> for Yielding {
+    async fn should_stop(&self, guard: &Guard<T>) {
+        guard.asked().await;
+        if !self.yields {
+            exit::note("someone has asked for this hold; the command runs on, since --yield was not given");
+            pending().await
+        }
+    }
+}
+
+/// What a command under locks or a leadership is told. The fence is that of the first.
+pub fn tokens(fences: &[Fence]) -> Environment {
+    let tokens: Vec<_> = fences.iter().map(|fence| fence.token.to_string()).collect();
+    let fence =
+        fences.first().map(|fence| ("LATCHD_FENCE".to_owned(), format!("{}:{}", fence.path, fence.token)));
+    fence.into_iter().chain([("LATCHD_TOKEN".to_owned(), tokens.join(" "))]).collect()
 }
 
 /// Takes a hold, runs the command under it, and lets go once nothing of the command is left.
@@ -46,7 +102,7 @@ pub async fn run<H: Held>(
     connection: &Connection,
     what: &str,
     command: &[OsString],
-    take: impl AsyncFnOnce(&Client) -> Result<(H, Environment), Error>,
+    take: impl AsyncFnOnce(&Client) -> Result<(H, Environment)>,
 ) -> Result<()> {
     let builder = connection.builder()?;
     let (supervisor, client) = tokio::join!(Supervisor::spawn(command), builder.connect());
@@ -55,20 +111,21 @@ pub async fn run<H: Held>(
     let result = async {
         let (held, environment) =
             signals.interrupt(take(&client)).await?.map_err(|error| not_acquired(what, error))?;
-        attend(&mut supervisor, &mut signals, &held, environment).await
+        let ran = attend(&mut supervisor, &mut signals, &held, environment).await;
+        signals.interrupt(held.end(ran)).await?
     }
     .await;
     tokio::join!(connection.close(&client), supervisor.dismiss());
     result
 }
 
-pub fn not_acquired(what: &str, error: Error) -> anyhow::Error {
-    match error.kind() {
-        ErrorKind::NotAcquired => Exit::with(exit::NOT_ACQUIRED, format!("{what}: {error}")).into(),
-        ErrorKind::SessionExpired | ErrorKind::Lost => {
+pub fn not_acquired(what: &str, error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(Error::kind) {
+        Some(ErrorKind::NotAcquired) => Exit::with(exit::NOT_ACQUIRED, format!("{what}: {error}")).into(),
+        Some(ErrorKind::SessionExpired | ErrorKind::Lost) => {
             Exit::with(exit::NOT_ACQUIRED, format!("{what}: not acquired: {error}")).into()
         }
-        _ => error.into(),
+        _ => error,
     }
 }
 
@@ -82,7 +139,7 @@ async fn attend(
     let time_left = || held.valid_for().saturating_sub(ahead);
     let mut left = supervisor.extend(time_left).await;
     supervisor.start(environment).await;
-    let mut lost = pin!(held.lost());
+    let (mut lost, mut should_stop) = (pin!(held.lost()), pin!(held.should_stop().fuse()));
     let mut why = "no member confirmed it in time".to_owned();
     let report = loop {
         tokio::select! {
@@ -92,6 +149,7 @@ async fn attend(
                 why = loss.to_string();
                 break supervisor.kill().await?;
             }
+            () = &mut should_stop => supervisor.signal(SIGTERM).await,
             signal = signals.next() => {
                 if !signal.is_from_keyboard {
                     supervisor.signal(signal.number).await;

@@ -74,3 +74,7 @@ pub trait Optional: Sized {
 }
 
 impl<T> Optional for T {}
+
+pub fn parse_pair(text: &str) -> Result<(String, String)> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).context("expected KEY=VALUE")
+}

@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
+use latchd_client::{Client, Fence, Lock as Handle, LockKind, Reentrant};
 
 use crate::connection::{Connection, NewAcl};
-use crate::holding;
+use crate::holding::{self, Holding, Yielding};
 use crate::input::Optional;
 
 /// Run a command while holding a lock
@@ -15,13 +16,32 @@ use crate::input::Optional;
 /// lock was not acquired, and 76 if it was lost and the command was killed.
 #[derive(Args)]
 pub struct Lock {
-    path: String,
+    /// With several, all are taken or none, and they cannot deadlock
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+    /// Take a read-write lock, beside other readers
+    #[arg(long, group = "kind")]
+    shared: bool,
+    /// Take a read-write lock, alone
+    #[arg(long, group = "kind")]
+    exclusive: bool,
+    /// Take a permit of a semaphore that has N in all
+    #[arg(long, group = "kind", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    permits: Option<u32>,
+    /// Take this many of its permits at once
+    #[arg(long, requires = "permits", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    take: Option<u32>,
     /// Give up after this long in line; 0s only tries
     #[arg(long, value_name = "TIME")]
     wait: Option<humantime::Duration>,
-    /// Tell those who inspect the lock who this is
+    /// If the session expires, keep the lock unowned this long
+    #[arg(long, value_name = "TIME", conflicts_with = "permits")]
+    delay: Option<humantime::Duration>,
+    /// Tell those who inspect the lock who this is [default: the command's name, and this process's id]
     #[arg(long)]
     label: Option<String>,
+    #[command(flatten)]
+    yielding: Yielding,
     #[command(flatten)]
     acl: NewAcl,
     #[arg(last = true, required = true, value_name = "CMD")]
@@ -30,10 +50,68 @@ pub struct Lock {
 
 impl Lock {
     pub async fn run(self, connection: &Connection) -> Result<()> {
-        holding::run(connection, &self.path, &self.command, async |client| {
-            let lock = client.lock(&self.path).label(self.label.unwrap_or_default()).acl(self.acl.get());
-            lock.given(self.wait, |lock, wait| lock.wait(*wait)).acquire().await.map(holding::with_token)
-        })
-        .await
+        let path = &self.paths[0];
+        let is_plain = !self.shared && !self.exclusive && self.permits.is_none();
+        ensure!(is_plain || self.paths.len() == 1, "only plain locks can be taken several at a time");
+        if let Some(size) = self.permits {
+            let permits = |client: &Client| client.semaphore(path, size).given(self.take, Handle::permits);
+            self.under(connection, permits, |claim| vec![claim.fence()]).await
+        } else if self.shared {
+            self.under(connection, |client| self.delayed(client.read_lock(path)), |claim| vec![claim.fence()])
+                .await
+        } else if self.exclusive {
+            self.under(
+                connection,
+                |client| self.delayed(client.write_lock(path)),
+                |claim| vec![claim.fence()],
+            )
+            .await
+        } else {
+            let in_given_order = |fences: &Vec<Fence>| {
+                self.paths
+                    .iter()
+                    .filter_map(|path| fences.iter().find(|fence| fence.path == *path))
+                    .cloned()
+                    .collect()
+            };
+            match &self.paths[..] {
+                [path] => {
+                    self.under(
+                        connection,
+                        |client| self.delayed(client.lock(path)),
+                        |claim| vec![claim.fence()],
+                    )
+                    .await
+                }
+                paths => {
+                    self.under(connection, |client| self.delayed(client.multi_lock(paths)), in_given_order)
+                        .await
+                }
+            }
+        }
+    }
+
+    fn delayed<K: Reentrant>(&self, lock: Handle<K>) -> Handle<K> {
+        lock.given(self.delay, |lock, delay| lock.delay(*delay))
+    }
+
+    async fn under<K: LockKind>(
+        &self,
+        connection: &Connection,
+        lock: impl FnOnce(&Client) -> Handle<K>,
+        fences: impl FnOnce(&K::Held) -> Vec<Fence>,
+    ) -> Result<()> {
+        let label = self
+            .label
+            .clone()
+            .unwrap_or_else(|| format!("{} (pid {})", self.command[0].display(), std::process::id()));
+        let acquire = async |client: &Client| {
+            let lock =
+                lock(client).label(label).acl(self.acl.get()).given(self.wait, |lock, wait| lock.wait(*wait));
+            let guard = lock.acquire().await?;
+            let environment = holding::tokens(&fences(&guard));
+            Ok((Holding(guard, self.yielding), environment))
+        };
+        holding::run(connection, &self.paths.join(" "), &self.command, acquire).await
     }
 }

@@ -4,18 +4,24 @@
 //! anything but results to stdout.
 
 mod backup;
+mod barrier;
 mod bench;
 mod cluster;
 mod config;
 mod connection;
+mod counter;
 mod elect;
 mod exit;
 mod export;
+mod group;
 mod holding;
 mod import;
 mod input;
 mod lock;
+mod locks;
 mod output;
+mod present;
+mod queue;
 mod restore;
 mod serve;
 mod service;
@@ -54,6 +60,20 @@ enum Command {
     Serve(Box<latchd_server::ServeArgs>),
     Lock(lock::Lock),
     Elect(elect::Elect),
+    Locks(locks::Locks),
+    /// Hold programs back, or have a group start and finish together
+    #[command(subcommand)]
+    Barrier(barrier::Command),
+    /// Put and take the items of a queue
+    #[command(subcommand)]
+    Queue(queue::Command),
+    /// Read, change and watch a counter
+    #[command(subcommand)]
+    Counter(counter::Command),
+    Ids(counter::Ids),
+    /// Join, list and watch a group
+    #[command(subcommand)]
+    Group(group::Command),
     /// Publish, read and watch config values
     #[command(subcommand)]
     Config(config::Command),
@@ -101,6 +121,12 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(&args),
         Command::Lock(command) => block_on(command.run(&connection)),
         Command::Elect(command) => block_on(command.run(&connection)),
+        Command::Locks(command) => block_on(command.run(&connection, &output)),
+        Command::Barrier(command) => block_on(command.run(&connection, &output)),
+        Command::Queue(command) => block_on(command.run(&connection, &output)),
+        Command::Counter(command) => block_on(command.run(&connection, &output)),
+        Command::Ids(command) => block_on(command.run(&connection, &output)),
+        Command::Group(command) => block_on(command.run(&connection, &output)),
         Command::Config(command) => block_on(command.run(&connection, &output)),
         Command::Service(command) => block_on(command.run(&connection, &output)),
         Command::Tree(command) => block_on(command.connect_and_run(&connection, &output)),

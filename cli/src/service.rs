@@ -1,18 +1,17 @@
 //! `latchd service`
 
 use std::ffi::OsString;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
-use latchd_client::{Client, Error, Instance, Registration, Service};
+use latchd_client::{Client, Instance, Service};
 use serde_json::{Value, json};
 
 use crate::connection::{Access, Connection, NewAcl};
-use crate::exit::{self, Exit};
-use crate::holding::{self, Held};
+use crate::holding::{self, Holding};
+use crate::input::parse_pair;
 use crate::output::Output;
-use crate::signals::Signals;
+use crate::present;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -23,13 +22,31 @@ pub enum Command {
         /// The instance's id, which is its address unless it was given another
         id: String,
     },
-    /// Print the address of each instance, or with no name, the names of all services
+    /// Stop new work for an instance, which stays registered
+    Drain {
+        name: String,
+        id: String,
+        /// Give it work again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Tell the balancer of load that an instance has beside its picks
+    ReportLoad {
+        name: String,
+        id: String,
+        load: u32,
+    },
+    /// Print the address of each instance that does not drain, or with no name, the names of all services
     List {
         name: Option<String>,
+        #[command(flatten)]
+        matching: Matching,
     },
     /// Print the address of the instance with the least load
     Pick {
         name: String,
+        #[command(flatten)]
+        matching: Matching,
         /// Count as load while this runs, with the address in $LATCHD_ADDRESS
         #[arg(last = true, value_name = "CMD")]
         command: Vec<OsString>,
@@ -37,6 +54,8 @@ pub enum Command {
     /// Print the addresses on one line, and again at each change
     Watch {
         name: String,
+        #[command(flatten)]
+        matching: Matching,
     },
 }
 
@@ -74,26 +93,44 @@ impl Command {
                     .await?;
                 output.done(json!({ "deregistered": id }))
             }
-            Self::List { name } => {
-                connection.run(Access::Read, async |client| list(client, name, output).await).await
+            Self::Drain { name, id, undo } => {
+                let drain = async |client: &Client| {
+                    let service = client.service(name);
+                    Ok(if undo { service.undrain(&id).await } else { service.drain(&id).await }?)
+                };
+                connection.run(Access::Write, drain).await?;
+                output.done(json!({ "id": id, "draining": !undo }))
             }
-            Self::Pick { name, command } if command.is_empty() => {
+            Self::ReportLoad { name, id, load } => {
+                connection
+                    .run(Access::Write, async |client| {
+                        Ok(client.service(name).report_load(&id, load).await?)
+                    })
+                    .await?;
+                output.done(json!({ "id": id, "load": load }))
+            }
+            Self::List { name, matching } => {
+                connection.run(Access::Read, async |client| list(client, name, &matching, output).await).await
+            }
+            Self::Pick { name, matching, command } if command.is_empty() => {
                 let print = async |client: &Client| {
-                    let pick = client.service(name).pick().await?;
+                    let pick = matching.of(client, &name).pick().await?;
                     output.line(&pick.address, to_json(&pick))
                 };
                 connection.run(Access::Write, print).await
             }
-            Self::Pick { name, command } => {
+            Self::Pick { name, matching, command } => {
                 let pick = async |client: &Client| {
-                    let pick = client.service(&name).pick().await?;
+                    let pick = matching.of(client, &name).pick().await?;
                     let environment = vec![("LATCHD_ADDRESS".to_owned(), pick.address.clone())];
-                    Ok((pick, environment))
+                    Ok((Holding(pick, ()), environment))
                 };
                 holding::run(connection, &name, &command, pick).await
             }
-            Self::Watch { name } => {
-                connection.run(Access::Read, async |client| watch(client.service(name), output).await).await
+            Self::Watch { name, matching } => {
+                connection
+                    .run(Access::Read, async |client| watch(matching.of(client, &name), output).await)
+                    .await
             }
         }
     }
@@ -111,71 +148,61 @@ impl Register {
             let register =
                 async |client: &Client| registered(&service(client).register_persistent(instance).await?);
             connection.run(Access::Write, register).await
-        } else if command.is_empty() {
-            let stay = async |client: &Client| {
-                let mut signals = Signals::listen()?;
-                let registration = signals.interrupt(service(client).register(instance)).await??;
-                registered(registration.id())?;
-                match signals.interrupt(registration.lost()).await {
-                    Ok(why) => {
-                        Err(Exit::with(exit::LOST, format!("the registration was lost: {why}")).into())
-                    }
-                    Err(_stopped) => Ok(()),
-                }
-            };
-            connection.run(Access::Write, stay).await
         } else {
             let register = async |client: &Client| {
                 let registration = service(client).register(instance).await?;
-                Ok((Serving { registration, allowance: client.valid_for() / 2 }, Vec::new()))
+                let id = registration.id().to_owned();
+                Ok((registration, id))
             };
-            holding::run(connection, &name, &command, register).await
+            present::stay(connection, output, &command, register).await
         }
     }
 }
 
-/// An outage must not stop a service, which is registered again afterwards. So its command is bound
-/// to `latchd` being awake to do that, rather than to the session.
-struct Serving {
-    registration: Registration,
-    allowance: Duration,
+/// Narrows a service to some of its instances.
+#[derive(Args)]
+pub struct Matching {
+    /// Only instances with this metadata; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
+    meta: Vec<(String, String)>,
 }
 
-impl Held for Serving {
-    fn valid_for(&self) -> Duration {
-        self.allowance
-    }
-
-    async fn lost(&self) -> Error {
-        self.registration.lost().await
+impl Matching {
+    fn of(&self, client: &Client, name: &str) -> Service {
+        self.meta.iter().fold(client.service(name), |service, (key, value)| service.matching(key, value))
     }
 }
 
-async fn list(client: &Client, name: Option<String>, output: &Output) -> Result<()> {
+async fn list(client: &Client, name: Option<String>, matching: &Matching, output: &Output) -> Result<()> {
     let Some(name) = name else {
         let names = client.service_names().await?;
         return output.lines(&names, json!(names));
     };
-    let instances = client.service(name).instances().await?;
-    output.lines(instances.iter().map(|instance| &instance.address), instances.iter().map(to_json).collect())
+    let instances = matching.of(client, &name).instances().await?;
+    output.lines(in_service(&instances), instances.iter().map(to_json).collect())
 }
 
 async fn watch(service: Service, output: &Output) -> Result<()> {
     let mut updates = service.watch().await?;
     loop {
-        let instances = updates.next().await?.instances;
-        let addresses: Vec<_> = instances.values().map(|instance| instance.address.as_str()).collect();
-        output.line(addresses.join(" "), instances.values().map(to_json).collect())?;
+        let instances = updates.next().await?.all;
+        output.line(in_service(instances.values()).join(" "), instances.values().map(to_json).collect())?;
     }
 }
 
-fn to_json(instance: &Instance) -> Value {
-    let Instance { id, address, metadata, weight, load, persistent } = instance;
-    json!({
-        "id": id, "address": address, "metadata": metadata, "weight": weight, "load": load, "persistent": persistent,
-    })
+/// What a script should send work to. JSON has the others too.
+fn in_service<'a>(instances: impl IntoIterator<Item = &'a Instance>) -> Vec<&'a str> {
+    instances
+        .into_iter()
+        .filter(|instance| !instance.draining)
+        .map(|instance| instance.address.as_str())
+        .collect()
 }
 
-fn parse_pair(text: &str) -> Result<(String, String)> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).context("expected KEY=VALUE")
+fn to_json(instance: &Instance) -> Value {
+    let Instance { id, address, metadata, weight, load, persistent, draining } = instance;
+    json!({
+        "id": id, "address": address, "metadata": metadata, "weight": weight, "load": load, "persistent": persistent,
+        "draining": draining,
+    })
 }

@@ -13,7 +13,7 @@ async fn main() -> Result<()> {
     registration.release().await?;
 
     for _ in 0..3 {
-        println!("instances: {:?}", updates.next().await?.instances.keys());
+        println!("instances: {:?}", updates.next().await?.all.keys());
     }
     client.close().await
 }

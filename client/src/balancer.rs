@@ -1,6 +1,6 @@
 //! Spreading work over a service's instances.
 
-use latchd_proto::v1::PickRequest;
+use latchd_proto::v1::{PickRequest, ReportLoadRequest};
 
 use crate::{Guard, Instance, Result, Service};
 
@@ -11,8 +11,13 @@ impl Service {
     /// Picks the instance with the least load for its weight, counted over all callers. It fails
     /// with `NoInstance` if there is none.
     pub async fn pick(&self) -> Result<Pick> {
-        let service = self.name.clone();
-        let request = move |_| PickRequest { service: service.clone() };
+        let request = PickRequest { service: self.name.clone(), matching: self.matching.clone() };
+        let request = move |_| request.clone();
         self.client.engine.hold(None, request, |picked| picked.instance.unwrap_or_default()).granted().await
+    }
+
+    /// Tells of load that an instance has beside its picks, in the unit of one pick. It counts until the next report.
+    pub async fn report_load(&self, id: impl Into<String>, load: u32) -> Result<()> {
+        self.client.write(ReportLoadRequest { service: self.name.clone(), id: id.into(), load }, drop).await
     }
 }

@@ -7,14 +7,18 @@ use crate::Fence;
 /// A claim that reached the head of its line.
 #[derive(Clone, Debug)]
 pub struct Claim {
+    /// What its fence names.
     path: String,
     grant: Grant,
 }
 
 impl Claim {
-    pub(crate) fn on(path: &str) -> impl FnOnce(Grant) -> Self + use<> {
-        let path = path.to_owned();
-        |grant| Self { path, grant }
+    pub(crate) fn alone(path: String, grant: Grant) -> Self {
+        Self { path, grant }
+    }
+
+    pub(crate) fn among_others(grant: Grant) -> Self {
+        Self { path: grant.node.clone(), grant }
     }
 
     /// The fencing token: higher than that of every earlier exclusive grant on the path. Give it to

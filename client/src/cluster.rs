@@ -1,14 +1,18 @@
 //! The members of the cluster, and backups. Each call has a connection of its own.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use latchd_proto::v1::cluster_client::ClusterClient;
+use latchd_proto::v1::config_client::ConfigClient;
 use latchd_proto::v1::import_request::Part;
 use latchd_proto::v1::{
     AddMemberRequest, BackupChunk, BackupRequest, ImportRequest, ImportResponse, PromoteMemberRequest,
-    RemoveMemberRequest, StatusRequest, StatusResponse, TransferLeaderRequest,
+    RemoveMemberRequest, StatusRequest, StatusResponse, Subscriber, SubscribersRequest,
+    TransferLeaderRequest,
 };
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -84,6 +88,45 @@ impl Cluster {
             parts,
             answer: Some(Box::pin(async move { Ok(stub.import(request).await?.into_inner()) })),
         })
+    }
+
+    /// Only its own member knows of a subscriber, so each is asked.
+    pub(crate) async fn subscribers(&self, name: &str) -> Result<BTreeMap<u64, Result<Vec<Subscriber>>>> {
+        let members = self.status().await?.members;
+        let mut servers = Servers::new(self.settings.clone());
+        servers.learn(
+            &self.settings.seeds[0],
+            members.iter().map(|member| member.client_address.clone()).collect(),
+        );
+        let addresses: Vec<_> = (0..servers.count()).map(|_| servers.next_address()).collect();
+        let ask = async |address: &String| {
+            let channel = servers.dial(address).await?;
+            let id = ClusterClient::new(channel.clone())
+                .status(self.request(StatusRequest {}))
+                .await?
+                .into_inner()
+                .member_id;
+            let (mut stub, mut all, mut after) = (ConfigClient::new(channel), Vec::new(), Some(0));
+            while let Some(start) = after {
+                let page = match stub
+                    .subscribers(self.request(SubscribersRequest { name: name.to_owned(), after: start }))
+                    .await
+                {
+                    Ok(page) => page.into_inner(),
+                    Err(refusal) => return Ok((id, Err(refusal.into()))),
+                };
+                all.extend(page.subscribers);
+                after = (page.next != 0).then_some(page.next);
+            }
+            Ok((id, Ok(all)))
+        };
+        let answers =
+            join_all(addresses.iter().map(|address| within(self.settings.connect_timeout, ask(address))))
+                .await;
+        let silent = members.iter().map(|member| {
+            (member.id, Err(Error::connection_lost(format!("{} did not answer", member.client_address))))
+        });
+        Ok(silent.chain(answers.into_iter().flatten()).collect())
     }
 
     async fn add(&self, member: AddMemberRequest) -> Result<()> {

@@ -1,10 +1,11 @@
 //! Named values with a history.
 
+use std::collections::BTreeMap;
 use std::convert::identity;
 
 use latchd_proto::v1::{
-    DeleteConfigRequest, GetConfigRequest, HistoryRequest, ListConfigsRequest, PublishRequest,
-    RollbackRequest, SubscribeRequest,
+    AbortGrayRequest, Audience, DeleteConfigRequest, GetConfigRequest, HistoryRequest, ListConfigsRequest,
+    PromoteGrayRequest, PublishRequest, RollbackRequest, StartGrayRequest, SubscribeRequest, Subscriber,
 };
 
 use crate::{Acl, Client, Op, Result, Revision, Subscription};
@@ -15,15 +16,18 @@ pub type ConfigUpdate = latchd_proto::v1::SubscribeResponse;
 
 /// A config value, by its name.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Config {
     client: Client,
     name: String,
+    subscriber_id: Option<String>,
+    labels: BTreeMap<String, String>,
 }
 
 impl Client {
     /// The config value called `name`, which may contain `/`.
     pub fn config(&self, name: impl Into<String>) -> Config {
-        Config { client: self.clone(), name: name.into() }
+        Config { client: self.clone(), name: name.into(), subscriber_id: None, labels: BTreeMap::new() }
     }
 
     /// The names that have a value: `under` and those below it, or all if it is empty.
@@ -64,8 +68,58 @@ impl Config {
 
     /// The present value, then each change.
     pub async fn subscribe(&self) -> Result<Subscription<ConfigUpdate>> {
-        let request = SubscribeRequest { name: self.name.clone(), ..Default::default() };
+        let id = self.subscriber_id.clone().unwrap_or_else(crate::random_name);
+        let request =
+            SubscribeRequest { name: self.name.clone(), after_zxid: 0, id, labels: self.labels.clone() };
         self.client.engine.subscribe(request, Some).await
+    }
+
+    /// Subscribes under this id, which decides its lot in a gray release. The default is a random one.
+    pub fn subscriber_id(mut self, id: impl Into<String>) -> Self {
+        self.subscriber_id = Some(id.into());
+        self
+    }
+
+    /// Subscribes with this label, by which a gray release can choose it.
+    pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    /// Gives a value to some subscribers only. Call it again to change the value or who gets it.
+    /// Any new revision ends the release.
+    pub fn start_gray(&self, value: impl Into<Vec<u8>>, audience: Audience) -> Op<'_, StartGrayRequest, ()> {
+        let request = StartGrayRequest {
+            name: self.name.clone(),
+            value: value.into(),
+            audience: Some(audience),
+            fence: None,
+        };
+        self.client.write(request, drop)
+    }
+
+    /// The gray release that is under way, if there is one.
+    pub async fn gray(&self) -> Result<Option<(Revision, Audience)>> {
+        self.client
+            .read(HistoryRequest { name: self.name.clone() }, |history| history.gray.zip(history.audience))
+            .await
+    }
+
+    /// Publishes the gray value to all, and gives its revision.
+    pub fn promote_gray(&self) -> Op<'_, PromoteGrayRequest, i32> {
+        self.client.write(PromoteGrayRequest { name: self.name.clone(), fence: None }, |published| {
+            published.revision
+        })
+    }
+
+    /// Sends those who have the gray value the published one again.
+    pub fn abort_gray(&self) -> Op<'_, AbortGrayRequest, ()> {
+        self.client.write(AbortGrayRequest { name: self.name.clone(), fence: None }, drop)
+    }
+
+    /// The subscribers on each member, by its id, with the revision that each was last sent.
+    pub async fn subscribers(&self) -> Result<BTreeMap<u64, Result<Vec<Subscriber>>>> {
+        self.client.cluster().subscribers(&self.name).await
     }
 }
 

@@ -80,6 +80,18 @@ kinds! {
     NoInstance = "NO_INSTANCE",
     /// Another holds it, and the wait ran out.
     NotAcquired = "NOT_ACQUIRED",
+    /// The path is in use as another kind of lock. The message says which.
+    WrongKind = "WRONG_KIND",
+    /// The semaphore or the double barrier is in use with another size.
+    WrongSize = "WRONG_SIZE",
+    /// An owner that reads cannot also write. Release the read lock first.
+    UpgradeRefused = "UPGRADE_REFUSED",
+    /// The queue is at the bound that the put named.
+    QueueFull = "QUEUE_FULL",
+    /// The config has no gray release under way.
+    NoGrayRelease = "NO_GRAY_RELEASE",
+    /// This is an admin call: log in as the admin.
+    NotAdmin = "NOT_ADMIN",
     /// The session has no such hold.
     NotHolder = "NOT_HOLDER",
     /// Someone deleted or replaced the hold's node.

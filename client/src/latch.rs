@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use latchd_proto::v1::{CampaignRequest, GetLeaderRequest, ObserveRequest};
+use latchd_proto::v1::{CampaignRequest, GetLeaderRequest, HandOverRequest, ObserveRequest};
 
 use crate::{Acl, Claim, Claimant, Client, Guard, Result, Subscription, Ticket};
 
@@ -39,6 +39,12 @@ impl Latch {
         self
     }
 
+    /// If the session expires while it leads, nobody leads for this long. Resigning is never delayed.
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.request.delay_ms = crate::lock::whole_milliseconds(delay);
+        self
+    }
+
     /// Stands as `id`, and waits until elected. Dropping the future withdraws.
     pub async fn campaign(&self, id: impl Into<String>) -> Result<Leadership> {
         self.stand(id).granted().await
@@ -48,7 +54,14 @@ impl Latch {
     pub fn stand(&self, id: impl Into<String>) -> Ticket<Claim> {
         let request = CampaignRequest { id: id.into(), ..self.request.clone() };
         let request = move |wait_ms| CampaignRequest { wait_ms, ..request.clone() };
-        self.client.engine.hold(self.wait, request, Claim::on(&self.request.path))
+        let path = self.request.path.clone();
+        self.client.engine.hold(self.wait, request, |grant| Claim::alone(path, grant))
+    }
+
+    /// Makes the candidate `to` the next leader, and asks the present one to resign, which that hears
+    /// through [`Guard::asked`]. A leader that calls this then releases its guard.
+    pub async fn hand_over(&self, to: impl Into<String>) -> Result<()> {
+        self.client.write(HandOverRequest { path: self.request.path.clone(), to: to.into() }, drop).await
     }
 
     /// The leader, if there is a candidate. Its label is its id, and its token names its term.

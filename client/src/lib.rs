@@ -38,17 +38,27 @@
 
 mod acl;
 mod balancer;
+mod barrier;
 mod builder;
+mod cache;
 mod claim;
 mod client;
 mod cluster;
 mod config;
+mod counter;
+mod discovery;
 mod engine;
 mod error;
+mod group;
 mod latch;
 mod lock;
 mod op;
+mod oversight;
+mod queue;
+mod read_write;
 mod registry;
+mod roster;
+mod selector;
 mod tls;
 mod transaction;
 mod tree;
@@ -56,24 +66,38 @@ mod watch;
 
 pub use acl::Acl;
 pub use balancer::Pick;
+pub use barrier::{Barrier, DoubleBarrier, Round, Waiting};
 pub use builder::Builder;
+pub use cache::TreeCache;
 pub use claim::Claim;
 pub use client::Client;
 pub use cluster::{Backup, Cluster, Import};
 pub use config::{Config, ConfigUpdate};
+pub use counter::Counter;
+pub use discovery::ServiceCache;
 pub use engine::{Guard, HoldState, Inbound, Outbound, Pending, Subscription, Ticket, Transport};
 pub use error::{Error, ErrorKind, Outcome, Result};
+pub use group::{Group, KeptNode, Membership};
 pub use latch::{Latch, Leadership};
 /// The messages of the gRPC contract, for [`Client::call`].
 pub use latchd_proto::v1 as proto;
 pub use latchd_proto::v1::event::Kind as EventKind;
 pub use latchd_proto::v1::{
-    AclEntry, Claimant, Event, Fence, Instance, Member, Permission, Revision, Role, Stat,
+    AclEntry, Audience, Claimant, Event, Fence, GroupMember, Instance, Item, LockState, Member, Permission,
+    Revision, Role, Stat, Subscriber,
 };
-pub use lock::{Lock, LockGuard};
+pub use lock::{Kind as LockKind, Lock, LockGuard, Multi, Permits, Plain, Reentrant};
 pub use op::{Fenced, Op, Read};
-pub use registry::{Registration, Service, ServiceUpdate};
+pub use queue::{Delivery, Queue};
+pub use read_write::{Reading, WriteClaim, Writing};
+pub use registry::{Registration, Service};
+pub use roster::Roster;
 pub use tls::Tls;
 pub use transaction::Transaction;
 pub use tree::{Created, Listing, Node};
 pub use watch::{Changes, Watch, WatchOnce};
+
+/// A name that nothing else has.
+fn random_name() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}

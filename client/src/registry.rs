@@ -1,17 +1,18 @@
 //! Where the instances of each service are.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, mem};
 
 use latchd_proto::v1::{
-    DeregisterRequest, ListInstancesRequest, ListServicesRequest, RegisterPersistentRequest, RegisterRequest,
-    UpdateInstanceRequest, WatchServiceRequest, WatchServiceResponse,
+    DeregisterRequest, DrainRequest, ListInstancesRequest, ListServicesRequest, RegisterPersistentRequest,
+    RegisterRequest, UpdateInstanceRequest, WatchServiceRequest, WatchServiceResponse,
 };
 use parking_lot::Mutex;
 
 use crate::engine::Kept;
-use crate::{Acl, AclEntry, Client, Error, HoldState, Instance, Result, Subscription};
+use crate::roster::{self, Part};
+use crate::{Acl, AclEntry, Client, Error, HoldState, Instance, Result, Roster, Subscription};
 
 /// A service, by its name.
 #[derive(Clone, Debug)]
@@ -20,23 +21,18 @@ pub struct Service {
     pub(crate) client: Client,
     pub(crate) name: String,
     acl: Vec<AclEntry>,
-}
-
-/// A service's instances after a change.
-#[derive(Clone, Debug, Default)]
-pub struct ServiceUpdate {
-    /// All of them, by id.
-    pub instances: Arc<BTreeMap<String, Instance>>,
-    /// Those that are new or differ since the last update.
-    pub changed: Vec<Instance>,
-    /// Those that are gone since the last update.
-    pub gone: Vec<Instance>,
+    pub(crate) matching: BTreeMap<String, String>,
 }
 
 impl Client {
     /// The service called `name`.
     pub fn service(&self, name: impl Into<String>) -> Service {
-        Service { client: self.clone(), name: name.into(), acl: self.default_acl() }
+        Service {
+            client: self.clone(),
+            name: name.into(),
+            acl: self.default_acl(),
+            matching: BTreeMap::new(),
+        }
     }
 
     /// The names of all services.
@@ -52,11 +48,17 @@ impl Service {
         self
     }
 
+    /// Lists, watches and picks only instances that have this metadata, and all that was named before.
+    pub fn matching(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.matching.insert(key.into(), value.into());
+        self
+    }
+
     /// Registers an instance, or just a `"host:port"`, for as long as the result is kept. It
     /// replaces any instance with the same id, which is the address unless one is given.
     pub async fn register(&self, instance: impl Into<Instance>) -> Result<Registration> {
         let instance = Arc::new(Mutex::new(instance.into()));
-        let (Self { client, name, acl }, latest) = (self.clone(), instance.clone());
+        let (Self { client, name, acl, .. }, latest) = (self.clone(), instance.clone());
         let ask = move || {
             let instance = Some(latest.lock().clone());
             let request = RegisterRequest { service: name.clone(), instance, acl: acl.clone() };
@@ -74,7 +76,7 @@ impl Service {
 
     /// Registers an instance that stays until it is deregistered, and gives its id.
     pub async fn register_persistent(&self, instance: impl Into<Instance>) -> Result<String> {
-        let Self { client, name: service, acl } = self.clone();
+        let Self { client, name: service, acl, .. } = self.clone();
         let request = RegisterPersistentRequest { service, instance: Some(instance.into()), acl };
         client.write(request, |registered| registered.id).await
     }
@@ -85,6 +87,16 @@ impl Service {
         self.client.write(request, drop).await
     }
 
+    /// Stops new work for an instance. It stays listed, and its picks run on.
+    pub async fn drain(&self, id: impl Into<String>) -> Result<()> {
+        self.client.write(DrainRequest { service: self.name.clone(), id: id.into(), undo: false }, drop).await
+    }
+
+    /// Gives an instance that drains work again.
+    pub async fn undrain(&self, id: impl Into<String>) -> Result<()> {
+        self.client.write(DrainRequest { service: self.name.clone(), id: id.into(), undo: true }, drop).await
+    }
+
     /// Removes an instance, whoever registered it.
     pub async fn deregister(&self, id: impl Into<String>) -> Result<()> {
         self.client.write(DeregisterRequest { service: self.name.clone(), id: id.into() }, drop).await
@@ -92,44 +104,23 @@ impl Service {
 
     /// All instances in order of id, each with its present load.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
-        let request =
-            |after| ListInstancesRequest { service: self.name.clone(), after, ..Default::default() };
+        let request = |after| ListInstancesRequest {
+            service: self.name.clone(),
+            after,
+            matching: self.matching.clone(),
+            ..Default::default()
+        };
         self.client.all_pages(request, |page| (page.instances, page.next)).await
     }
 
     /// The present instances, then each change.
-    pub async fn watch(&self) -> Result<Subscription<ServiceUpdate>> {
-        let mut view = View::default();
-        let request = WatchServiceRequest { service: self.name.clone() };
-        self.client.engine.subscribe(request, move |part| view.apply(part)).await
-    }
-}
-
-#[derive(Default)]
-struct View {
-    update: ServiceUpdate,
-    /// What was known before a reset and has not been named since.
-    unconfirmed: BTreeMap<String, Instance>,
-}
-
-impl View {
-    fn apply(&mut self, part: WatchServiceResponse) -> Option<ServiceUpdate> {
-        let ServiceUpdate { instances, changed, gone } = &mut self.update;
-        let known = Arc::make_mut(instances);
-        if part.reset {
-            self.unconfirmed.append(known);
-        }
-        gone.extend(part.gone.iter().filter_map(|id| known.remove(id)));
-        for instance in part.present {
-            let before = known.insert(instance.id.clone(), instance.clone());
-            if before.or_else(|| self.unconfirmed.remove(&instance.id)).as_ref() != Some(&instance) {
-                changed.push(instance);
-            }
-        }
-        (!part.more).then(|| {
-            gone.extend(mem::take(&mut self.unconfirmed).into_values());
-            ServiceUpdate { instances: instances.clone(), changed: mem::take(changed), gone: mem::take(gone) }
-        })
+    pub async fn watch(&self) -> Result<Subscription<Roster<Instance>>> {
+        let mut follow = roster::follow(|instance: &Instance| &instance.id);
+        let fold = move |WatchServiceResponse { reset, present, gone, more }| {
+            follow(Part { reset, present, gone, more })
+        };
+        let request = WatchServiceRequest { service: self.name.clone(), matching: self.matching.clone() };
+        self.client.engine.subscribe(request, fold).await
     }
 }
 
@@ -161,13 +152,25 @@ impl Registration {
 
     /// Replaces the instance's address, metadata and weight, now and in later sessions.
     pub async fn update(&self, instance: impl Into<Instance>) -> Result<()> {
-        if self.state() == HoldState::Lost {
-            return Err(self.lost().await);
-        }
-        let instance = Instance { id: self.id.clone(), ..instance.into() };
+        self.kept.check().await?;
+        let instance =
+            Instance { id: self.id.clone(), draining: self.instance.lock().draining, ..instance.into() };
         self.service.update(instance.clone()).await?;
         *self.instance.lock() = instance;
         Ok(())
+    }
+
+    /// Stops new work for the instance, now and in later sessions, as before a shutdown.
+    pub async fn drain(&self) -> Result<()> {
+        self.kept.check().await?;
+        self.instance.lock().draining = true;
+        self.service.drain(&self.id).await
+    }
+
+    /// Tells the balancer of load that the instance has beside its picks, until the next report.
+    pub async fn report_load(&self, load: u32) -> Result<()> {
+        self.kept.check().await?;
+        self.service.report_load(&self.id, load).await
     }
 
     /// Deregisters the instance, and waits for the server to confirm.

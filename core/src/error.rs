@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Path, Permissions};
+use crate::{Discipline, Path, Permissions};
 
 /// What became of a request that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +66,16 @@ pub enum Error {
     DiskFull,
     #[error("the server has too many requests in flight: try again")]
     Overloaded,
+    #[error("{path} is in use as {}, since two kinds would not exclude each other", present.remedy())]
+    WrongKind { path: Path, present: Discipline },
+    #[error("this owner reads {0}, and would wait for itself to write: release the read lock first")]
+    Upgrade(Path),
+    #[error("{path} is in use with a size of {present}, not {asked}")]
+    Disagreement { path: Path, present: u32, asked: u32 },
+    #[error("{path} is full: it has {bound} items or more")]
+    Full { path: Path, bound: u32 },
+    #[error("{0} has no gray release")]
+    NoTrial(Path),
 }
 
 impl Error {

@@ -7,6 +7,8 @@ pub enum EventKind {
     Created,
     DataChanged,
     AclChanged,
+    /// A change that no Stat shows.
+    Marked,
     Deleted,
 }
 
@@ -51,7 +53,8 @@ impl Event {
 pub enum Notice {
     /// It was resumed, closed or expired, which ends the attachment that it had.
     Detached(SessionId),
-    Released(SessionId, HoldId),
+    /// The hold was released, or exchanged.
+    HoldChanged(SessionId, HoldId),
 }
 
 /// All that one command changed, in order.

@@ -4,17 +4,16 @@ use smallvec::SmallVec;
 
 use crate::holds::Held;
 use crate::quota::Usage;
+use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
-    Acl, Caller, Create, Data, Effect, Error, Event, EventKind, Failed, Lifetime, Node, Path, Permissions,
-    SessionId, Step, Target, Version, View, Zxid, limits,
+    Acl, Caller, Condition, Create, Data, Effect, Error, Event, EventKind, Failed, Lifetime, Node, Path,
+    Permissions, SessionId, Step, Target, Version, View, Zxid, limits,
 };
-
-/// The most that fits in the field where ZooKeeper keeps it.
-const LONGEST_TTL_MS: u64 = (1 << 40) - 1;
 
 pub(crate) struct Execution<'a> {
     pub tree: &'a mut Tree,
+    pub sessions: &'a Sessions,
     pub events: &'a mut Vec<Event>,
     pub caller: &'a Caller,
     pub session: Option<SessionId>,
@@ -74,15 +73,15 @@ impl Execution<'_> {
                     .get(path.as_str())
                     .map_or(Ok(()), |node| node.acl.require(self.caller, needed, &path))?;
             }
-            Step::CheckFirst { path, token } => {
-                let first = self.view().find(&path)?.and_then(|node| node.line().first());
-                if first.is_none_or(|(_, claim)| claim.czxid != token) {
-                    return Err(Error::Fenced { path, token: token.0 });
-                }
-            }
+            Step::CheckHolds { path, token } => self.check_holds(path, token)?,
+            Step::CheckDiscipline { path, wanted } => self.check_discipline(&path, wanted)?,
             Step::Fail(error) => return Err(error),
+            Step::If { all, then, otherwise } => {
+                return self.branch(if Condition::all_hold(&all, self.view())? { then } else { otherwise });
+            }
 
             Step::Create(create) => return self.create(create, |_| ()),
+            Step::CreateFated(create, fate) => return self.create(create, |node| node.set_fate(fate)),
             Step::Ensure { path, lifetime, acl } => self.ensure(&path, lifetime, &acl)?,
             Step::SetData { path, data, version } => return self.set_data(&path, data, version, |_| ()),
             Step::SetAcl { path, acl, version } => return self.set_acl(&path, acl, version),
@@ -91,25 +90,38 @@ impl Execution<'_> {
             Step::Discard { path } if self.tree.get(path.as_str()).is_some() => self.delete(&path, None)?,
             Step::Discard { .. } => {}
 
+            Step::SetFields { path, fields } => return self.set_fields(&path, &fields),
+            Step::Count { path, arithmetic, acl } => return self.count(path, arithmetic, acl),
+
             Step::Revise { path, data, acl } => return self.revise(path, data, acl),
-            Step::Revert { path, to } => {
-                let earlier = self.view().read(&path)?.revisions().find(|revision| revision.version == to);
-                let earlier =
-                    earlier.ok_or_else(|| Error::NoRevision { path: path.clone(), revision: to.0 })?;
-                return self.revise(path, earlier.data, Acl::OPEN);
-            }
+            Step::Revert { path, to } => return self.revert(path, to),
+            Step::Propose { path, data, audience } => return self.propose(path, data, audience),
+            Step::Promote { path } => return self.promote(path),
             Step::Erase { path } => self.erase(&path)?,
 
             Step::Hold(create) => return self.hold(create),
-            Step::Join { parent, prefix, data, acl } => return self.join(parent, prefix, data, acl),
-            Step::Borrow { parent } => return self.borrow(&parent),
-            Step::Weigh { path, weight } => self.weigh(&path, weight)?,
+            Step::Join(join) => return self.join(join),
+            Step::Ask { path, note } => self.ask(&path, note)?,
+            Step::Agree { path, terms, idle } => {
+                self.agree(path, terms, Condition::all_hold(&idle, self.view())?)?
+            }
+            Step::Take { parent, prefix, aside } => return self.take(&parent, &prefix, aside.as_deref()),
+            Step::Borrow { parent, wanted, unfit } => return self.borrow(&parent, &wanted, &unfit),
+            Step::Weigh { path, weight } => self.adjust_seat(&path, |seat| seat.weight = weight.max(1))?,
+            Step::Report { path, load } => self.adjust_seat(&path, |seat| seat.reported = load)?,
         }
         Ok(Effect::None)
     }
 
+    fn branch(&mut self, steps: Vec<Step>) -> Result<Effect, Error> {
+        if steps.len() > 1 {
+            self.expect_many_changes();
+        }
+        steps.into_iter().try_fold(Effect::None, |_, step| self.step(step))
+    }
+
     pub fn view(&self) -> View<'_> {
-        View { tree: self.tree, caller: self.caller }
+        View { tree: self.tree, caller: self.caller, sessions: self.sessions }
     }
 
     /// Comes before every change to the tree.
@@ -142,7 +154,7 @@ impl Execution<'_> {
         if parent.child(path.name()).is_some() {
             return Err(Error::NodeExists(path));
         }
-        if parent.owner().is_some() {
+        if !parent.may_have_children() {
             return Err(Error::NoChildrenForEphemerals(parent_path));
         }
         self.tree.check_quota(&path, Usage::of_one(&data))?;
@@ -159,14 +171,14 @@ impl Execution<'_> {
                 let owned = self.tree.estates.get(&owner).map_or(0, |estate| estate.ephemerals.len());
                 Error::check_room("ephemeral nodes in a session", owned, limits::EPHEMERALS_PER_SESSION)
             }
-            Lifetime::Ttl(ms) if !(1..=LONGEST_TTL_MS).contains(&ms) => {
-                Err(Error::BadArgument(format!("a TTL is from 1 to {LONGEST_TTL_MS} ms")))
+            Lifetime::Ttl(ms) if !(1..=limits::TTL_MS).contains(&ms) => {
+                Err(Error::BadArgument(format!("a TTL or a delay is from 1 to {} ms", limits::TTL_MS)))
             }
             _ => Ok(()),
         }
     }
 
-    fn ensure(&mut self, path: &Path, lifetime: Lifetime, acl: &Acl) -> Result<(), Error> {
+    pub fn ensure(&mut self, path: &Path, lifetime: Lifetime, acl: &Acl) -> Result<(), Error> {
         let missing: Vec<_> = path.upwards().take_while(|path| self.tree.get(path).is_none()).collect();
         for path in missing.into_iter().rev() {
             self.expect_many_changes();
@@ -176,7 +188,7 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn set_data(
+    pub fn set_data(
         &mut self,
         path: &Path,
         data: Data,
@@ -192,6 +204,9 @@ impl Execution<'_> {
             let earlier = node.history().and_then(|_| node.revision());
             if let Some(earlier) = earlier {
                 node.annex_mut().history.get_or_insert_default().push(earlier);
+            }
+            if let Some(annex) = &mut node.annex {
+                annex.trial = None;
             }
             adjust(node);
             node.data = data;
@@ -218,7 +233,7 @@ impl Execution<'_> {
         Ok(node)
     }
 
-    fn delete(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
+    pub fn delete(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
         if self.deletable(path, version)?.child_count() > 0 {
             return Err(Error::NotEmpty(path.clone()));
         }
@@ -236,33 +251,10 @@ impl Execution<'_> {
         }
         doomed.iter().rev().try_for_each(|path| match self.delete(path, None) {
             Err(Error::NotEmpty(path)) => Err(Error::NoAuth { path, needed: Permissions::READ }),
+            // An escort has gone by itself.
+            Err(Error::NoNode(_)) => Ok(()),
             other => other,
         })
-    }
-
-    fn revise(&mut self, path: Path, data: Data, acl: Acl) -> Result<Effect, Error> {
-        if self.tree.get(path.as_str()).is_none() {
-            let create = Create { target: Target::Exact(path), data, acl, lifetime: Lifetime::Persistent };
-            return self.create(create, |node| node.version = Version(1));
-        }
-        self.set_data(&path, data, None, |node| {
-            if node.history().is_none() {
-                let earlier = node.revision();
-                let history = node.annex_mut().history.insert(Default::default());
-                earlier.into_iter().for_each(|earlier| history.push(earlier));
-            }
-        })
-    }
-
-    fn erase(&mut self, path: &Path) -> Result<(), Error> {
-        let node = self.view().access(path, Permissions::WRITE)?;
-        if node.data.is_null() {
-            return Err(Error::NoNode(path.clone()));
-        }
-        if node.child_count() == 0 {
-            return self.delete(path, None);
-        }
-        self.set_data(path, Data::NULL, None, |node| node.annex_mut().history = None).map(drop)
     }
 }
 

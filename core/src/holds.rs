@@ -1,7 +1,5 @@
 //! Holds: all that one request took, which one release gives back.
 
-use std::ops::Bound;
-
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -10,8 +8,7 @@ use triomphe::Arc;
 use crate::execute::Execution;
 use crate::tree::Tree;
 use crate::{
-    Acl, Committed, Create, Data, Effect, Error, Event, HoldId, Lifetime, Name, Path, Permissions, SessionId,
-    Target, Zxid, limits,
+    Committed, Create, Effect, Error, Event, EventKind, HoldId, Lifetime, Path, SessionId, Zxid, limits,
 };
 
 /// What a session owns.
@@ -25,8 +22,8 @@ pub(crate) struct Estate {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hold {
     pub(crate) held: SmallVec<[Held; 1]>,
-    /// The answer to the request, for when it is sent again.
-    pub(crate) committed: Committed,
+    /// What its steps did, which is also the answer if the request is sent again.
+    pub committed: Committed,
 }
 
 /// The czxid tells the node from a later one at the same path.
@@ -39,12 +36,23 @@ pub(crate) struct Held {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Kind {
+    /// An ephemeral node, which goes with the last hold that shares it.
     Share,
+    /// One unit of load on a node.
     Load,
+    /// A node that was set aside.
+    Loan,
+}
+
+/// What becomes of the nodes that a hold has on loan, when it is released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loans {
+    Return,
+    Delete,
 }
 
 impl Execution<'_> {
-    fn holder(&self) -> Result<SessionId, Error> {
+    pub fn holder(&self) -> Result<SessionId, Error> {
         let session = self.session.ok_or(Error::NoSession)?;
         let holds = self.tree.estates.get(&session).map_or(0, |estate| estate.holds.len());
         Error::check_room("holds in a session", holds, limits::HOLDS_PER_SESSION)?;
@@ -53,63 +61,23 @@ impl Execution<'_> {
 
     pub fn hold(&mut self, create: Create) -> Result<Effect, Error> {
         let lifetime = Lifetime::Ephemeral(self.holder()?);
-        let effect = self.create(Create { lifetime, ..create }, |_| ())?;
-        if let Effect::Created { path, stat } = &effect {
+        let created = self.create(Create { lifetime, ..create }, |_| ())?;
+        Ok(self.share(created))
+    }
+
+    pub fn share(&mut self, created: Effect) -> Effect {
+        if let Effect::Created { path, stat } = &created {
             self.held.push(Held { kind: Kind::Share, path: path.clone(), czxid: stat.czxid });
         }
-        Ok(effect)
+        created
     }
 
-    pub fn join(&mut self, parent: Path, prefix: Name, data: Data, acl: Acl) -> Result<Effect, Error> {
-        let session = self.holder()?;
-        let own = self
-            .view()
-            .read(&parent)?
-            .children_from(Bound::Included(&prefix))
-            .take_while(|(name, _)| name.starts_with(prefix.as_str()))
-            .find(|(_, claim)| claim.owner() == Some(session))
-            .map(|(name, claim)| (parent.child(name), claim.stat()));
-        let Some((path, stat)) = own else {
-            let target = Target::Sequential { parent, prefix };
-            return self.hold(Create { target, data, acl, lifetime: Lifetime::Ephemeral(session) });
-        };
-        self.held.push(Held { kind: Kind::Share, path: path.clone(), czxid: stat.czxid });
-        Ok(Effect::Created { path, stat })
+    pub fn load(&mut self, path: Path, czxid: Zxid) {
+        self.held.push(Held { kind: Kind::Load, path, czxid });
     }
 
-    pub fn borrow(&mut self, parent: &Path) -> Result<Effect, Error> {
-        self.holder()?;
-        let none = || Error::NoInstance(parent.clone());
-        let node = self.view().find(parent)?.ok_or_else(none)?;
-        let usable = |name: &Name| {
-            let child = node.child(name)?;
-            let usable = !child.data.bytes().is_empty() && child.acl.allows(self.caller, Permissions::READ);
-            usable.then(|| (name.clone(), child.data.clone(), child.stat()))
-        };
-        let (name, data, stat) = match node.pool() {
-            Some(pool) => pool.least_used_first().find_map(usable),
-            None => node.children().map(|(name, _)| name).find_map(usable),
-        }
-        .ok_or_else(none)?;
-        self.prepare_change();
-        self.tree.pool_mut(parent.as_str()).update(&name, |seat| {
-            (seat.load, seat.picks) = (seat.load.saturating_add(1), seat.picks + 1);
-        });
-        let path = parent.child(&name);
-        self.held.push(Held { kind: Kind::Load, path: path.clone(), czxid: stat.czxid });
-        Ok(Effect::Borrowed { path, data, stat })
-    }
-
-    pub fn weigh(&mut self, path: &Path, weight: u32) -> Result<(), Error> {
-        // Whoever makes a node may weigh it, whatever ACL they give it.
-        if self.tree.get(path.as_str()).is_none_or(|node| node.czxid != self.zxid) {
-            self.view().access(path, Permissions::WRITE)?;
-        }
-        if let Some((parent, name)) = path.split() {
-            self.prepare_change();
-            self.tree.pool_mut(parent).update(&name.into(), |seat| seat.weight = weight.max(1));
-        }
-        Ok(())
+    pub fn lend(&mut self, path: Path) {
+        self.held.push(Held { kind: Kind::Loan, path, czxid: self.zxid });
     }
 }
 
@@ -124,18 +92,40 @@ impl Tree {
 
     /// The first node of the hold that someone has deleted.
     pub fn lost_part<'a>(&self, hold: &'a Hold) -> Option<&'a Path> {
-        hold.shares().find(|held| !self.still_has(held)).map(|held| &held.path)
+        hold.parts().find(|held| !self.still_has(held)).map(|held| &held.path)
     }
 
-    pub fn add_hold(&mut self, session: SessionId, id: HoldId, hold: Hold) {
-        let present: SmallVec<[_; 1]> = hold.shares().filter(|held| self.still_has(held)).collect();
+    pub fn is_in_a_hold(&self, owner: SessionId, path: &Path) -> bool {
+        self.estates
+            .get(&owner)
+            .and_then(|estate| estate.ephemerals.get(path))
+            .is_some_and(|shares| *shares > 0)
+    }
+
+    /// A hold that it replaces is given back.
+    pub fn put_hold(
+        &mut self,
+        session: SessionId,
+        id: HoldId,
+        hold: Hold,
+        zxid: Zxid,
+        events: &mut Vec<Event>,
+    ) {
+        if let Some(earlier) = self.add_hold(session, id, hold) {
+            drop(self.give_back(session, &earlier, Loans::Return, zxid, events));
+        }
+    }
+
+    pub fn add_hold(&mut self, session: SessionId, id: HoldId, hold: Hold) -> Option<Arc<Hold>> {
+        let shared = |held: &&Held| held.kind == Kind::Share && self.still_has(held);
+        let present: SmallVec<[_; 1]> = hold.held.iter().filter(shared).collect();
         let estate = self.estate_mut(session);
         for held in present {
             if let Some(shares) = estate.ephemerals.get_mut(&held.path) {
                 *shares += 1;
             }
         }
-        estate.holds.insert(id, Arc::new(hold));
+        estate.holds.insert(id, Arc::new(hold))
     }
 
     /// Gives back all that is left of a hold. It needs no permission, just as ending a session needs none.
@@ -143,15 +133,29 @@ impl Tree {
         &mut self,
         session: SessionId,
         id: HoldId,
+        loans: Loans,
         zxid: Zxid,
         events: &mut Vec<Event>,
     ) -> Result<(), Error> {
         let hold = self.estates.get_mut(&session).and_then(|estate| estate.holds.remove(&id));
+        self.give_back(session, &*hold.ok_or(Error::NotHolder)?, loans, zxid, events)
+    }
+
+    fn give_back(
+        &mut self,
+        session: SessionId,
+        hold: &Hold,
+        loans: Loans,
+        zxid: Zxid,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Error> {
         let mut result = Ok(());
-        for held in hold.ok_or(Error::NotHolder)?.held.iter().rev() {
+        for held in hold.held.iter().rev() {
             match (held.kind, self.still_has(held)) {
                 (Kind::Share, true) => self.unshare(session, &held.path, zxid, events),
-                (Kind::Share, false) => result = Err(Error::Lost(held.path.clone())),
+                (Kind::Loan, true) if loans == Loans::Return => self.move_up(&held.path, zxid, events),
+                (Kind::Loan, true) => self.remove(&held.path, zxid, events),
+                (Kind::Share | Kind::Loan, false) => result = Err(Error::Lost(held.path.clone())),
                 (Kind::Load, true) => self.unload(&held.path),
                 (Kind::Load, false) => {}
             }
@@ -172,11 +176,28 @@ impl Tree {
         }
     }
 
+    /// Keeps in line, for their delay, the claims that hold for a session that is expiring.
+    pub fn let_claims_linger(&mut self, session: SessionId, time: i64, events: &mut Vec<Event>) {
+        let ephemerals = self.estates.get(&session).into_iter().flat_map(|estate| estate.ephemerals.keys());
+        let delay = |path: &Path| {
+            let (lock, name) = path.split()?;
+            Some((path.clone(), self.get(lock)?.delay_of(name)?))
+        };
+        for (path, delay_ms) in ephemerals.filter_map(delay).collect::<Vec<_>>() {
+            self.estate_mut(session).ephemerals.remove(&path);
+            self.update(&path, EventKind::Marked, events, |claim| {
+                (claim.lifetime, claim.mtime) = (Lifetime::Ttl(delay_ms), time)
+            });
+        }
+    }
+
     pub fn dissolve_estate(&mut self, session: SessionId, zxid: Zxid, events: &mut Vec<Event>) {
         let Some(estate) = self.estates.remove(&session) else { return };
         for held in estate.holds.values().flat_map(|hold| &hold.held) {
-            if held.kind == Kind::Load && self.still_has(held) {
-                self.unload(&held.path);
+            match held.kind {
+                Kind::Load if self.still_has(held) => self.unload(&held.path),
+                Kind::Loan if self.still_has(held) => self.move_up(&held.path, zxid, events),
+                _ => {}
             }
         }
         estate.ephemerals.keys().for_each(|path| self.remove(path, zxid, events));
@@ -184,12 +205,12 @@ impl Tree {
 }
 
 impl Hold {
-    fn shares(&self) -> impl Iterator<Item = &Held> {
-        self.held.iter().filter(|held| held.kind == Kind::Share)
+    fn parts(&self) -> impl Iterator<Item = &Held> {
+        self.held.iter().filter(|held| held.kind != Kind::Load)
     }
 
-    /// The nodes that it keeps alive.
+    /// The nodes without which it is lost, in the order in which it took them.
     pub fn nodes(&self) -> impl Iterator<Item = &Path> {
-        self.shares().map(|held| &held.path)
+        self.parts().map(|held| &held.path)
     }
 }

@@ -12,6 +12,8 @@ pub const TRANSACTION_STEPS: usize = 20_000;
 pub const SESSIONS: usize = 1_000_000;
 pub const EPHEMERALS_PER_SESSION: usize = 200_000;
 pub const HOLDS_PER_SESSION: usize = 200_000;
+/// The most that fits in the field where ZooKeeper keeps a TTL. It bounds delays too.
+pub const TTL_MS: u64 = (1 << 40) - 1;
 /// The last ten-digit suffix.
 pub const LAST_SEQUENCE: u64 = 9_999_999_999;
 /// Results kept for a session's retries, and the steps that they may have in all.

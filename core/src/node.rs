@@ -8,7 +8,7 @@ use triomphe::Arc;
 
 use crate::history::History;
 use crate::pool::Pool;
-use crate::{Acl, Data, Line, Name, Revision, SessionId, Version, Zxid};
+use crate::{Acl, Data, Fate, Line, Marks, Name, Revision, Seat, SessionId, Trial, Version, Zxid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lifetime {
@@ -60,6 +60,8 @@ pub(crate) struct Annex {
     pub created: u64,
     pub pzxid: Zxid,
     pub history: Option<History>,
+    pub trial: Option<Box<Trial>>,
+    pub marks: Marks,
     #[serde(skip)]
     pub children: OrdMap<Name, Arc<Node>>,
     #[serde(skip)]
@@ -130,13 +132,33 @@ impl Node {
         range.into_iter().flatten().map(|(name, child)| (name, &**child))
     }
 
+    /// Those whose names have this prefix.
+    pub fn children_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a Name, &'a Self)> {
+        self.children_from(Bound::Included(prefix)).take_while(move |(name, _)| name.starts_with(prefix))
+    }
+
     pub fn line(&self) -> Line<'_> {
         Line(self)
     }
 
-    /// How many holds have borrowed this child.
-    pub fn load_of(&self, name: &str) -> u32 {
-        self.pool().and_then(|pool| pool.seat(name)).map_or(0, |seat| seat.load)
+    /// How much this child is in use.
+    pub fn seat_of(&self, name: &str) -> Seat {
+        self.pool().and_then(|pool| pool.seat(name)).unwrap_or_default()
+    }
+
+    /// The last value put on trial since the data changed.
+    pub fn trial(&self) -> Option<&Trial> {
+        self.annex.as_ref()?.trial.as_deref()
+    }
+
+    pub(crate) fn may_have_children(&self) -> bool {
+        self.owner().is_none() && self.marks().fate == Fate::Ordinary
+    }
+
+    /// When its TTL is over, in milliseconds since 1970.
+    pub(crate) fn due(&self) -> Option<i64> {
+        let Lifetime::Ttl(ttl_ms) = self.lifetime else { return None };
+        Some(self.mtime.saturating_add_unsigned(ttl_ms))
     }
 
     /// The values that it has kept, oldest first, ending with the present one.
@@ -165,7 +187,9 @@ impl Node {
 
     /// About how much memory it takes, without its children.
     pub(crate) fn size(&self, name: &str) -> u64 {
+        let trial = self.trial().map_or(0, |trial| trial.data.bytes().len() + trial.audience.bytes().len());
         (192 + name.len()
+            + trial
             + self.data.bytes().len()
             + self.acl.size()
             + self.history().map_or(0, History::size)) as u64

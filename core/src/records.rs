@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
-use crate::holds::Hold;
 use crate::import::Staged;
-use crate::pool::Seat;
-use crate::{HoldId, Name, Node, Path, Session, SessionId, State, Zxid};
+use crate::{Hold, HoldId, Name, Node, Path, Seat, Session, SessionId, State, Zxid};
 
 /// Files hold these by position: add variants at the end. Equal states give equal records.
 #[derive(Debug, Serialize, Deserialize)]

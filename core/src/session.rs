@@ -6,7 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Outcome, Password, RequestId, limits};
+use crate::{Effect, Error, Outcome, Password, RequestId, SessionId, limits};
+
+/// A result that keeps a node's data counts as more steps.
+const BYTES_PER_STEP: usize = 1024;
+
+pub(crate) type Sessions = imbl::OrdMap<SessionId, triomphe::Arc<Session>>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
@@ -31,7 +36,11 @@ pub(crate) struct Results {
 }
 
 fn steps(outcome: &Outcome) -> usize {
-    outcome.as_ref().map_or(1, |committed| committed.effects.len())
+    let weight = |effect: &Effect| match effect {
+        Effect::Borrowed { data, .. } => 1 + data.bytes().len() / BYTES_PER_STEP,
+        _ => 1,
+    };
+    outcome.as_ref().map_or(1, |committed| committed.effects.iter().map(weight).sum())
 }
 
 impl Results {

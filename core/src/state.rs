@@ -4,17 +4,16 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::execute::Execution;
-use crate::holds::Hold;
 use crate::import::Staged;
+use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
-    Attachment, Caller, Changes, Committed, Error, HoldId, Import, Lifetime, Node, Notice, Outcome, Password,
-    Path, RequestId, Session, SessionId, Step, View, Zxid, limits,
+    Attachment, Caller, Changes, Committed, Error, Fate, Hold, HoldId, Import, Lifetime, Loans, Node, Notice,
+    Outcome, Password, Path, RequestId, Session, SessionId, Step, View, Zxid, limits,
 };
 
 /// The log holds these by position: add variants at the end.
@@ -28,6 +27,14 @@ pub enum Command {
         request: Option<RequestId>,
         answered_below: RequestId,
         hold: HoldId,
+        loans: Loans,
+    },
+    /// Runs steps for a hold that is still as it was at `since`. What they take, if anything, replaces
+    /// what it had.
+    Exchange {
+        write: Write,
+        hold: HoldId,
+        since: Zxid,
     },
     /// The new session's id is the zxid of the outcome, and its epoch is 0.
     OpenSession {
@@ -78,7 +85,7 @@ impl Command {
 pub struct State {
     pub(crate) zxid: Zxid,
     pub(crate) tree: Tree,
-    pub(crate) sessions: OrdMap<SessionId, triomphe::Arc<Session>>,
+    pub(crate) sessions: Sessions,
     pub(crate) staged: Option<Staged>,
 }
 
@@ -88,9 +95,13 @@ impl State {
         let mut zxid = self.zxid.next();
         match command {
             Command::Write(write) => return self.write(write, time, changes),
-            Command::Release { by, request, answered_below, hold } => {
-                return self
-                    .once(by, request, answered_below, |state| state.release(by.session, hold, changes));
+            Command::Release { by, request, answered_below, hold, loans } => {
+                return self.once(by, request, answered_below, |state| {
+                    state.release(by.session, hold, loans, changes)
+                });
+            }
+            Command::Exchange { write, hold, since } => {
+                return self.exchange(write, hold, since, time, changes);
             }
             Command::OpenSession { password, timeout, address } => {
                 Error::check_room("sessions", self.sessions.len(), limits::SESSIONS)?;
@@ -113,15 +124,20 @@ impl State {
                 self.attached(by)?;
                 zxid = self.import(by.session, import, &mut changes.events)?;
             }
-            Command::ExpireSession(session) => self.end_session(session, zxid, changes)?,
+            Command::ExpireSession(session) => {
+                self.tree.let_claims_linger(session, time, &mut changes.events);
+                self.end_session(session, zxid, changes)?;
+            }
             Command::NoteSilence(session, silence) => {
                 self.session_mut(session).ok_or(Error::SessionExpired)?.silence = silence;
             }
             Command::Reap { path, last_change } => {
-                if self.tree.get(path.as_str()).and_then(idle_since) != Some(last_change) {
-                    return Err(Error::NotEmpty(path).into());
+                let idle = self.tree.get(path.as_str()).filter(|node| idle_since(node) == Some(last_change));
+                match idle.map(|node| node.marks().fate) {
+                    None => return Err(Error::NotEmpty(path).into()),
+                    Some(Fate::MovesUp) => self.tree.move_up(&path, zxid, &mut changes.events),
+                    Some(_) => self.tree.remove(&path, zxid, &mut changes.events),
                 }
-                self.tree.remove(&path, zxid, &mut changes.events);
             }
         }
         self.zxid = zxid;
@@ -129,28 +145,54 @@ impl State {
     }
 
     fn write(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
-        let Some(by) = write.by else { return self.execute(write, time, changes) };
+        let Some(by) = write.by else { return self.execute(write, None, time, changes) };
         // A hold can outlast its place in the table of results.
         if let Some(hold) = write.request.and_then(|id| self.tree.hold(by.session, HoldId(id.0))) {
             self.attached(by)?;
             return Ok(hold.committed.clone());
         }
-        self.once(by, write.request, write.answered_below, |state| state.execute(write, time, changes))
+        self.once(by, write.request, write.answered_below, |state| state.execute(write, None, time, changes))
     }
 
-    fn execute(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
+    fn exchange(
+        &mut self,
+        write: Write,
+        id: HoldId,
+        since: Zxid,
+        time: i64,
+        changes: &mut Changes,
+    ) -> Outcome {
+        let by = write.by.ok_or(Error::NoSession)?;
+        self.attached(by)?;
+        let hold = self.tree.hold(by.session, id).ok_or(Error::NotHolder)?;
+        if hold.committed.zxid != since {
+            return Ok(hold.committed.clone());
+        }
+        let committed = self.execute(write, Some(id), time, changes)?;
+        changes.notices.push(Notice::HoldChanged(by.session, id));
+        Ok(committed)
+    }
+
+    fn execute(&mut self, write: Write, hold: Option<HoldId>, time: i64, changes: &mut Changes) -> Outcome {
         Error::check_room("steps in a transaction", write.steps.len(), limits::TRANSACTION_STEPS + 1)?;
         let (zxid, session) = (self.zxid.next(), write.by.map(|by| by.session));
         let (tree, events, caller) = (&mut self.tree, &mut changes.events, &*write.caller);
         let (held, rollback) = Default::default();
-        let mut execution = Execution { tree, events, caller, session, zxid, time, held, rollback };
+        let mut execution =
+            Execution { tree, sessions: &self.sessions, events, caller, session, zxid, time, held, rollback };
         let effects = execution.run(write.steps.into_iter())?;
         let held = execution.held;
         self.zxid = zxid;
-        let hold = (!held.is_empty()).then(|| HoldId::of(write.request, zxid));
+        let hold = (!held.is_empty()).then(|| hold.unwrap_or(HoldId::of(write.request, zxid)));
         let committed = Committed { zxid, effects, hold };
         if let Some((session, id)) = session.zip(hold) {
-            self.tree.add_hold(session, id, Hold { held, committed: committed.clone() });
+            self.tree.put_hold(
+                session,
+                id,
+                Hold { held, committed: committed.clone() },
+                zxid,
+                &mut changes.events,
+            );
         }
         Ok(committed)
     }
@@ -176,12 +218,12 @@ impl State {
         outcome
     }
 
-    fn release(&mut self, session: SessionId, hold: HoldId, changes: &mut Changes) -> Outcome {
+    fn release(&mut self, session: SessionId, hold: HoldId, loans: Loans, changes: &mut Changes) -> Outcome {
         let zxid = self.zxid.next();
-        let released = self.tree.release(session, hold, zxid, &mut changes.events);
+        let released = self.tree.release(session, hold, loans, zxid, &mut changes.events);
         if released != Err(Error::NotHolder) {
             self.zxid = zxid;
-            changes.notices.push(Notice::Released(session, hold));
+            changes.notices.push(Notice::HoldChanged(session, hold));
         } else if let Some((request, session)) = hold.request().zip(self.session_mut(session)) {
             // The request may still be on its way, and must not bring the claim back.
             session.results.record(request, Err(Error::NotAcquired.into()));
@@ -224,7 +266,7 @@ impl State {
     }
 
     pub fn view<'a>(&'a self, caller: &'a Caller) -> View<'a> {
-        View { tree: &self.tree, caller }
+        View { tree: &self.tree, caller, sessions: &self.sessions }
     }
 
     pub fn node_count(&self) -> u64 {
@@ -254,21 +296,31 @@ impl State {
         self.tree.estates.get(&session).into_iter().flat_map(|estate| estate.ephemerals.keys())
     }
 
-    /// The nodes of a hold. It fails if the hold was released, or if one of them is gone.
-    pub fn held_nodes(&self, session: SessionId, id: HoldId) -> Result<impl Iterator<Item = &Path>, Error> {
-        let hold = self.tree.hold(session, id).ok_or(Error::NotHolder)?;
-        match self.tree.lost_part(hold) {
-            Some(path) => Err(Error::Lost(path.clone())),
-            None => Ok(hold.nodes()),
-        }
+    pub fn hold(&self, session: SessionId, id: HoldId) -> Result<&Hold, Error> {
+        self.tree.hold(session, id).ok_or(Error::NotHolder)
     }
 
-    /// The containers and TTL nodes that go if they stay as they are, each with its last change.
-    pub fn idle_nodes(&self) -> impl Iterator<Item = (&Path, &Node, Zxid)> {
-        self.tree.perishable.iter().filter_map(|path| {
-            let node = self.tree.get(path.as_str())?;
-            Some((path, node, idle_since(node)?))
-        })
+    /// Fails if one of the hold's nodes is gone.
+    pub fn check_whole(&self, hold: &Hold) -> Result<(), Error> {
+        self.tree.lost_part(hold).map_or(Ok(()), |path| Err(Error::Lost(path.clone())))
+    }
+
+    /// The containers that go if they stay as they are, each with its last change.
+    pub fn empty_containers(&self) -> impl Iterator<Item = (&Path, Zxid)> {
+        self.tree.containers.iter().filter_map(|path| self.idle(path))
+    }
+
+    /// The childless TTL nodes whose time was over before `time`, earliest first, each with its last change.
+    pub fn overdue(&self, time: i64) -> impl Iterator<Item = (&Path, Zxid)> {
+        self.tree
+            .timers
+            .iter()
+            .take_while(move |(due, _)| *due < time)
+            .filter_map(|(_, path)| self.idle(path))
+    }
+
+    fn idle<'a>(&self, path: &'a Path) -> Option<(&'a Path, Zxid)> {
+        Some((path, idle_since(self.tree.get(path.as_str())?)?))
     }
 }
 

@@ -1,12 +1,14 @@
-//! The one write: a flat list of steps that all take effect, or none.
+//! The one write: a list of steps that all take effect, or none.
 //!
 //! Steps are generic, and never named after a recipe. The log holds them by position, so new
 //! variants go at the end.
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use crate::{Acl, Data, Error, FencingToken, HoldId, Lifetime, Name, Path, Permissions, Stat, Version, Zxid};
+use crate::{
+    Acl, Arithmetic, Condition, Data, Discipline, Error, Fate, FencingToken, Field, Lifetime, Name, Path,
+    Permissions, Version,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
@@ -28,15 +30,27 @@ pub enum Step {
         path: Path,
         needed: Permissions,
     },
-    /// Fails unless the first claim in the node's line has this token.
-    CheckFirst {
+    /// Fails unless the claim with this token holds. The path is a line that it holds alone, or the claim.
+    CheckHolds {
         path: Path,
         token: FencingToken,
     },
+    /// Fails if the node has claims of another discipline.
+    CheckDiscipline {
+        path: Path,
+        wanted: Discipline,
+    },
     /// Fails, in its turn. For a part of a transaction that the door already found wrong.
     Fail(Error),
+    /// Its effect is that of the last step that it runs.
+    If {
+        all: Vec<Condition>,
+        then: Vec<Step>,
+        otherwise: Vec<Step>,
+    },
 
     Create(Create),
+    CreateFated(Create, Fate),
     /// Creates whichever of the node and its ancestors are missing, with null data.
     Ensure {
         path: Path,
@@ -66,6 +80,18 @@ pub enum Step {
         path: Path,
     },
 
+    /// Copies the fields of one JSON object into the one that the node holds.
+    SetFields {
+        path: Path,
+        fields: Data,
+    },
+    /// Changes the number that the node holds. A missing node counts as 0, and is created.
+    Count {
+        path: Path,
+        arithmetic: Arithmetic,
+        acl: Acl,
+    },
+
     /// Sets the data, and from now on keeps a history. A missing node is created at version 1.
     Revise {
         path: Path,
@@ -77,6 +103,16 @@ pub enum Step {
         path: Path,
         to: Version,
     },
+    /// Puts a value on trial beside the present one. Null data withdraws the one that is.
+    Propose {
+        path: Path,
+        data: Data,
+        audience: Data,
+    },
+    /// Sets the data to the value on trial.
+    Promote {
+        path: Path,
+    },
     /// Drops the data and the history, and the node too unless it has children.
     Erase {
         path: Path,
@@ -84,23 +120,54 @@ pub enum Step {
 
     /// Creates an ephemeral node that goes when this request's hold is released.
     Hold(Create),
-    /// Adds to this request's hold the session's claim whose name has this prefix, first putting
-    /// one at the end of the line if there is none. A claim goes with its last hold.
-    Join {
+    Join(Join),
+    /// Asks a claim's owner to let go, if the claim is still there. One that is in no hold gets the note
+    /// as its data, unless that is null, since its owner can watch nothing else.
+    Ask {
+        path: Path,
+        note: Data,
+    },
+    /// Fails if the node's users have agreed on another number, unless it is idle.
+    Agree {
+        path: Path,
+        terms: u32,
+        idle: Vec<Condition>,
+    },
+    /// Removes the first child whose name has this prefix, if there is one. With `aside`, it moves to the
+    /// folder of that name, on loan to this request's hold.
+    Take {
         parent: Path,
         prefix: Name,
-        data: Data,
-        acl: Acl,
+        aside: Option<Name>,
     },
-    /// Adds to this request's hold one unit of load on the least used child that has data.
+    /// Adds to this request's hold one unit of load on the least used child that has data with all the
+    /// wanted fields. A child with the unfit field is passed over, for all callers, until its data changes.
     Borrow {
         parent: Path,
+        wanted: Vec<Field>,
+        unfit: Field,
     },
     /// Sets a node's share of its parent's load.
     Weigh {
         path: Path,
         weight: u32,
     },
+    /// Sets the load that a node has beside what was borrowed.
+    Report {
+        path: Path,
+        load: u32,
+    },
+}
+
+/// Adds to this request's hold the session's claim whose name has this prefix, first putting one at the
+/// end of the line if there is none. A claim goes with its last hold. Missing parents become containers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Join {
+    pub parent: Path,
+    pub prefix: Name,
+    pub data: Data,
+    pub acl: Acl,
+    pub fate: Fate,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,92 +209,19 @@ impl Step {
     /// Whether it may need more memory. The others are let through when space has run out.
     pub fn grows(&self) -> bool {
         use Step::*;
-        matches!(
-            self,
-            Create(_)
-                | Ensure { .. }
-                | SetData { .. }
-                | SetAcl { .. }
-                | Revise { .. }
-                | Revert { .. }
-                | Hold(_)
-                | Join { .. }
-                | Borrow { .. }
-        )
-    }
-}
-
-/// What one step did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Effect {
-    None,
-    /// The node that it created or joined.
-    Created {
-        path: Path,
-        stat: Stat,
-    },
-    Changed(Stat),
-    Borrowed {
-        path: Path,
-        data: Data,
-        stat: Stat,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Committed {
-    pub zxid: Zxid,
-    /// One for each step.
-    pub effects: SmallVec<[Effect; 1]>,
-    /// Set when the steps took something that the session must release.
-    pub hold: Option<HoldId>,
-}
-
-impl Committed {
-    pub(crate) fn without_effects(zxid: Zxid) -> Self {
-        Self { zxid, effects: SmallVec::new(), hold: None }
-    }
-
-    /// The nodes that the steps created or joined, each with its stat as it then was.
-    pub fn created(&self) -> impl DoubleEndedIterator<Item = (&Path, &Stat)> {
-        self.effects.iter().filter_map(|effect| match effect {
-            Effect::Created { path, stat } => Some((path, stat)),
-            _ => None,
-        })
-    }
-
-    /// The stat that the last step to leave one left.
-    pub fn last_stat(&self) -> Stat {
-        self.effects.iter().rev().find_map(Effect::stat).unwrap_or_default()
-    }
-}
-
-impl Effect {
-    pub fn stat(&self) -> Option<Stat> {
         match self {
-            Self::None => None,
-            Self::Created { stat, .. } | Self::Changed(stat) | Self::Borrowed { stat, .. } => Some(*stat),
+            If { then, otherwise, .. } => then.iter().chain(otherwise).any(Self::grows),
+            Check { .. }
+            | CheckAbsent { .. }
+            | CheckBlank { .. }
+            | CheckAccess { .. }
+            | CheckHolds { .. }
+            | CheckDiscipline { .. }
+            | Fail(_) => false,
+            Delete { .. } | DeleteTree { .. } | Discard { .. } | Erase { .. } | Ask { .. } | Take { .. } => {
+                false
+            }
+            _ => true,
         }
     }
 }
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failed {
-    /// The step that failed; 0 when the command failed as a whole.
-    pub step: usize,
-    pub error: Error,
-}
-
-impl From<Error> for Failed {
-    fn from(error: Error) -> Self {
-        Self { step: 0, error }
-    }
-}
-
-impl From<Failed> for Error {
-    fn from(failed: Failed) -> Self {
-        failed.error
-    }
-}
-
-pub type Outcome = Result<Committed, Failed>;

@@ -8,7 +8,7 @@ use crate::path::names;
 use crate::pool::Pool;
 use crate::quota::Usage;
 use crate::{
-    Acl, Caller, Data, Event, EventKind, Lifetime, Name, Node, Path, Permissions, SessionId, Stat, Zxid,
+    Acl, Caller, Data, Event, EventKind, Fate, Lifetime, Name, Node, Path, Permissions, SessionId, Stat, Zxid,
 };
 
 /// A clone takes constant time, and is how snapshots are cut and transactions rolled back.
@@ -17,8 +17,9 @@ pub(crate) struct Tree {
     pub root: Arc<Node>,
     /// What each session owns.
     pub estates: OrdMap<SessionId, Estate>,
-    /// Containers and TTL nodes.
-    pub perishable: OrdSet<Path>,
+    pub containers: OrdSet<Path>,
+    /// TTL nodes, by when they are due.
+    pub timers: OrdSet<(i64, Path)>,
     pub nodes: u64,
     pub bytes: u64,
 }
@@ -27,8 +28,8 @@ impl Default for Tree {
     fn default() -> Self {
         let node =
             |acl| Node::new(Data::new(Some(&[])).unwrap_or_default(), acl, Lifetime::Persistent, Zxid(0), 0);
-        let (root, estates, perishable) = (Arc::new(node(Acl::OPEN)), OrdMap::new(), OrdSet::new());
-        let mut tree = Self { bytes: root.size(""), root, estates, perishable, nodes: 1 };
+        let (root, (estates, containers, timers)) = (Arc::new(node(Acl::OPEN)), Default::default());
+        let mut tree = Self { bytes: root.size(""), root, estates, containers, timers, nodes: 1 };
         let read_only =
             Acl::parse([("world", "anyone", Permissions::READ)], &Caller::SERVER).expect("it is valid");
         for (path, acl) in
@@ -77,7 +78,8 @@ impl Tree {
         match node.lifetime {
             Lifetime::Persistent => {}
             Lifetime::Ephemeral(owner) => drop(self.estate_mut(owner).ephemerals.insert(path.clone(), 0)),
-            Lifetime::Container | Lifetime::Ttl(_) => drop(self.perishable.insert(path.clone())),
+            Lifetime::Container => drop(self.containers.insert(path.clone())),
+            Lifetime::Ttl(_) => self.reschedule(path, None, node.due()),
         }
     }
 
@@ -89,7 +91,11 @@ impl Tree {
         let annex = parent.annex_mut();
         let (name, node) = annex.children.remove_with_key(name).expect(CHECKED);
         annex.pzxid = zxid;
-        annex.line.remove(&name);
+        annex.line.remove(&name, &node);
+        let last_sibling = annex.children.get_min().filter(|_| annex.children.len() == 1);
+        let escort = last_sibling
+            .filter(|(_, sibling)| sibling.marks().fate == Fate::Escort)
+            .map(|(name, _)| name.clone());
         if annex.children.is_empty() {
             // Emptied maps would keep their last page.
             (annex.children, annex.line, annex.pool) = Default::default();
@@ -103,10 +109,14 @@ impl Tree {
             Lifetime::Ephemeral(owner) => {
                 self.estates.get_mut(&owner).and_then(|estate| estate.ephemerals.remove(path));
             }
-            Lifetime::Container | Lifetime::Ttl(_) => drop(self.perishable.remove(path)),
+            Lifetime::Container => drop(self.containers.remove(path)),
+            Lifetime::Ttl(_) => self.reschedule(path, node.due(), None),
         }
         self.count_usage(path, Usage::of_one(&node.data).undone());
         events.push(Event::new(EventKind::Deleted, path.clone(), &node, parent_acl));
+        if let Some(escort) = escort.and_then(|name| Some(path.parent()?.child(&name))) {
+            self.remove(&escort, zxid, events);
+        }
     }
 
     pub fn update(
@@ -119,15 +129,25 @@ impl Tree {
         let (parent, name) = path.split().unwrap_or_default();
         let parent = self.get_mut(parent);
         let parent_acl = parent.acl.clone();
+        if let Some(pool) = parent.annex.as_mut().and_then(|annex| annex.pool.as_mut()) {
+            pool.unpark(name);
+        }
         let node = if path.is_root() { parent } else { child_mut(parent, name) };
-        let (before, old_data) = (node.size(name), node.data.clone());
+        let (before, old_data, was_due) = (node.size(name), node.data.clone(), node.due());
         change(node);
-        let (after, event) = (node.size(name), Event::new(kind, path.clone(), node, parent_acl));
+        let (after, due, event) =
+            (node.size(name), node.due(), Event::new(kind, path.clone(), node, parent_acl));
+        self.reschedule(path, was_due, due);
         self.bytes = self.bytes + after - before;
         self.count_usage(path, Usage::of_replacing(&old_data, &event.data));
         let stat = event.stat;
         events.push(event);
         stat
+    }
+
+    fn reschedule(&mut self, path: &Path, from: Option<i64>, to: Option<i64>) {
+        from.map(|due| self.timers.remove(&(due, path.clone())));
+        self.timers.extend(to.map(|due| (due, path.clone())));
     }
 
     /// The pool of a node's children, which is built when it is first needed.

@@ -1,5 +1,8 @@
 //! The tree as one caller may read it.
 
+use std::net::IpAddr;
+
+use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{AclEntry, Caller, Error, Event, Node, Path, Permissions, Stat, Walk};
 
@@ -9,6 +12,7 @@ use crate::{AclEntry, Caller, Error, Event, Node, Path, Permissions, Stat, Walk}
 pub struct View<'a> {
     pub(crate) tree: &'a Tree,
     pub(crate) caller: &'a Caller,
+    pub(crate) sessions: &'a Sessions,
 }
 
 impl<'a> View<'a> {
@@ -42,6 +46,17 @@ impl<'a> View<'a> {
     /// Fails unless the caller could read the node at the time of the event.
     pub fn require_read(self, event: &Event) -> Result<(), Error> {
         event.acl.require(self.caller, Permissions::READ, &event.path)
+    }
+
+    /// Where the session that owns the node last connected from.
+    pub fn address_of_owner(self, node: &Node) -> Option<IpAddr> {
+        self.sessions.get(&node.owner()?)?.address
+    }
+
+    /// Every node that could be a claim, readable or not, in no useful order.
+    pub fn transient_nodes(self) -> impl Iterator<Item = &'a Path> {
+        let ephemerals = self.tree.estates.values().flat_map(|estate| estate.ephemerals.keys());
+        ephemerals.chain(self.tree.timers.iter().map(|(_, path)| path))
     }
 
     /// Password digests are hidden from a caller without ADMIN.

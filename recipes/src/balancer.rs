@@ -1,21 +1,40 @@
 //! Least-load balancing over a registered service. The choice is made as the entry is applied, so it
 //! counts the picks of all callers exactly.
 
-use latchd_core::{Committed, Effect, Error, Path, Step};
-use smallvec::smallvec;
+use latchd_core::{Effect, Error, Field, Hold, Path, Step, View};
 
-use crate::Plan;
-use crate::registry::Registered;
+use crate::registry::{Metadata, Registered};
+use crate::{Plan, Recipe, Verdict, reused_id};
 
-pub fn plan(service: Path) -> Plan {
-    smallvec![Step::Borrow { parent: service }]
+pub struct Pick {
+    pub service: Path,
+    /// Only an instance that has all of it.
+    pub matching: Metadata,
 }
 
-/// The instance as it was when it was picked.
-pub fn picked(committed: &Committed) -> Result<Registered, Error> {
-    let Some(Effect::Borrowed { path, data, stat }) = committed.effects.last() else {
-        return Err(Error::BadArgument("the request id belongs to a request that is not a pick".into()));
-    };
-    Registered::parse(path.name(), data, stat)
-        .ok_or_else(|| Error::BadArgument(format!("{path} is among the instances, but does not hold one")))
+impl Recipe for Pick {
+    /// The instance as it was when it was picked.
+    type Grant = Registered;
+
+    fn plan(&self) -> Plan {
+        let wanted = self.matching.iter().map(|(key, value)| Field {
+            keys: vec!["metadata".into(), key.clone()],
+            json: serde_json::Value::from(value.as_str()).to_string(),
+        });
+        let drained = Field { keys: vec!["enabled".into()], json: "false".into() };
+        [Step::Borrow { parent: self.service.clone(), wanted: wanted.collect(), unfit: drained }].into()
+    }
+
+    fn evaluate(&self, _: View<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
+        let Some(Effect::Borrowed { path, data, stat }) = hold.committed.effects.last() else {
+            return Err(reused_id());
+        };
+        let junk = || Error::BadArgument(format!("{path} is among the instances, but does not hold one"));
+        Registered::parse(path.name(), data, stat).map(Verdict::Granted).ok_or_else(junk)
+    }
+}
+
+/// Load that the instance has beside its picks. It stands until the next report.
+pub fn report(instance: Path, load: u32) -> Plan {
+    [Step::Report { path: instance, load }].into()
 }

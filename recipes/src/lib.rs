@@ -1,29 +1,87 @@
 //! Recipes: ordinary znodes, plus pure functions that plan a transaction and judge its result.
 //!
 //! This crate never waits, reads a clock or draws a random number, and it changes nothing itself.
-//! Plans do not depend on the state, so contention never makes one stale: whatever does is a step,
-//! settled when it is applied.
+//! A plan for a hold does not depend on the state, so contention never makes one stale: whatever does
+//! is a step, settled when it is applied.
 
 pub mod balancer;
+pub mod barrier;
 pub mod config;
+pub mod counter;
+pub mod double_barrier;
+pub mod gray;
+pub mod group;
 pub mod latch;
 pub mod line;
 pub mod lock;
+pub mod multi_lock;
+pub mod oversight;
+pub mod queue;
+pub mod read_write;
 pub mod registry;
+pub mod semaphore;
 
-use latchd_core::{Path, Step};
+use latchd_core::{Error, Hold, Path, Step, View};
 
 /// The steps of one transaction.
 pub type Plan = smallvec::SmallVec<[Step; 1]>;
 
-/// Where a claim stands.
+/// Something that a session takes, may have to wait for, and then keeps.
+pub trait Recipe: Send + Sync + 'static {
+    type Grant;
+
+    /// The steps that make the hold.
+    fn plan(&self) -> Plan;
+
+    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Self::Grant>, Error>;
+
+    /// Whether it asks again when its node is deleted while it waits. Otherwise it is lost.
+    fn rejoins(&self) -> bool {
+        false
+    }
+}
+
+/// Where a hold stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Granted,
+pub enum Verdict<G> {
+    Granted(G),
     /// Look again when this node changes.
     WaitFor(Path),
+    /// Look again when a child of this node comes or goes.
+    WaitBelow(Path),
+    /// Its turn has come: exchange the hold for what these steps take, and look again.
+    Exchange(Vec<Step>),
+}
+
+impl<G> Verdict<G> {
+    pub fn map<H>(self, convert: impl FnOnce(G) -> H) -> Verdict<H> {
+        match self {
+            Self::Granted(grant) => Verdict::Granted(convert(grant)),
+            Self::WaitFor(path) => Verdict::WaitFor(path),
+            Self::WaitBelow(path) => Verdict::WaitBelow(path),
+            Self::Exchange(steps) => Verdict::Exchange(steps),
+        }
+    }
 }
 
 fn constant(path: &'static str) -> Path {
     Path::parse(path).expect("the path is a valid constant")
+}
+
+/// The child `name`, where `what` says what the name stands for.
+fn below(parent: &Path, what: &str, name: &str) -> Result<Path, Error> {
+    if name.is_empty() || name.contains('/') {
+        return Err(Error::BadArgument(format!(
+            "{name:.200?} is not {what}: that is not empty, and has no /"
+        )));
+    }
+    parent.join(name)
+}
+
+fn first_node(hold: &Hold) -> Result<&Path, Error> {
+    hold.nodes().next().ok_or_else(reused_id)
+}
+
+fn reused_id() -> Error {
+    Error::BadArgument("the request id was used for another request".into())
 }

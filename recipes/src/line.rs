@@ -1,14 +1,13 @@
-//! The line of claims that locks and latches share, in Curator's layout.
+//! The engine of every lock: a line of claims in Curator's layout, and a rule that says who waits for whom.
 
-use latchd_core::{Acl, Data, Error, FencingToken, Lifetime, Node, Path, SessionId, Step, View};
-use smallvec::smallvec;
+use latchd_core::{Acl, Data, Error, Fate, FencingToken, Join, Line, Name, Path, SessionId, Step, View};
 use uuid::Uuid;
 
-use crate::Plan;
+use crate::Verdict;
 
 /// Whose claim it is. An owner that asks again re-enters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Owner(Uuid);
+pub struct Owner(pub(crate) Uuid);
 
 impl Owner {
     pub fn named(session: SessionId, name: &str) -> Self {
@@ -19,6 +18,11 @@ impl Owner {
     pub fn fresh(random: u128) -> Self {
         Self(Uuid::from_u128(random))
     }
+
+    /// A claim is named `_c_<owner>-<marker><sequence>`.
+    pub(crate) fn prefix(self, marker: &str) -> Name {
+        ["_c_", self.0.hyphenated().encode_lower(&mut Uuid::encode_buffer()), "-", marker].concat().into()
+    }
 }
 
 /// A request for a place in line.
@@ -28,53 +32,42 @@ pub struct Claim {
     /// Tells others who is asking.
     pub label: Data,
     pub acl: Acl,
+    /// How long the lock stays unowned if the session expires while it holds.
+    pub delay_ms: u32,
 }
 
-/// Joins the line under `path` as `_c_<owner>-<marker><sequence>`.
-pub(crate) fn join(path: Path, marker: &str, Claim { owner, label, acl }: Claim) -> Plan {
-    let prefix = ["_c_", owner.0.hyphenated().encode_lower(&mut Uuid::encode_buffer()), "-", marker].concat();
-    smallvec![
-        Step::Ensure { path: path.clone(), lifetime: Lifetime::Container, acl: acl.clone() },
-        Step::Join { parent: path, prefix: prefix.into(), data: label, acl },
-    ]
-}
-
-/// Makes a transaction depend on this token still being first in line.
-pub fn fence(path: Path, token: FencingToken) -> Step {
-    Step::CheckFirst { path, token }
-}
-
-/// One place in line, as others may see it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Claimant {
-    pub node: Path,
-    /// `None` when the caller may not read the claim.
-    pub details: Option<Details>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Details {
-    pub session: Option<SessionId>,
-    pub token: FencingToken,
-    pub since_ms: i64,
-    pub label: Data,
-}
-
-impl Details {
-    fn of(claim: &Node) -> Self {
-        Self { session: claim.owner(), token: claim.czxid, since_ms: claim.ctime, label: claim.data.clone() }
+impl Claim {
+    pub(crate) fn join(&self, line: &Path, marker: &str) -> Step {
+        let fate = if self.delay_ms == 0 { Fate::Ordinary } else { Fate::Lingers(self.delay_ms.into()) };
+        let (prefix, data, acl) = (self.owner.prefix(marker), self.label.clone(), self.acl.clone());
+        Step::Join(Join { parent: line.clone(), prefix, data, acl, fate })
     }
 }
 
-/// How long the line is, and who is in it, in order.
-pub fn claimants<'a>(
-    view: View<'a>,
-    path: &'a Path,
-) -> Result<(usize, impl Iterator<Item = Claimant>), Error> {
-    let line = view.find(path)?.map(Node::line);
-    let claimants = line.into_iter().flat_map(|line| line.iter()).map(move |(name, claim)| Claimant {
-        node: path.child(name),
-        details: view.may_read(claim).then(|| Details::of(claim)),
-    });
-    Ok((line.map_or(0, |line| line.len()), claimants))
+/// A claim whose turn has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Turn {
+    pub node: Path,
+    pub token: FencingToken,
+}
+
+/// Names the claim that this one must wait for, if there is one.
+pub(crate) type Rule = for<'a> fn(Line<'a>, &str) -> Option<&'a Name>;
+
+pub(crate) const PREDECESSOR: Rule = |line, claim| line.predecessor(claim);
+
+/// That claim's going grants nothing, since it may have been a waiter too. So the rule is asked again.
+pub(crate) fn turn(view: View<'_>, claim: &Path, rule: Rule) -> Result<Verdict<Turn>, Error> {
+    let path = claim.parent().unwrap_or(Path::ROOT);
+    let line = view.read(&path)?;
+    if let Some(ahead) = rule(line.line(), claim.name()) {
+        return Ok(Verdict::WaitFor(path.child(ahead)));
+    }
+    let own = line.child(claim.name()).ok_or_else(|| Error::Lost(claim.clone()))?;
+    Ok(Verdict::Granted(Turn { node: claim.clone(), token: own.token() }))
+}
+
+/// Makes a transaction depend on this token still holding.
+pub fn fence(path: Path, token: FencingToken) -> Step {
+    Step::CheckHolds { path, token }
 }

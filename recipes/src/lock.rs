@@ -1,20 +1,24 @@
 //! A fair, reentrant lock: each claim is an ephemeral sequential node, the lowest holds, and every
 //! other watches only the one before it.
 
-use latchd_core::{Error, Path, View};
+use latchd_core::{Error, Hold, Mode, Path, View};
 
-use crate::line::{self, Claim};
-use crate::{Plan, Verdict};
+use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::{Plan, Recipe, Verdict, first_node};
 
-pub fn plan(path: Path, claim: Claim) -> Plan {
-    line::join(path, "lock-", claim)
+pub struct Lock {
+    pub path: Path,
+    pub claim: Claim,
 }
 
-/// The predecessor's going does not grant the lock: it may have been a waiter too. So ask again.
-pub fn evaluate(view: View<'_>, claim: &Path) -> Result<Verdict, Error> {
-    let lock = claim.parent().unwrap_or(Path::ROOT);
-    Ok(match view.read(&lock)?.line().ahead_of(claim.name()).next() {
-        None => Verdict::Granted,
-        Some(predecessor) => Verdict::WaitFor(lock.child(predecessor)),
-    })
+impl Recipe for Lock {
+    type Grant = Turn;
+
+    fn plan(&self) -> Plan {
+        [self.claim.join(&self.path, Mode::Plain.marker())].into()
+    }
+
+    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
+        line::turn(view, first_node(hold)?, PREDECESSOR)
+    }
 }

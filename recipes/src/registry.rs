@@ -3,21 +3,33 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use latchd_core::{Acl, Create, Data, Error, Lifetime, Path, Permissions, Stat, Step, Target, View};
+use latchd_core::{Acl, Data, Error, Lifetime, Path, Permissions, Stat, Step, View};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use smallvec::smallvec;
 
-use crate::{Plan, constant};
+use crate::group::{self, Presence};
+use crate::{Plan, below, constant};
 
 const ROOT: &str = "/services";
+
+pub type Metadata = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
     pub id: String,
     pub address: Address,
-    pub metadata: BTreeMap<String, String>,
+    pub metadata: Metadata,
     /// At least 1.
     pub weight: u32,
+    /// It gets no new work.
+    pub draining: bool,
+}
+
+impl Instance {
+    pub fn matches(&self, wanted: &Metadata) -> bool {
+        wanted.iter().all(|(key, value)| self.metadata.get(key) == Some(value))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,8 +78,10 @@ struct Json {
     service_type: String,
     #[serde(skip_deserializing)]
     uri_spec: (),
+    #[serde(skip_serializing_if = "Option::is_none")]
+    enabled: Option<bool>,
     weight: u32,
-    metadata: BTreeMap<String, String>,
+    metadata: Metadata,
 }
 
 /// An instance that was found in the tree.
@@ -89,22 +103,13 @@ impl Registered {
     pub fn parse(id: &str, data: &Data, stat: &Stat) -> Option<Self> {
         let json: Json = serde_json::from_slice(data.bytes()).ok()?;
         let address = Address { host: json.address, port: json.port.or(json.ssl_port)? };
-        let instance =
-            Instance { id: id.to_owned(), address, metadata: json.metadata, weight: json.weight.max(1) };
+        let (weight, draining) = (json.weight.max(1), json.enabled == Some(false));
+        let instance = Instance { id: id.to_owned(), address, metadata: json.metadata, weight, draining };
         Some(Self {
             instance,
             tenure: if stat.ephemeral_owner == 0 { Tenure::Persistent } else { Tenure::Session },
         })
     }
-}
-
-fn below(parent: &Path, what: &str, name: &str) -> Result<Path, Error> {
-    if name.is_empty() || name.contains('/') {
-        return Err(Error::BadArgument(format!(
-            "{name:.200?} is not {what}: that is not empty, and has no /"
-        )));
-    }
-    parent.join(name)
 }
 
 pub fn service_path(service: &str) -> Result<Path, Error> {
@@ -115,63 +120,71 @@ pub fn instance_path(service: &Path, id: &str) -> Result<Path, Error> {
     below(service, "an instance id", id)
 }
 
-fn encode(service: &Path, instance: Instance, tenure: Tenure, time_ms: i64) -> Result<Data, Error> {
-    let json = Json {
-        name: service.name().to_owned(),
-        id: instance.id,
-        address: instance.address.host,
-        port: Some(instance.address.port),
-        registration_time: time_ms,
-        service_type: if tenure == Tenure::Session { "DYNAMIC" } else { "PERMANENT" }.to_owned(),
-        weight: instance.weight,
-        metadata: instance.metadata,
-        ..Json::default()
-    };
-    Data::new(Some(&serde_json::to_vec(&json).expect("the keys are strings")))
+fn encode(json: &impl Serialize) -> Result<Data, Error> {
+    Data::new(Some(&serde_json::to_vec(json).map_err(Error::malformed)?))
 }
 
-/// It replaces an instance with the same id, so that the old session's end cannot take the new one away.
-pub fn register(
-    service: Path,
-    instance: Instance,
-    tenure: Tenure,
-    acl: Acl,
-    now_ms: i64,
-) -> Result<Plan, Error> {
-    let (path, weight) = (instance_path(&service, &instance.id)?, instance.weight);
-    let data = encode(&service, instance, tenure, now_ms)?;
-    let create = Create {
-        target: Target::Exact(path.clone()),
-        data,
-        acl: acl.clone(),
-        lifetime: Lifetime::Persistent,
-    };
-    Ok(smallvec![
+/// An instance to register. It replaces one with the same id.
+pub struct Registration {
+    pub service: Path,
+    pub instance: Instance,
+    pub acl: Acl,
+    pub now_ms: i64,
+}
+
+impl Registration {
+    pub fn for_session(self) -> Result<Presence, Error> {
+        self.plan(Tenure::Session).map(Presence)
+    }
+
+    pub fn for_good(self) -> Result<Plan, Error> {
+        self.plan(Tenure::Persistent)
+    }
+
+    fn plan(self, tenure: Tenure) -> Result<Plan, Error> {
+        let Instance { id, address, metadata, weight, draining } = self.instance;
+        let path = instance_path(&self.service, &id)?;
+        let data = encode(&Json {
+            name: self.service.name().to_owned(),
+            id,
+            address: address.host,
+            port: Some(address.port),
+            registration_time: self.now_ms,
+            service_type: if tenure == Tenure::Session { "DYNAMIC" } else { "PERMANENT" }.to_owned(),
+            enabled: draining.then_some(false),
+            weight,
+            metadata,
+            ..Json::default()
+        })?;
         // All services share the root, so the first provider's ACL must not become its.
-        Step::Ensure { path: constant(ROOT), lifetime: Lifetime::Persistent, acl: Acl::OPEN },
-        Step::Ensure { path: service, lifetime: Lifetime::Container, acl },
-        Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },
-        Step::Discard { path: path.clone() },
-        if tenure == Tenure::Session { Step::Hold(create) } else { Step::Create(create) },
-        Step::Weigh { path, weight },
-    ])
+        let mut plan: Plan =
+            smallvec![Step::Ensure { path: constant(ROOT), lifetime: Lifetime::Persistent, acl: Acl::OPEN }];
+        plan.extend(group::replace(
+            &path,
+            data,
+            self.acl,
+            if tenure == Tenure::Session { Step::Hold } else { Step::Create },
+        ));
+        plan.push(Step::Weigh { path, weight });
+        Ok(plan)
+    }
 }
 
-/// `registered` is the instance's stat, if it is known: it fills the fields that only Curator reads.
+/// It leaves the other fields as they are, so an instance that is draining goes on draining.
 pub fn update(
     service: &Path,
-    instance: Instance,
-    registered: Option<Stat>,
-    now_ms: i64,
+    Instance { id, address, metadata, weight, .. }: Instance,
 ) -> Result<Plan, Error> {
-    let (path, weight) = (instance_path(service, &instance.id)?, instance.weight);
-    let tenure = if registered.is_some_and(|stat| stat.ephemeral_owner == 0) {
-        Tenure::Persistent
-    } else {
-        Tenure::Session
-    };
-    let data = encode(service, instance, tenure, registered.map_or(now_ms, |stat| stat.ctime))?;
-    Ok(smallvec![Step::SetData { path: path.clone(), data, version: None }, Step::Weigh { path, weight }])
+    let path = instance_path(service, &id)?;
+    let fields = encode(
+        &json!({ "address": address.host, "port": address.port, "weight": weight, "metadata": metadata }),
+    )?;
+    Ok(smallvec![Step::SetFields { path: path.clone(), fields }, Step::Weigh { path, weight }])
+}
+
+/// Curator's providers pass over an instance that is not enabled, as the balancer does.
+pub fn set_draining(path: Path, draining: bool) -> Result<Plan, Error> {
+    Ok(smallvec![Step::SetFields { path, fields: encode(&json!({ "enabled": !draining }))? }])
 }
 
 pub fn deregister(path: Path) -> Plan {
@@ -187,12 +200,10 @@ pub fn instances<'a>(
     service: &Path,
     after: &'a str,
 ) -> Result<impl Iterator<Item = (Registered, u32)> + use<'a>, Error> {
-    Ok(view.find(service)?.into_iter().flat_map(move |service| {
-        let readable =
-            service.children_from(Bound::Excluded(after)).filter(move |(_, node)| view.may_read(node));
-        readable.filter_map(|(id, node)| {
-            Some((Registered::parse(id, &node.data, &node.stat())?, service.load_of(id)))
-        })
+    let pool = view.find(service)?;
+    Ok(group::members(view, service, after)?.filter_map(move |(id, node)| {
+        let seat = pool?.seat_of(id);
+        Some((Registered::parse(id, &node.data, &node.stat())?, seat.load.saturating_add(seat.reported)))
     }))
 }
 

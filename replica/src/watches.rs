@@ -22,7 +22,7 @@ pub enum Topic {
     Subtree(Path),
     /// The session is resumed, closed or expired.
     Session(SessionId),
-    /// The hold is released.
+    /// The hold is released or exchanged.
     Hold(SessionId, HoldId),
 }
 
@@ -166,7 +166,7 @@ impl Watches {
         for notice in &changes.notices {
             let key = match *notice {
                 Notice::Detached(session) => (session, None),
-                Notice::Released(session, hold) => (session, Some(hold)),
+                Notice::HoldChanged(session, hold) => (session, Some(hold)),
             };
             call(self.sessions.0.get(&key), None);
         }

@@ -18,20 +18,20 @@ async fn a_watcher_sees_instances_come_change_and_go() {
     let cluster = Cluster::lone().await;
     let service = cluster.client().await.service("api");
     let mut updates = service.watch().await.unwrap();
-    assert!(updates.next().await.unwrap().instances.is_empty());
+    assert!(updates.next().await.unwrap().all.is_empty());
 
     let metadata = [("zone".to_owned(), "north".to_owned())].into();
     let instance = Instance { weight: 2, metadata, ..named("one", "[::1]:80") };
     let registration = service.register(instance.clone()).await.unwrap();
-    assert_eq!(soon(updates.next()).await.unwrap().changed, [instance]);
+    assert_eq!(soon(updates.next()).await.unwrap().joined, [instance]);
 
     registration.update("b:2").await.unwrap();
-    assert_eq!(soon(updates.next()).await.unwrap().instances["one"].address, "b:2");
+    assert_eq!(soon(updates.next()).await.unwrap().all["one"].address, "b:2");
     assert_eq!(registration.state(), HoldState::Held);
 
     drop(registration);
     let update = soon(updates.next()).await.unwrap();
-    assert_eq!((update.instances.len(), update.gone[0].id.as_str()), (0, "one"));
+    assert_eq!((update.all.len(), update.gone[0].id.as_str()), (0, "one"));
     assert_eq!(refusal(service.register("no port").await), BadArgument);
 }
 
@@ -90,13 +90,13 @@ async fn a_watcher_that_was_away_hears_what_differs() {
     service.register_persistent("stays:1").await.unwrap();
     service.register_persistent("goes:1").await.unwrap();
     let mut updates = proxy.builder().connect().await.unwrap().service("api").watch().await.unwrap();
-    assert_eq!(updates.next().await.unwrap().changed.len(), 2);
+    assert_eq!(updates.next().await.unwrap().joined.len(), 2);
 
     proxy.set(Flow::Cut);
     service.deregister("goes:1").await.unwrap();
     cluster.member(1).restart().await;
     proxy.set(Flow::Open);
     let update = soon(updates.next()).await.unwrap();
-    assert_eq!((update.changed.len(), update.gone[0].id.as_str()), (0, "goes:1"));
-    assert_eq!(update.instances.keys().collect::<Vec<_>>(), ["stays:1"]);
+    assert_eq!((update.joined.len() + update.changed.len(), update.gone[0].id.as_str()), (0, "goes:1"));
+    assert_eq!(update.all.keys().collect::<Vec<_>>(), ["stays:1"]);
 }

@@ -38,6 +38,7 @@ struct Progress {
     is_in_line: bool,
     grant: Option<Bytes>,
     is_suspended: bool,
+    is_asked: bool,
     end: Option<Error>,
 }
 
@@ -77,6 +78,7 @@ impl HoldListener {
                 progress.is_suspended = false;
             }),
             Kind::Waiting if !is_granted => self.progress.send_modify(|progress| progress.is_in_line = true),
+            Kind::Asked => self.progress.send_modify(|progress| progress.is_asked = true),
             Kind::Waiting | Kind::Last => {
                 return Err(Error::rejected(ErrorKind::Lost, "the server no longer has this hold"));
             }
@@ -102,7 +104,8 @@ struct Hold {
 }
 
 impl Hold {
-    fn give_up(&mut self) -> Option<Pending<ReleaseRequest, ()>> {
+    /// `request` names the call that ends the hold on the server.
+    fn give_up<M: Method>(&mut self, request: fn(u64) -> M) -> Option<Pending<M, ()>> {
         let id = self.id.take()?;
         let was_refused = {
             let progress = self.progress.borrow();
@@ -113,13 +116,13 @@ impl Hold {
         if was_refused {
             return None;
         }
-        self.engine.shared.state().release(id).map(|answer| Pending::new(answer, drop))
+        self.engine.shared.state().release(id, &request(id)).map(|answer| Pending::new(answer, drop))
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.give_up();
+        self.give_up(|hold| ReleaseRequest { hold });
     }
 }
 
@@ -223,8 +226,19 @@ impl<T> Guard<T> {
     }
 
     /// Releases the hold and waits for the server to confirm. It fails if the hold was lost before.
-    pub async fn release(mut self) -> Result<()> {
-        let confirmation = self.hold.give_up();
+    pub async fn release(self) -> Result<()> {
+        self.end_with(|hold| ReleaseRequest { hold }).await
+    }
+
+    /// Resolves when someone has asked the holder to let go. Nothing is taken from it.
+    pub async fn asked(&self) {
+        if self.hold.progress.clone().wait_for(|progress| progress.is_asked).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    pub(crate) async fn end_with<M: Method>(mut self, request: fn(u64) -> M) -> Result<()> {
+        let confirmation = self.hold.give_up(request);
         match (self.loss(), confirmation) {
             (Some(loss), _) => Err(loss),
             (None, Some(confirmation)) => confirmation.await,
@@ -252,6 +266,6 @@ impl<T: fmt::Debug> fmt::Debug for Guard<T> {
 }
 
 /// Rounded up, since 0 would mean "only try".
-fn milliseconds(time: Duration) -> u64 {
+pub fn milliseconds(time: Duration) -> u64 {
     time.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
 }

@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use super::{Engine, Guard, HoldState, Ticket};
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// `Ok(Suspended)` also covers the time between two sessions.
 type Standing = Result<HoldState>;
@@ -55,6 +55,11 @@ impl Kept {
         end.ok().and_then(|end| end.clone().err()).unwrap_or_else(Error::closed)
     }
 
+    /// Fails if it is lost for good.
+    pub async fn check(&self) -> Result<()> {
+        if self.state() == HoldState::Lost { Err(self.lost().await) } else { Ok(()) }
+    }
+
     pub async fn release(self) -> Result<()> {
         drop(self.wanted);
         self.task.await.map_err(|_| Error::closed())?
@@ -89,7 +94,8 @@ async fn keep<T>(
     }
 }
 
-fn is_passing(error: &Error) -> bool {
+/// Whether asking again could help.
+pub fn is_passing(error: &Error) -> bool {
     match error.kind() {
         ErrorKind::SessionExpired => true,
         ErrorKind::Closed => false,

@@ -22,12 +22,14 @@ use latchd_proto::Method;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::call::Repeat;
 use self::call::{Call, Listener};
 pub(crate) use self::clock::{Clock, system_clock};
+pub(crate) use self::hold::milliseconds;
 pub use self::hold::{Guard, HoldState, Ticket};
-pub(crate) use self::kept::Kept;
+pub(crate) use self::kept::{Kept, RETRY_PAUSE, is_passing};
 pub use self::pending::Pending;
 pub(crate) use self::servers::{Servers, request};
 use self::state::State;
@@ -104,6 +106,11 @@ impl Engine {
         let call = Call::new(request, Listener::Unary { answer, repeat });
         self.shared.state().submit(call);
         Pending::new(answered, map)
+    }
+
+    /// Runs work in the background, until the handle is dropped.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+        AbortOnDropHandle::new(self.runtime.spawn(work))
     }
 
     pub async fn close(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
-use latchd_proto::v1::{Calls, CloseRequest, HeartbeatRequest, ReleaseRequest, Reply, SessionInfo};
+use latchd_proto::v1::{Calls, CloseRequest, HeartbeatRequest, Reply, SessionInfo};
 use latchd_proto::{MAX_REQUEST_BYTES, Method};
 use tokio::sync::oneshot;
 
@@ -105,12 +105,12 @@ impl State {
     }
 
     /// Gives up a hold, and tells the server if it may know of it.
-    pub fn release(&mut self, hold: u64) -> Option<Answer> {
+    pub fn release(&mut self, hold: u64, request: &impl Method) -> Option<Answer> {
         self.table.remove(hold);
         self.wake_writer();
         let is_known =
             self.phase == Phase::Open && hold >= self.session_starts_at && self.table.was_sent(hold);
-        is_known.then(|| self.enqueue_own(&ReleaseRequest { hold }))
+        is_known.then(|| self.enqueue_own(request))
     }
 
     pub fn unsubscribe(&mut self, id: u64) {

@@ -3,25 +3,45 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use latchd_core::{Command, Lifetime, Path, State, Zxid};
+use latchd_core::{Command, Path, State, Zxid};
 use tokio::time::{Instant, sleep};
 
 use crate::machine::Logged;
 use crate::member::Member;
 
 const SCAN_EVERY: Duration = Duration::from_millis(500);
+const TIMERS_EVERY: Duration = Duration::from_millis(50);
+const TIMERS_AT_ONCE: usize = 10_000;
 
 /// Each empty container, with its last change and when it was first seen so.
 type Empty = HashMap<Path, (Zxid, Instant)>;
 
 pub(super) async fn run(member: &Member, term: u64) {
+    tokio::join!(reap_overdue(member, term), reap_containers(member, term));
+}
+
+fn reap((path, last_change): (&Path, Zxid)) -> Logged {
+    Logged::Tree(Command::Reap { path: path.clone(), last_change })
+}
+
+async fn reap_overdue(member: &Member, term: u64) {
+    loop {
+        sleep(TIMERS_EVERY).await;
+        let due: Vec<_> = member.local.read(|view| {
+            view.state().overdue(member.config.host.wall_clock_ms()).take(TIMERS_AT_ONCE).map(reap).collect()
+        });
+        member.decide(term, due).await;
+    }
+}
+
+async fn reap_containers(member: &Member, term: u64) {
     let (grace, mut empty) = (member.config.container_grace, Empty::default());
-    let (host, mut pause) = (&member.config.host, SCAN_EVERY);
+    let mut pause = SCAN_EVERY;
     loop {
         sleep(pause).await;
         let (state, started) = (member.local.read(|view| view.state().clone()), Instant::now());
-        let now_ms = host.wall_clock_ms();
-        let Ok((due, still_empty)) = host.blocking(move || scan(&state, &empty, grace, now_ms)).await else {
+        let Ok((due, still_empty)) = member.config.host.blocking(move || scan(&state, &empty, grace)).await
+        else {
             return;
         };
         empty = still_empty;
@@ -31,20 +51,14 @@ pub(super) async fn run(member: &Member, term: u64) {
     }
 }
 
-fn scan(state: &State, before: &Empty, grace: Duration, now_ms: i64) -> (Vec<Logged>, Empty) {
-    let now = Instant::now();
-    let (mut due, mut empty) = (Vec::new(), Empty::default());
-    for (path, node, last_change) in state.idle_nodes() {
-        let ripe = if let Lifetime::Ttl(ttl_ms) = node.lifetime {
-            now_ms - node.mtime > ttl_ms as i64
-        } else {
-            let since =
-                before.get(path).filter(|(seen, _)| *seen == last_change).map_or(now, |(_, since)| *since);
-            empty.insert(path.clone(), (last_change, since));
-            now - since >= grace
-        };
-        if ripe {
-            due.push(Logged::Tree(Command::Reap { path: path.clone(), last_change }));
+fn scan(state: &State, before: &Empty, grace: Duration) -> (Vec<Logged>, Empty) {
+    let (now, mut due, mut empty) = (Instant::now(), Vec::new(), Empty::default());
+    for (path, last_change) in state.empty_containers() {
+        let since =
+            before.get(path).filter(|(seen, _)| *seen == last_change).map_or(now, |(_, since)| *since);
+        empty.insert(path.clone(), (last_change, since));
+        if now - since >= grace {
+            due.push(reap((path, last_change)));
         }
     }
     (due, empty)

@@ -83,6 +83,7 @@ impl Zone<'_> {
     fn instances(&self, service: &str) -> Option<Vec<Instance>> {
         let of = |service: &str| {
             let all = registry::instances(self.tree, &registry::service_path(service).ok()?, "").ok()?;
+            let all = all.filter(|(registered, _)| !registered.instance.draining);
             Some(all.map(|(registered, _)| registered.instance).collect::<Vec<_>>())
                 .filter(|all| !all.is_empty())
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use latchd_core::{Attachment, Caller, Command, Error, HoldId, Outcome, RequestId, Write, Zxid};
+use latchd_core::{Attachment, Caller, Command, Error, HoldId, Loans, Outcome, RequestId, Write, Zxid};
 use latchd_recipes::Plan;
 use latchd_replica::View;
 use tokio::time::Instant;
@@ -52,7 +52,11 @@ impl Call<'_> {
     }
 
     pub fn write_of(&self, steps: Plan) -> Result<Command, Error> {
-        let (caller, by) = (self.channel.caller.clone(), self.channel.attachment());
+        self.write_as(self.channel.caller.clone(), steps)
+    }
+
+    pub fn write_as(&self, caller: Arc<Caller>, steps: Plan) -> Result<Command, Error> {
+        let by = self.channel.attachment();
         Ok(Command::Write(Write {
             caller,
             by,
@@ -60,6 +64,18 @@ impl Call<'_> {
             answered_below: self.answered_below,
             steps,
         }))
+    }
+
+    /// Gives a hold back, and answers with an empty message.
+    pub fn release(&self, hold: u64, loans: Loans) -> Result<Flow, Error> {
+        let (id, by, request, answered_below) =
+            (self.id, self.session()?, self.request_id()?, self.answered_below);
+        Ok(self.submit(
+            Command::Release { by, request, answered_below, hold: HoldId(hold), loans },
+            move |channel, _, outcome| {
+                channel.finish(id, outcome.map(drop).map_err(Error::from));
+            },
+        ))
     }
 
     /// `done` gives the first reply, inside the apply loop.

@@ -2,7 +2,8 @@
 
 use latchd_core::{Acl, Caller, Error, Path, Permissions, Stat, Step, Zxid};
 use latchd_proto::v1::{self, Permission};
-use latchd_recipes::{Plan, line};
+use latchd_recipes::{Plan, line, oversight};
+use prost::Message;
 
 const PERMISSIONS: [(Permission, Permissions); 5] = [
     (Permission::Read, Permissions::READ),
@@ -44,6 +45,16 @@ pub(super) fn pages<T>(
 ) -> impl Iterator<Item = Vec<T>> {
     let mut items = items.fuse();
     std::iter::from_fn(move || Some(fill(&mut items, PAGE_ITEMS, &size)).filter(|page| !page.is_empty()))
+}
+
+/// One page of items, and the `next` that leads to the following page.
+pub(super) fn page_by<T: Message>(
+    items: impl Iterator<Item = T>,
+    key: fn(&T) -> &String,
+) -> (Vec<T>, String) {
+    let (items, more) = page(items, PAGE_ITEMS, Message::encoded_len);
+    let next = items.last().filter(|_| more).map(key).cloned().unwrap_or_default();
+    (items, next)
 }
 
 /// One page of names, and the `next` that leads to the following page.
@@ -105,7 +116,7 @@ pub(super) fn fenced(by: Option<v1::Fence>, mut plan: Plan) -> Result<Plan, Erro
     Ok(plan)
 }
 
-pub(super) fn claimant(claimant: line::Claimant) -> v1::Claimant {
+pub(super) fn claimant(claimant: oversight::Claimant) -> v1::Claimant {
     let node = claimant.node.to_string();
     let Some(details) = claimant.details else { return v1::Claimant { node, ..Default::default() } };
     v1::Claimant {
@@ -114,5 +125,9 @@ pub(super) fn claimant(claimant: line::Claimant) -> v1::Claimant {
         token: details.token.0,
         since_ms: details.since_ms,
         label: String::from_utf8_lossy(details.label.bytes()).into_owned(),
+        address: details.address.map(|address| address.to_string()).unwrap_or_default(),
+        shared: details.reads,
+        asked: details.asked,
+        expired: details.session.is_none(),
     }
 }

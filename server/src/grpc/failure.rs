@@ -49,6 +49,11 @@ impl IntoFailure for Error {
             Self::NoQuorum => (Code::Unknown, "NO_QUORUM"),
             Self::DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
             Self::Overloaded => (Code::Unavailable, "TOO_MANY_REQUESTS"),
+            Self::WrongKind { .. } => (Code::FailedPrecondition, "WRONG_KIND"),
+            Self::Upgrade(_) => (Code::FailedPrecondition, "UPGRADE_REFUSED"),
+            Self::Disagreement { .. } => (Code::FailedPrecondition, "WRONG_SIZE"),
+            Self::Full { .. } => (Code::ResourceExhausted, "QUEUE_FULL"),
+            Self::NoTrial(_) => (Code::FailedPrecondition, "NO_GRAY_RELEASE"),
         };
         let outcome = match self.class() {
             Class::Rejected => Outcome::Rejected,

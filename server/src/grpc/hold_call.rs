@@ -9,10 +9,11 @@ use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use latchd_core::Error;
+use latchd_core::{Command, Error, HoldId, Loans, RequestId};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{
-    Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest, Validity, Waiting,
+    AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest,
+    Validity, Waiting,
 };
 
 use super::channel::Channel;
@@ -39,6 +40,8 @@ struct HoldRequest {
     release: Option<Release>,
     #[prost(message, optional, tag = "4")]
     session: Option<SessionRequest>,
+    #[prost(message, optional, tag = "5")]
+    acknowledge: Option<AcknowledgeRequest>,
 }
 
 #[derive(prost::Message)]
@@ -51,6 +54,8 @@ struct HoldResponse {
     waiting: Option<Waiting>,
     #[prost(message, optional, tag = "4")]
     session: Option<SessionInfo>,
+    #[prost(message, optional, tag = "5")]
+    asked: Option<Asked>,
 }
 
 pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
@@ -77,6 +82,9 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
             match message {
                 HoldRequest { request: Some(_), .. } => return Err(refuse("one call holds one thing")),
                 HoldRequest { release: Some(_), .. } => return Ok(()),
+                HoldRequest { acknowledge: Some(_), .. } => {
+                    return acknowledge(&channel).await.map_err(Error::into_failure);
+                }
                 HoldRequest { heartbeat, .. } => heartbeats.ask(heartbeat.unwrap_or_default().id),
             }
         }
@@ -93,6 +101,13 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
     Ok(())
 }
 
+async fn acknowledge(channel: &Channel) -> Result<(), Error> {
+    let (by, hold) = (channel.attachment().ok_or(Error::NoSession)?, HoldId(REQUEST_ID));
+    let release =
+        Command::Release { by, request: None, answered_below: RequestId(0), hold, loans: Loans::Delete };
+    Ok(channel.link.write(release).await.map(drop)?)
+}
+
 fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
     let session =
         replies.session.map(|session| HoldResponse { session: Some(session), ..Default::default() });
@@ -107,6 +122,7 @@ fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
             (Kind::Waiting, _) => {
                 events.push(HoldResponse { waiting: Some(Waiting {}), ..Default::default() })
             }
+            (Kind::Asked, _) => events.push(HoldResponse { asked: Some(Asked {}), ..Default::default() }),
             // The call's own close ended the session.
             (Kind::Last, Some(failure)) if failure.reason == "SESSION_EXPIRED" => {}
             // A holder that lost one node may be at work under others, which must wait for the expiry.

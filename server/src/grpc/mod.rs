@@ -10,6 +10,8 @@ mod failure;
 mod feed;
 mod health;
 mod hold_call;
+mod hold_metrics;
+mod listing;
 mod pipeline;
 mod routes;
 mod services;

@@ -7,16 +7,20 @@ use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::post;
 use foldhash::HashMap;
-use latchd_core::{Committed, Error, State};
+use latchd_core::{Caller, Committed, Error, State};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
-use latchd_recipes::Plan;
+use latchd_recipes::{Plan, Recipe};
 use tracing::Instrument;
 
 use super::call::{Call, Flow};
+use super::channel::Pending;
+use super::failure::IntoFailure;
 use super::feed::{self, Feed};
-use super::wait::{self, Claiming, HoldMetrics};
+use super::hold_metrics::HoldMetrics;
+use super::wait::{self, Claiming};
 use super::{hold_call, pipeline, typed};
+use crate::audit::Act;
 use crate::{Context, MethodMetrics, trace};
 
 type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
@@ -61,6 +65,14 @@ pub(super) struct Reading<'a> {
     pub state: &'a State,
 }
 
+/// Whose permissions a method acts with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Authority {
+    Caller,
+    /// Only an admin may call it, and it passes every ACL.
+    Admin,
+}
+
 pub(super) type Table = HashMap<&'static str, Arc<Route>>;
 
 pub(super) struct Routes {
@@ -97,6 +109,67 @@ impl Routes {
         });
     }
 
+    /// A linearizable read that may take long, and so works on a copy of the state, on another thread.
+    pub fn survey<R: Method>(
+        &mut self,
+        read: impl Fn(Reading<'_>, R) -> Result<R::Response, Error> + Send + Sync + 'static,
+    ) {
+        let (read, one_at_a_time) = (Arc::new(read), Arc::new(tokio::sync::Mutex::new(())));
+        self.add::<R>(Shape::Unary, move |call| {
+            if !call.fresh {
+                return Ok(Flow::NeedsBarrier);
+            }
+            let (request, id, read, turn) =
+                (call.decode::<R>()?, call.id, read.clone(), one_at_a_time.clone());
+            Ok(call.in_turn(move |channel, view| {
+                let (channel, state) = (channel.clone(), view.state().clone());
+                channel.begin(Pending::Read);
+                tokio::spawn(async move {
+                    let _turn = turn.lock().await;
+                    tokio::task::spawn_blocking(move || {
+                        channel.finish(
+                            id,
+                            read(Reading { tree: state.view(&channel.caller), state: &state }, request),
+                        );
+                        channel.complete(Pending::Read);
+                    })
+                    .await
+                });
+            }))
+        });
+    }
+
+    /// A transaction that is planned from the present state, and so must be harmless once that has moved on.
+    pub fn intervene<R: Method + std::fmt::Debug>(
+        &mut self,
+        authority: Authority,
+        plan: impl Fn(Reading<'_>, R) -> Result<(Plan, R::Response), Error> + Send + Sync + 'static,
+    ) {
+        let context = self.context.clone();
+        self.add::<R>(Shape::Unary, move |call| {
+            if !call.fresh {
+                return Ok(Flow::NeedsBarrier);
+            }
+            let (request, id) = (call.decode::<R>()?, call.id);
+            let act = (authority == Authority::Admin).then(|| Act::new("grpc", call.caller(), &request));
+            let caller = match act.as_ref().map(|act| act.allow(context.access.require_admin(call.caller())))
+            {
+                None => call.channel.caller.clone(),
+                Some(Ok(())) => Arc::new(Caller::SERVER),
+                Some(Err(refusal)) => {
+                    return Ok(call.in_turn(move |channel, _| channel.refuse(id, refusal.into_failure())));
+                }
+            };
+            let (steps, reply) = call.channel.link.read(|view| {
+                plan(Reading { tree: view.state().view(&caller), state: view.state() }, request)
+            })?;
+            Ok(call.submit(call.write_as(caller, steps)?, move |channel, _, outcome| {
+                let result = outcome.map(|_| reply).map_err(Error::from);
+                channel.finish(id, if let Some(act) = act { act.end(result) } else { result });
+            }))
+        });
+    }
+
     /// One transaction. `plan` gives its steps, and a function that makes the reply from their effects.
     pub fn write<R: Method, F>(
         &mut self,
@@ -114,11 +187,11 @@ impl Routes {
 
     /// Something that a session takes, may have to wait for, and keeps until it is released or lost.
     /// It is also served as the bidirectional method `hold_method`.
-    pub fn hold<R: Method>(
+    pub fn hold<R: Method, C: Recipe>(
         &mut self,
         hold_method: &'static str,
         recipe: &'static str,
-        claim: fn(&Call<'_>, R) -> Result<Claiming<R::Response>, Error>,
+        claim: impl Fn(&Call<'_>, R) -> Result<Claiming<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
         let route =
@@ -127,9 +200,12 @@ impl Routes {
     }
 
     /// A stream of a state and then its changes.
-    pub fn feed<R: Method, F: Feed<Item = R::Response>>(&mut self, open: fn(R) -> Result<F, Error>) {
+    pub fn feed<R: Method, F: Feed<Item = R::Response>>(
+        &mut self,
+        open: impl Fn(&Call<'_>, R) -> Result<F, Error> + Send + Sync + 'static,
+    ) {
         self.add::<R>(Shape::Stream, move |call| {
-            Ok(if call.fresh { feed::start(call, open(call.decode()?)?) } else { Flow::NeedsBarrier })
+            Ok(if call.fresh { feed::start(call, open(call, call.decode()?)?) } else { Flow::NeedsBarrier })
         });
     }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::HeaderMap;
-use latchd_core::{Attachment, Caller, Command, Error, HoldId, Password, SessionId};
+use latchd_core::{Attachment, Caller, Command, Error, Loans, Password, SessionId};
 use latchd_proto::v1::{
-    CloseRequest, CloseResponse, Failure, HeartbeatRequest, ReleaseRequest, ReleaseResponse, SessionInfo,
-    SessionRequest, Validity,
+    CloseRequest, CloseResponse, Failure, HeartbeatRequest, ReleaseRequest, SessionInfo, SessionRequest,
+    Validity,
 };
 use latchd_proto::{Method, SESSION_HEADER};
 use latchd_replica::Link;
@@ -49,16 +49,7 @@ pub(super) fn add(routes: &mut Routes) {
         )
     });
     routes.add::<ReleaseRequest>(Shape::Unary, |call| {
-        let (id, hold) = (call.id, HoldId(call.decode::<ReleaseRequest>()?.hold));
-        let release = Command::Release {
-            by: call.session()?,
-            request: call.request_id()?,
-            answered_below: call.answered_below,
-            hold,
-        };
-        Ok(call.submit(release, move |channel, _, outcome| {
-            channel.finish(id, outcome.map(|_| ReleaseResponse {}).map_err(Error::from));
-        }))
+        call.release(call.decode::<ReleaseRequest>()?.hold, Loans::Return)
     });
     routes.add::<CloseRequest>(Shape::Unary, |call| {
         let (id, close) = (call.id, Command::CloseSession(call.session()?));

@@ -67,7 +67,9 @@ async fn unary(
             () = channel.interrupted(context) => continue,
         };
         let replies = next.map_err(|failure| failure.unwrap_or_else(|| Error::NoQuorum.into_failure()))?;
-        if let Some(reply) = replies.replies.into_iter().find(|reply| reply.kind() != Kind::Waiting) {
+        if let Some(reply) =
+            replies.replies.into_iter().find(|reply| matches!(reply.kind(), Kind::Item | Kind::Last))
+        {
             channel.withdraw_on_close.store(false, Ordering::Release);
             return reply.failure.map_or(Ok(reply.response), Err);
         }

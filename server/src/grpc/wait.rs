@@ -7,201 +7,225 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use latchd_core::{Attachment, Command, Committed, Error, Event, HoldId, RequestId};
+use latchd_core::{
+    Attachment, Caller, Command, Error, Event, Hold, HoldId, Loans, RequestId, State, Write, Zxid,
+};
 use latchd_proto::v1::reply::Kind;
-use latchd_recipes::Plan;
+use latchd_recipes::{Plan, Recipe, Verdict, oversight};
 use latchd_replica::{Topic, View, Watcher};
-use metrics::{Gauge, Histogram, describe_gauge, describe_histogram, gauge, histogram};
 use parking_lot::Mutex;
 use prost::Message;
+use smallvec::SmallVec;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::call::{Call, Flow};
 use super::channel::{Channel, OpenCall};
+use super::hold_metrics::HoldMetrics;
 
-pub(super) enum Progress<G> {
-    Granted(G),
-    WaitFor(Topic),
-}
-
-type Evaluate<G> =
-    Box<dyn Fn(latchd_core::View<'_>, &Committed, HoldId) -> Result<Progress<G>, Error> + Send + Sync>;
-
-/// What a recipe gives the loop.
-pub(super) struct Claiming<G> {
-    pub plan: Plan,
+/// What a service gives the loop.
+pub(super) struct Claiming<R: Recipe, M> {
+    pub recipe: R,
     /// `None` waits for ever.
-    pub patience: Option<Duration>,
-    pub evaluate: Evaluate<G>,
-}
-
-pub(super) struct HoldMetrics {
-    waiters: Gauge,
-    holders: Gauge,
-    wait_seconds: Histogram,
-    hold_seconds: Histogram,
-}
-
-impl HoldMetrics {
-    pub fn new(recipe: &'static str) -> Self {
-        describe_gauge!("latchd_lock_waiters", "gRPC requests on this member that wait in line.");
-        describe_gauge!("latchd_lock_holders", "Holds whose gRPC call is open on this member.");
-        describe_histogram!("latchd_lock_wait_seconds", "From a request until its grant.");
-        describe_histogram!("latchd_lock_hold_seconds", "From a grant until its release or loss.");
-        Self {
-            waiters: gauge!("latchd_lock_waiters", "recipe" => recipe),
-            holders: gauge!("latchd_lock_holders", "recipe" => recipe),
-            wait_seconds: histogram!("latchd_lock_wait_seconds", "recipe" => recipe),
-            hold_seconds: histogram!("latchd_lock_hold_seconds", "recipe" => recipe),
-        }
-    }
+    pub wait_ms: Option<u64>,
+    pub reply: fn(R::Grant, HoldId) -> M,
 }
 
 enum Phase {
     New,
-    Waiting { on: Topic, _timer: Option<AbortOnDropHandle<()>> },
-    Held { since: Instant },
+    Waiting { on: Option<Topic>, exchanging: bool, _timer: Option<AbortOnDropHandle<()>> },
+    Held { since: Instant, asked: bool },
     Over,
 }
 
-struct Waiter<G> {
+struct Progress {
+    phase: Phase,
+    /// The hold itself, and each of the nodes that it had at `as_of`.
+    own_topics: SmallVec<[Topic; 2]>,
+    as_of: Zxid,
+}
+
+struct Waiter<R: Recipe, M> {
+    claiming: Claiming<R, M>,
     channel: Arc<Channel>,
     call: u64,
     by: Attachment,
     hold: HoldId,
-    committed: Committed,
-    evaluate: Evaluate<G>,
     arrived: Instant,
-    patience: Option<Duration>,
     metrics: Arc<HoldMetrics>,
-    /// Its release, and each of its own nodes.
-    own_topics: Vec<Topic>,
-    phase: Mutex<Phase>,
+    progress: Mutex<Progress>,
 }
 
-pub(super) fn start<G: Message + 'static>(
+pub(super) fn start<R: Recipe, M: Message + 'static>(
     call: &Call<'_>,
-    claiming: Claiming<G>,
+    claiming: Claiming<R, M>,
     metrics: &Arc<HoldMetrics>,
 ) -> Result<Flow, Error> {
-    let Claiming { plan, patience, evaluate } = claiming;
     let (by, id, arrived, metrics) = (call.session()?, call.id, call.arrived, metrics.clone());
-    Ok(call.submit(call.write_of(plan)?, move |channel, view, outcome| {
-        let taken = outcome.map_err(Error::from).and_then(|committed| {
-            let hold = committed
-                .hold
-                .ok_or(Error::BadArgument("the request id was used for another request".into()))?;
-            let nodes = view.state().held_nodes(by.session, hold)?.cloned().map(Topic::Node);
-            Ok((nodes.chain([Topic::Hold(by.session, hold)]).collect(), hold, committed))
-        });
-        let (own_topics, hold, committed) = match taken {
-            Ok(taken) => taken,
-            // The request was sent before, and has no hold now.
-            Err(Error::NotHolder | Error::Forgotten) => {
-                return channel.finish(id, Err::<(), _>(Error::NotAcquired));
+    Ok(call.submit(call.write_of(claiming.recipe.plan())?, move |channel, view, outcome| {
+        let reused = || Error::BadArgument("the request id was used for another request".into());
+        match outcome.map_err(Error::from).and_then(|committed| committed.hold.ok_or_else(reused)) {
+            Ok(hold) => {
+                let progress =
+                    Progress { phase: Phase::New, own_topics: SmallVec::new(), as_of: Zxid(0) }.into();
+                Arc::new(Waiter {
+                    claiming,
+                    channel: channel.clone(),
+                    call: id,
+                    by,
+                    hold,
+                    arrived,
+                    metrics,
+                    progress,
+                })
+                .begin(view);
             }
-            Err(error) => return channel.finish(id, Err::<(), _>(error)),
-        };
-        let (channel, phase) = (channel.clone(), Mutex::new(Phase::New));
-        let waiter = Waiter {
-            channel,
-            call: id,
-            by,
-            hold,
-            committed,
-            evaluate,
-            arrived,
-            patience,
-            metrics,
-            own_topics,
-            phase,
-        };
-        Arc::new(waiter).begin(view);
+            // The request was sent before, and has no hold now.
+            Err(Error::Forgotten) => channel.finish(id, Err::<(), _>(Error::NotAcquired)),
+            Err(error) => channel.finish(id, Err::<(), _>(error)),
+        }
     }))
 }
 
-impl<G: Message + 'static> Waiter<G> {
+impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
     fn begin(self: Arc<Self>, view: &View<'_>) {
-        let phase = &mut *self.phase.lock();
+        let progress = &mut *self.progress.lock();
         match self.channel.keep_open(self.call, self.clone()) {
-            Ok(()) => {
-                self.own_topics.iter().for_each(|topic| view.watch(topic.clone(), self.clone()));
-                self.look(phase, view);
-            }
-            Err(full @ Error::Limit(_)) => self.withdraw(phase, full),
-            Err(_) => self.abandon(phase),
+            Ok(()) => self.look(progress, view),
+            Err(full @ Error::Limit(_)) => self.withdraw(progress, full),
+            Err(_) => self.abandon(progress),
         }
     }
 
-    fn look(self: &Arc<Self>, phase: &mut Phase, view: &View<'_>) {
+    fn look(self: &Arc<Self>, progress: &mut Progress, view: &View<'_>) {
         let state = view.state();
-        let standing =
-            state.attached(self.by).and_then(|_| state.held_nodes(self.by.session, self.hold).map(drop));
-        match (standing, &*phase) {
-            (_, Phase::Over) | (Ok(()), Phase::Held { .. }) => {}
-            (Ok(()), _) => {
-                match (self.evaluate)(state.view(&self.channel.caller), &self.committed, self.hold) {
-                    Ok(Progress::Granted(grant)) => self.grant(phase, &grant),
-                    Ok(Progress::WaitFor(_)) if self.patience == Some(Duration::ZERO) => {
-                        self.withdraw(phase, Error::NotAcquired)
-                    }
-                    Ok(Progress::WaitFor(topic)) => self.wait(phase, topic, view),
-                    Err(error) => self.withdraw(phase, error),
-                }
-            }
-            (Err(Error::NotHolder), Phase::Held { .. }) => self.finish(phase, Ok(())),
-            (Err(Error::NotHolder), _) => self.finish(phase, Err(Error::NotAcquired)),
+        let hold = match (
+            state.attached(self.by).and_then(|_| state.hold(self.by.session, self.hold)),
+            &progress.phase,
+        ) {
+            (_, Phase::Over) => return,
+            (Ok(hold), _) => hold,
+            (Err(Error::NotHolder), Phase::Held { .. }) => return self.finish(progress, Ok(())),
+            (Err(Error::NotHolder), _) => return self.finish(progress, Err(Error::NotAcquired)),
+            (Err(error), _) => return self.finish(progress, Err(error)),
+        };
+        self.watch_own(progress, view, hold);
+        let recipe = &self.claiming.recipe;
+        let verdict = match (state.check_whole(hold), &progress.phase) {
+            (Ok(()), Phase::Held { .. }) => return self.pass_on_asking(progress, state, hold),
             // The rest of a granted hold stays until it is released: its holder may still be at work.
-            (Err(lost @ Error::Lost(_)), Phase::New | Phase::Waiting { .. }) => self.withdraw(phase, lost),
-            (Err(error), _) => self.finish(phase, Err(error)),
+            (Err(lost), Phase::Held { .. }) => return self.finish(progress, Err(lost)),
+            (Err(_), Phase::Waiting { .. }) if recipe.rejoins() => {
+                Ok(Verdict::Exchange(recipe.plan().into_vec()))
+            }
+            (whole, _) => whole.and_then(|()| recipe.evaluate(state.view(&self.channel.caller), hold)),
+        };
+        match verdict {
+            Ok(Verdict::Granted(grant)) => {
+                self.grant(progress, grant);
+                self.pass_on_asking(progress, state, hold);
+            }
+            Ok(Verdict::Exchange(steps)) => self.exchange(progress, steps.into(), view),
+            Ok(_) if self.claiming.wait_ms == Some(0) => self.withdraw(progress, Error::NotAcquired),
+            Ok(Verdict::WaitFor(path)) => self.wait(progress, Some(Topic::Node(path)), view),
+            Ok(Verdict::WaitBelow(path)) => self.wait(progress, Some(Topic::Children(path)), view),
+            Err(error) => self.withdraw(progress, error),
         }
     }
 
-    fn wait(self: &Arc<Self>, phase: &mut Phase, topic: Topic, view: &View<'_>) {
-        if let Phase::Waiting { on, .. } = phase {
-            view.unwatch(&std::mem::replace(on, topic.clone()), &**self);
+    fn watch_own(self: &Arc<Self>, progress: &mut Progress, view: &View<'_>, hold: &Hold) {
+        if std::mem::replace(&mut progress.as_of, hold.committed.zxid) != hold.committed.zxid {
+            progress.own_topics.drain(..).for_each(|topic| view.unwatch(&topic, &**self));
+            progress.own_topics.extend(
+                hold.nodes().cloned().map(Topic::Node).chain([Topic::Hold(self.by.session, self.hold)]),
+            );
+            progress.own_topics.iter().for_each(|topic| view.watch(topic.clone(), self.clone()));
+        }
+    }
+
+    fn wait(self: &Arc<Self>, progress: &mut Progress, topic: Option<Topic>, view: &View<'_>) {
+        if let Phase::Waiting { on, .. } = &mut progress.phase {
+            std::mem::replace(on, topic.clone()).inspect(|earlier| view.unwatch(earlier, &**self));
         } else {
-            let timer = self.patience.map(|patience| tokio::spawn(self.clone().time_out(patience)));
-            *phase = Phase::Waiting { on: topic.clone(), _timer: timer.map(AbortOnDropHandle::new) };
+            let timer = self
+                .claiming
+                .wait_ms
+                .map(|wait_ms| AbortOnDropHandle::new(tokio::spawn(self.clone().time_out(wait_ms))));
+            progress.phase = Phase::Waiting { on: topic.clone(), exchanging: false, _timer: timer };
             self.metrics.waiters.increment(1);
             self.channel.send(self.call, Kind::Waiting, &(), 0);
         }
-        view.watch(topic, self.clone());
+        topic.into_iter().for_each(|topic| view.watch(topic, self.clone()));
     }
 
-    async fn time_out(self: Arc<Self>, patience: Duration) {
-        tokio::time::sleep(patience.saturating_sub(self.arrived.elapsed())).await;
-        let phase = &mut *self.phase.lock();
-        if matches!(phase, Phase::Waiting { .. }) {
-            self.withdraw(phase, Error::NotAcquired);
+    fn exchange(self: &Arc<Self>, progress: &mut Progress, steps: Plan, view: &View<'_>) {
+        self.wait(progress, None, view);
+        let Phase::Waiting { exchanging: exchanging @ false, .. } = &mut progress.phase else { return };
+        *exchanging = true;
+        let (caller, by, waiter) = (self.channel.caller.clone(), Some(self.by), self.clone());
+        let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
+        self.channel.link.submit(
+            Command::Exchange { write, hold: self.hold, since: progress.as_of },
+            move |view, outcome| {
+                let progress = &mut *waiter.progress.lock();
+                if let Phase::Waiting { exchanging, .. } = &mut progress.phase {
+                    *exchanging = false;
+                    match outcome {
+                        Ok(_) => waiter.look(progress, view),
+                        Err(failed) => waiter.withdraw(progress, failed.error),
+                    }
+                }
+            },
+        );
+    }
+
+    async fn time_out(self: Arc<Self>, wait_ms: u64) {
+        tokio::time::sleep(Duration::from_millis(wait_ms).saturating_sub(self.arrived.elapsed())).await;
+        let progress = &mut *self.progress.lock();
+        if matches!(progress.phase, Phase::Waiting { .. }) {
+            self.withdraw(progress, Error::NotAcquired);
         }
     }
 
-    fn grant(&self, phase: &mut Phase, grant: &G) {
+    fn grant(&self, progress: &mut Progress, grant: R::Grant) {
         let since = Instant::now();
-        self.enter(phase, Phase::Held { since });
+        self.enter(progress, Phase::Held { since, asked: false });
         self.metrics.holders.increment(1);
         self.metrics.wait_seconds.record(since - self.arrived);
-        self.channel.send(self.call, Kind::Item, grant, 0);
+        self.channel.send(self.call, Kind::Item, &(self.claiming.reply)(grant, self.hold), 0);
     }
 
-    fn finish(&self, phase: &mut Phase, result: Result<(), Error>) {
-        if let Phase::Held { since } = phase {
+    fn pass_on_asking(&self, progress: &mut Progress, state: &State, hold: &Hold) {
+        let is_asked = |node| state.view(&Caller::SERVER).read(node).is_ok_and(oversight::is_asked);
+        if let Phase::Held { asked: asked @ false, .. } = &mut progress.phase
+            && hold.nodes().any(is_asked)
+        {
+            *asked = true;
+            self.channel.send(self.call, Kind::Asked, &(), 0);
+        }
+    }
+
+    fn finish(&self, progress: &mut Progress, result: Result<(), Error>) {
+        if let Phase::Held { since, .. } = progress.phase {
             self.metrics.hold_seconds.record(since.elapsed());
         }
-        self.enter(phase, Phase::Over);
+        self.enter(progress, Phase::Over);
         self.channel.forget(self.call);
         self.channel.finish(self.call, result);
     }
 
     /// The caller hears of the failure only once the claim is gone.
-    fn withdraw(&self, phase: &mut Phase, why: Error) {
-        self.enter(phase, Phase::Over);
+    fn withdraw(&self, progress: &mut Progress, why: Error) {
+        self.enter(progress, Phase::Over);
         self.channel.forget(self.call);
-        let (channel, call) = (self.channel.clone(), self.call);
-        let release =
-            Command::Release { by: self.by, request: None, answered_below: RequestId(0), hold: self.hold };
+        let (channel, call, Self { by, hold, .. }) = (self.channel.clone(), self.call, self);
+        let release = Command::Release {
+            by: *by,
+            request: None,
+            answered_below: RequestId(0),
+            hold: *hold,
+            loans: Loans::Return,
+        };
         self.channel.link.submit(release, move |_, outcome| {
             let detached = outcome
                 .err()
@@ -212,37 +236,36 @@ impl<G: Message + 'static> Waiter<G> {
     }
 
     /// The call is gone. Its hold stays with the session, unless nobody could ever release it.
-    fn abandon(&self, phase: &mut Phase) {
-        if !matches!(phase, Phase::Over) && self.channel.withdraw_on_close.load(Ordering::Acquire) {
-            self.withdraw(phase, Error::NotAcquired);
+    fn abandon(&self, progress: &mut Progress) {
+        if !matches!(progress.phase, Phase::Over) && self.channel.withdraw_on_close.load(Ordering::Acquire) {
+            self.withdraw(progress, Error::NotAcquired);
         }
-        self.enter(phase, Phase::Over);
+        self.enter(progress, Phase::Over);
     }
 
-    fn enter(&self, phase: &mut Phase, next: Phase) {
-        match std::mem::replace(phase, next) {
+    fn enter(&self, progress: &mut Progress, next: Phase) {
+        match std::mem::replace(&mut progress.phase, next) {
             Phase::Waiting { on, .. } => {
-                self.channel.link.unwatch(&on, self);
+                on.inspect(|topic| self.channel.link.unwatch(topic, self));
                 self.metrics.waiters.decrement(1);
             }
             Phase::Held { .. } => self.metrics.holders.decrement(1),
-            Phase::New => {}
-            Phase::Over => return,
+            Phase::New | Phase::Over => {}
         }
-        if matches!(phase, Phase::Over) {
-            self.own_topics.iter().for_each(|topic| self.channel.link.unwatch(topic, self));
+        if matches!(progress.phase, Phase::Over) {
+            progress.own_topics.drain(..).for_each(|topic| self.channel.link.unwatch(&topic, self));
         }
     }
 }
 
-impl<G: Message + 'static> Watcher for Waiter<G> {
+impl<R: Recipe, M: Message + 'static> Watcher for Waiter<R, M> {
     fn changed(self: Arc<Self>, view: &View<'_>, _: &[&Event]) {
-        self.look(&mut self.phase.lock(), view);
+        self.look(&mut self.progress.lock(), view);
     }
 }
 
-impl<G: Message + 'static> OpenCall for Waiter<G> {
+impl<R: Recipe, M: Message + 'static> OpenCall for Waiter<R, M> {
     fn close(&self) {
-        self.abandon(&mut self.phase.lock());
+        self.abandon(&mut self.progress.lock());
     }
 }

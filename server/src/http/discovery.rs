@@ -43,8 +43,13 @@ pub(super) async fn targets(
 }
 
 /// Every label has a prefix, so that no provider can set one that steers Prometheus.
-fn group(service: &str, Instance { id, address, metadata, weight }: Instance) -> Group {
-    let own = [("service", service.to_owned()), ("instance", id), ("weight", weight.to_string())];
+fn group(service: &str, Instance { id, address, metadata, weight, draining }: Instance) -> Group {
+    let own = [
+        ("service", service.to_owned()),
+        ("instance", id),
+        ("weight", weight.to_string()),
+        ("draining", draining.to_string()),
+    ];
     let metadata = metadata.into_iter().map(|(key, value)| {
         (format!("metadata_{}", key.replace(|c: char| !c.is_ascii_alphanumeric(), "_")), value)
     });

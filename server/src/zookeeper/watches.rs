@@ -134,7 +134,7 @@ impl<W: Watcher + 'static> Watching<'_, W> {
             EventKind::Created => (EventType::Created, Modes::DATA),
             EventKind::DataChanged => (EventType::DataChanged, Modes::DATA),
             EventKind::Deleted => (EventType::Deleted, Modes::DATA | Modes::CHILDREN),
-            EventKind::AclChanged => return,
+            EventKind::AclChanged | EventKind::Marked => return,
         };
         let (path, zxid) = (event.path.as_str(), self.view.state().zxid());
         let fires =

@@ -1,21 +1,22 @@
-use latchd_proto::v1::{PickRequest, Picked};
-use latchd_recipes::{balancer, registry};
+use latchd_core::Committed;
+use latchd_proto::v1::{PickRequest, Picked, ReportLoadRequest, ReportLoadResponse};
+use latchd_recipes::balancer::{self, Pick};
+use latchd_recipes::registry;
 
-use super::registry::instance;
+use super::registry::{instance, instance_path};
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::{Claiming, Progress};
+use crate::grpc::wait::Claiming;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Balancer/Hold", "balancer", |_, request: PickRequest| {
+    routes.hold("Balancer/Hold", "balancer", |_, PickRequest { service, matching }| {
+        let recipe = Pick { service: registry::service_path(&service)?, matching };
         Ok(Claiming {
-            plan: balancer::plan(registry::service_path(&request.service)?),
-            patience: None,
-            evaluate: Box::new(|_, committed, hold| {
-                Ok(Progress::Granted(Picked {
-                    hold: hold.0,
-                    instance: Some(instance(balancer::picked(committed)?)),
-                }))
-            }),
+            recipe,
+            wait_ms: None,
+            reply: |picked, hold| Picked { hold: hold.0, instance: Some(instance(picked)) },
         })
+    });
+    routes.write(|_, ReportLoadRequest { service, id, load }| {
+        Ok((balancer::report(instance_path(&service, &id)?, load), |_: &Committed| ReportLoadResponse {}))
     });
 }

@@ -1,29 +1,42 @@
 use latchd_core::{Error, Event, Path, View, Zxid};
-use latchd_proto::v1::{
-    CampaignRequest, GetLeaderRequest, GetLeaderResponse, ObserveRequest, ObserveResponse,
-};
-use latchd_recipes::latch;
-use latchd_recipes::line::{self, Claimant};
+use latchd_proto::v1::*;
+use latchd_recipes::latch::{self, Latch};
+use latchd_recipes::line::Claim;
+use latchd_recipes::oversight::Inspection;
 use latchd_replica::Topic;
 use prost::Message;
 
-use super::lock::{claim, in_line};
+use super::lock::{claim, grant};
 use crate::grpc::convert::{self, PAGE_ITEMS};
 use crate::grpc::feed::{Feed, Start};
-use crate::grpc::routes::Routes;
+use crate::grpc::routes::{Authority, Routes};
+use crate::grpc::wait::Claiming;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Latch/Hold", "latch", |call, request: CampaignRequest| {
-        let candidate = claim(call, "", &request.id, &request.acl)?;
-        Ok(in_line(latch::plan(Path::parse(&request.path)?, candidate), request.wait_ms, latch::evaluate))
+        let candidate = Claim { delay_ms: request.delay_ms, ..claim(call, "", &request.id, &request.acl)? };
+        Ok(Claiming {
+            recipe: Latch { path: Path::parse(&request.path)?, candidate },
+            wait_ms: request.wait_ms,
+            reply: grant,
+        })
     });
     routes.read(|reading, request: GetLeaderRequest| {
         let path = Path::parse(&request.path)?;
-        let candidates = line::claimants(reading.tree, &path)?.1.map(convert::claimant);
+        let latch = Inspection::of(reading.tree, &path)?;
+        let candidates =
+            latch.iter().flat_map(|latch| latch.holders().chain(latch.waiters())).map(convert::claimant);
         let (participants, _) = convert::page(candidates, PAGE_ITEMS, Message::encoded_len);
-        Ok(GetLeaderResponse { leader: participants.first().cloned(), participants })
+        Ok(GetLeaderResponse {
+            leader: latch::leader(reading.tree, &path)?.map(convert::claimant),
+            participants,
+        })
     });
-    routes.feed(|request: ObserveRequest| Ok(Observer { path: Path::parse(&request.path)?, leader: None }));
+    routes
+        .feed(|_, request: ObserveRequest| Ok(Observer { path: Path::parse(&request.path)?, leader: None }));
+    routes.intervene(Authority::Caller, |reading, HandOverRequest { path, to }| {
+        Ok((latch::hand_over(reading.tree, &Path::parse(&path)?, &to)?, HandOverResponse {}))
+    });
 }
 
 struct Observer {
@@ -34,12 +47,13 @@ struct Observer {
 impl Observer {
     /// Whether the leader is another than before.
     fn look(&mut self, tree: View<'_>) -> Result<bool, Error> {
-        let leader = latch::leader(tree, &self.path)?;
-        Ok(std::mem::replace(&mut self.leader, leader) != self.leader)
+        let leader = latch::leader(tree, &self.path)?.map(convert::claimant);
+        let before = std::mem::replace(&mut self.leader, leader);
+        Ok(before.as_ref().map(|leader| &leader.node) != self.leader.as_ref().map(|leader| &leader.node))
     }
 
     fn response(&self) -> ObserveResponse {
-        ObserveResponse { leader: self.leader.clone().map(convert::claimant) }
+        ObserveResponse { leader: self.leader.clone() }
     }
 }
 
@@ -47,13 +61,13 @@ impl Feed for Observer {
     type Item = ObserveResponse;
 
     fn topics(&self) -> Vec<Topic> {
-        vec![Topic::Children(self.path.clone())]
+        vec![Topic::Subtree(self.path.clone())]
     }
 
     /// The present leader is the whole state, so it is sent unless the line has not moved.
     fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<ObserveResponse>>, Error> {
         self.look(tree)?;
-        let moved = tree.find(&self.path)?.is_none_or(|latch| latch.pzxid() > zxid);
+        let moved = self.leader.is_none() || tree.read(&self.path)?.pzxid() > zxid;
         Ok(Some(moved.then(|| self.response()).into_iter().collect()))
     }
 

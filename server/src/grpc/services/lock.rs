@@ -1,29 +1,53 @@
-use std::time::Duration;
-
-use latchd_core::{Data, Error, Path, View};
-use latchd_proto::v1::{AclEntry, AcquireRequest, Grant, InspectLockRequest, InspectLockResponse};
-use latchd_recipes::line::{self, Claim, Owner};
-use latchd_recipes::{Plan, Verdict, lock};
-use latchd_replica::Topic;
-use prost::Message;
+use latchd_core::{Data, Error, HoldId, Path};
+use latchd_proto::v1::*;
+use latchd_recipes::line::{Claim, Owner, Turn};
+use latchd_recipes::lock::Lock;
+use latchd_recipes::multi_lock::MultiLock;
+use latchd_recipes::read_write::{Access, ReadWriteLock};
+use latchd_recipes::semaphore::Semaphore;
 
 use crate::grpc::call::Call;
-use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::convert;
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::{Claiming, Progress};
+use crate::grpc::wait::Claiming;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Lock/Hold", "lock", |call, request: AcquireRequest| {
-        let claim = claim(call, &request.owner, &request.label, &request.acl)?;
-        Ok(in_line(lock::plan(Path::parse(&request.path)?, claim), request.wait_ms, lock::evaluate))
+        let claim = Claim {
+            delay_ms: request.delay_ms,
+            ..claim(call, &request.owner, &request.label, &request.acl)?
+        };
+        Ok(Claiming {
+            recipe: Lock { path: Path::parse(&request.path)?, claim },
+            wait_ms: request.wait_ms,
+            reply: grant,
+        })
     });
-    routes.read(|reading, request: InspectLockRequest| {
-        let path = Path::parse(&request.path)?;
-        let (count, claimants) = line::claimants(reading.tree, &path)?;
-        let mut claimants = claimants.map(convert::claimant);
-        let holders = claimants.next().into_iter().collect();
-        let (waiters, _) = convert::page(claimants, PAGE_ITEMS, Message::encoded_len);
-        Ok(InspectLockResponse { holders, waiters, waiter_count: count.saturating_sub(1) as u32 })
+    routes.hold("ReadWriteLock/Hold", "read_write_lock", |call, request: AcquireReadWriteRequest| {
+        let claim = Claim {
+            delay_ms: request.delay_ms,
+            ..claim(call, &request.owner, &request.label, &request.acl)?
+        };
+        let access = if request.shared { Access::Read } else { Access::Write };
+        Ok(Claiming {
+            recipe: ReadWriteLock { path: Path::parse(&request.path)?, access, claim },
+            wait_ms: request.wait_ms,
+            reply: grant,
+        })
+    });
+    routes.hold("Semaphore/Hold", "semaphore", |call, request: AcquirePermitsRequest| {
+        let claim = claim(call, "", &request.label, &request.acl)?;
+        let recipe =
+            Semaphore::new(Path::parse(&request.path)?, request.size, request.permits.max(1), claim)?;
+        Ok(Claiming { recipe, wait_ms: request.wait_ms, reply: grant })
+    });
+    routes.hold("MultiLock/Hold", "multi_lock", |call, request: AcquireAllRequest| {
+        let claim = Claim {
+            delay_ms: request.delay_ms,
+            ..claim(call, &request.owner, &request.label, &request.acl)?
+        };
+        let paths = request.paths.iter().map(|path| Path::parse(path)).collect::<Result<_, _>>()?;
+        Ok(Claiming { recipe: MultiLock::new(paths, claim)?, wait_ms: request.wait_ms, reply: grant_all })
     });
 }
 
@@ -37,26 +61,18 @@ pub(super) fn claim(call: &Call<'_>, owner: &str, label: &str, acl: &[AclEntry])
         owner,
         label: Data::new(Some(label.as_bytes()))?,
         acl: convert::acl_or_open(acl, call.caller())?,
+        delay_ms: 0,
     })
 }
 
-/// A hold whose last step takes a place in a line.
-pub(super) fn in_line(
-    plan: Plan,
-    wait_ms: Option<u64>,
-    evaluate: fn(View<'_>, &Path) -> Result<Verdict, Error>,
-) -> Claiming<Grant> {
-    Claiming {
-        plan,
-        patience: wait_ms.map(Duration::from_millis),
-        evaluate: Box::new(move |tree, committed, hold| {
-            let (node, stat) = committed.created().next_back().ok_or(Error::NotAcquired)?;
-            Ok(match evaluate(tree, node)? {
-                Verdict::Granted => {
-                    Progress::Granted(Grant { hold: hold.0, token: stat.czxid.0, node: node.to_string() })
-                }
-                Verdict::WaitFor(path) => Progress::WaitFor(Topic::Node(path)),
-            })
-        }),
-    }
+pub(super) fn grant(turn: Turn, hold: HoldId) -> Grant {
+    Grant { hold: hold.0, token: turn.token.0, node: turn.node.as_str().to_owned() }
+}
+
+fn grant_all(turns: Vec<Turn>, hold: HoldId) -> MultiGrant {
+    let fence = |turn: &Turn| Fence {
+        path: turn.node.parent().unwrap_or(Path::ROOT).to_string(),
+        token: turn.token.0,
+    };
+    MultiGrant { hold: hold.0, locks: turns.iter().map(fence).collect() }
 }

@@ -1,11 +1,17 @@
 //! One file a service: each turns requests into a recipe's plans, and its results into replies.
 
 mod balancer;
+mod barrier;
 mod cluster;
 mod config;
+mod config_feed;
+mod counter;
+mod group;
 mod import;
 mod latch;
 mod lock;
+mod oversight;
+mod queue;
 mod registry;
 mod tree;
 mod tree_watch;
@@ -15,11 +21,17 @@ use super::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {
     balancer::add(routes);
+    barrier::add(routes);
     cluster::add(routes);
     config::add(routes);
+    config_feed::add(routes);
+    counter::add(routes);
+    group::add(routes);
     import::add(routes);
     latch::add(routes);
     lock::add(routes);
+    oversight::add(routes);
+    queue::add(routes);
     registry::add(routes);
     tree::add(routes);
     tree_watch::add(routes);

@@ -12,10 +12,10 @@ use crate::grpc::routes::Routes;
 const ONE_SHOT_CHILDREN_BYTES: usize = 3 << 20;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.feed(|request: WatchRequest| {
+    routes.feed(|_, request: WatchRequest| {
         Ok(Watch { path: Path::parse(&request.path)?, request, sent_up_to: None })
     });
-    routes.feed(|WatchOnceRequest { path, children }| {
+    routes.feed(|_, WatchOnceRequest { path, children }| {
         Ok(WatchOnce { path: Path::parse(&path)?, children, fired: false })
     });
 }
@@ -28,7 +28,7 @@ fn event(kind: Kind, path: &Path, data: &Data, stat: Stat) -> v1::Event {
 fn event_of(change: &Event) -> v1::Event {
     let kind = match change.kind {
         EventKind::Created => Kind::Created,
-        EventKind::DataChanged | EventKind::AclChanged => Kind::Changed,
+        EventKind::DataChanged | EventKind::AclChanged | EventKind::Marked => Kind::Changed,
         EventKind::Deleted => Kind::Deleted,
     };
     event(kind, &change.path, &change.data, change.stat)
@@ -93,7 +93,8 @@ impl Feed for Watch {
             tree.require_read(own)?;
         }
         let visible = changes.iter().filter(|change| {
-            change.may_read(tree.caller())
+            change.kind != EventKind::Marked
+                && change.may_read(tree.caller())
                 && (change.path == self.path || change.may_read_parent(tree.caller()))
         });
         let pages = convert::pages(visible.map(|change| event_of(change)), v1::Event::encoded_len);
@@ -175,7 +176,9 @@ impl Feed for WatchOnce {
                 return Ok(vec![self.fire(self.bare(Kind::ChildrenChanged))]);
             }
             tree.require_read(change)?;
-            if change.kind == EventKind::Deleted || (change.kind != EventKind::AclChanged && !self.children) {
+            if change.kind == EventKind::Deleted
+                || (matches!(change.kind, EventKind::Created | EventKind::DataChanged) && !self.children)
+            {
                 return Ok(vec![self.fire(event_of(change))]);
             }
         }

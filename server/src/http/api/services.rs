@@ -12,10 +12,10 @@ pub(super) fn list(state: &State, caller: &Caller, place: &Place) -> Result<Valu
     let describe = |service: &str, after: &str, most: usize| {
         let all = registry::instances(tree, &registry::service_path(service)?, after)?;
         let mut instances = all.map(|(registered, load)| {
-            let Instance { id, address, metadata, weight } = registered.instance;
+            let Instance { id, address, metadata, weight, draining } = registered.instance;
             json!({
                 "id": id, "address": address.to_string(), "metadata": metadata, "weight": weight,
-                "load": load, "persistent": registered.tenure == Tenure::Persistent,
+                "load": load, "draining": draining, "persistent": registered.tenure == Tenure::Persistent,
             })
         });
         let items: Vec<_> = instances.by_ref().take(most).collect();

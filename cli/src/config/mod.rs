@@ -1,12 +1,14 @@
 //! `latchd config`
 
+mod gray;
+mod watch;
+
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use latchd_client::{Client, Config, Op, Revision};
+use latchd_client::{Client, Op, Revision};
 use serde_json::json;
 
 use crate::connection::{Access, Connection, NewAcl};
-use crate::exit;
 use crate::input::{Guarded, Optional, Value};
 use crate::output::{Output, timestamp, with_bytes};
 
@@ -33,10 +35,13 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         revision: Option<i32>,
     },
-    /// Print the value, then each new one
-    Watch { name: String },
+    Watch(watch::Watch),
+    #[command(flatten)]
+    Gray(gray::Command),
     /// List the revisions that are kept
-    History { name: String },
+    History {
+        name: String,
+    },
     /// Publish an earlier revision's value again, and print the new revision
     Rollback {
         name: String,
@@ -70,6 +75,7 @@ impl Command {
     pub async fn run(self, connection: &Connection, output: &Output) -> Result<()> {
         let access = match self {
             Self::Publish { .. } | Self::Rollback { .. } | Self::Delete { .. } => Access::Write,
+            Self::Gray(ref command) => command.access(),
             _ => Access::Read,
         };
         connection.run(access, async |client| self.call(client, output).await).await
@@ -88,9 +94,12 @@ impl Command {
                 let found = client.config(name).get().given(revision, Op::revision).await?;
                 output.value(&found.value, to_json(&found))
             }
-            Self::Watch { name } => watch(client.config(name), output).await,
+            Self::Watch(watch) => watch.call(client, output).await,
+            Self::Gray(command) => command.call(client, output).await,
             Self::History { name } => {
-                let history = client.config(name).history().await?;
+                let config = client.config(name);
+                let mut history = config.history().await?;
+                history.extend(config.gray().await?.map(|(gray, _)| gray));
                 let header = ["REVISION", "PUBLISHED", "BYTES", "VALUE"];
                 output.table(&header, history.iter().map(to_row), history.iter().map(to_json).collect())
             }
@@ -113,24 +122,10 @@ impl Command {
     }
 }
 
-async fn watch(config: Config, output: &Output) -> Result<()> {
-    let mut updates = config.subscribe().await?;
-    loop {
-        let update = updates.next().await?;
-        if update.gap {
-            exit::note("some revisions may have been missed");
-        }
-        match update.current {
-            Some(current) => output.value_line(&current.value, to_json(&current))?,
-            None => output.done(json!({ "revision": null, "value": null }))?,
-        }
-    }
-}
-
 fn to_json(revision: &Revision) -> serde_json::Value {
-    let Revision { revision, value, zxid, published_ms } = revision;
+    let Revision { revision, value, zxid, published_ms, gray } = revision;
     with_bytes(
-        json!({ "revision": revision, "zxid": zxid, "published_ms": published_ms }),
+        json!({ "revision": revision, "zxid": zxid, "published_ms": published_ms, "gray": gray }),
         "value",
         Some(value),
     )
@@ -143,7 +138,7 @@ fn to_row(revision: &Revision) -> Vec<String> {
         preview.push('…');
     }
     vec![
-        revision.revision.to_string(),
+        format!("{}{}", revision.revision, if revision.gray { " (gray)" } else { "" }),
         timestamp(revision.published_ms),
         revision.value.len().to_string(),
         preview,

@@ -1,0 +1,35 @@
+//! Facts about the tree that choose between steps, at the moment when those are applied.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Name, Path, View};
+
+/// A node that is missing counts as one with no children.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Condition {
+    ChildrenAtMost(Path, u32),
+    HasChild {
+        parent: Path,
+        prefix: Name,
+    },
+    /// The children of all these nodes together, leaving out claims and the nodes themselves.
+    ItemsAtMost(Vec<Path>, u32),
+}
+
+impl Condition {
+    pub fn holds(&self, view: View<'_>) -> Result<bool, Error> {
+        Ok(match self {
+            Self::ChildrenAtMost(path, most) => {
+                view.find(path)?.is_none_or(|node| node.child_count() <= *most as usize)
+            }
+            Self::HasChild { parent, prefix } => {
+                view.find(parent)?.is_some_and(|node| node.children_with(prefix).next().is_some())
+            }
+            Self::ItemsAtMost(folders, most) => view.count_items(folders)? <= *most as usize,
+        })
+    }
+
+    pub fn all_hold(conditions: &[Self], view: View<'_>) -> Result<bool, Error> {
+        conditions.iter().try_fold(true, |all, condition| Ok(all && condition.holds(view)?))
+    }
+}

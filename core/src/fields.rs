@@ -1,0 +1,39 @@
+//! Nodes that hold a JSON object. Values are kept as their text, so no member rewrites one in its own way.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::execute::Execution;
+use crate::{Data, Effect, Error, Path};
+
+type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+/// A value that an object may have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    /// The keys that lead to it, outermost first.
+    pub keys: Vec<String>,
+    pub json: String,
+}
+
+impl Field {
+    pub fn is_in(&self, data: &Data) -> bool {
+        let found = self.keys.iter().try_fold(data.bytes(), |json, key| {
+            Some(serde_json::from_slice::<Object<'_>>(json).ok()?.get(key)?.get().as_bytes())
+        });
+        found == Some(self.json.as_bytes())
+    }
+}
+
+impl Execution<'_> {
+    pub fn set_fields(&mut self, path: &Path, fields: &Data) -> Result<Effect, Error> {
+        let not_json = |_| Error::BadArgument(format!("{path} does not hold a JSON object"));
+        let mut object: Object<'_> =
+            serde_json::from_slice(self.view().read(path)?.data.bytes()).map_err(not_json)?;
+        object.append(&mut serde_json::from_slice(fields.bytes()).map_err(Error::malformed)?);
+        let data = Data::new(Some(&serde_json::to_vec(&object).map_err(Error::malformed)?))?;
+        self.set_data(path, data, None, |_| ())
+    }
+}

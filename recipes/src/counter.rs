@@ -1,0 +1,32 @@
+//! Counters and ids. The arithmetic happens as the entry is applied, so no caller ever retries.
+
+use latchd_core::{Acl, Arithmetic, Committed, Effect, Error, Path, Step, View};
+
+use crate::Plan;
+
+/// A change to a counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counted {
+    pub before: i64,
+    pub after: i64,
+}
+
+pub fn change(path: Path, arithmetic: Arithmetic, acl: Acl) -> Plan {
+    [Step::Count { path, arithmetic, acl }].into()
+}
+
+pub fn counted(committed: &Committed) -> Counted {
+    match committed.effects.last() {
+        Some(&Effect::Counted { before, after }) => Counted { before, after },
+        _ => Counted::default(),
+    }
+}
+
+pub fn value(view: View<'_>, path: &Path) -> Result<i64, Error> {
+    view.find(path)?.map_or(Ok(0), |counter| counter.data.number(path))
+}
+
+/// The counter holds the last id that was given out, so the block starts just after `before`.
+pub fn reserve_ids(path: Path, count: u32, acl: Acl) -> Plan {
+    change(path, Arithmetic::Add(count.into()), acl)
+}

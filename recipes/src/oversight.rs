@@ -1,0 +1,181 @@
+//! Who holds and who waits, for every kind of lock, and how to make a holder let go.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use latchd_core::{Data, Discipline, Error, FencingToken, Mode, Name, Node, Path, SessionId, Step, View};
+
+use crate::{Plan, latch};
+
+/// What Curator's Revoker writes to a claim, and its revocable locks watch for.
+const REVOKE: &[u8] = b"__REVOKE__";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Mutex,
+    ReadWrite,
+    /// With its size, or 0 if only Curator has used it.
+    Semaphore(u32),
+    Latch,
+}
+
+/// One place in line, as others may see it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claimant {
+    pub node: Path,
+    /// `None` when the caller may not read the claim.
+    pub details: Option<Details>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Details {
+    /// `None` during a lock delay, when the session has expired.
+    pub session: Option<SessionId>,
+    /// Where the session last connected from.
+    pub address: Option<IpAddr>,
+    pub token: FencingToken,
+    pub since_ms: i64,
+    pub label: Data,
+    pub reads: bool,
+    pub asked: bool,
+}
+
+impl Claimant {
+    pub(crate) fn of(view: View<'_>, folder: &Path, name: &Name, claim: &Node) -> Self {
+        let details = view.may_read(claim).then(|| Details {
+            session: claim.owner(),
+            address: view.address_of_owner(claim),
+            token: claim.token(),
+            since_ms: claim.ctime,
+            label: claim.data.clone(),
+            reads: Mode::of(name) == Mode::Read,
+            asked: is_asked(claim),
+        });
+        Self { node: folder.child(name), details }
+    }
+}
+
+/// Whether the claim's owner has been asked to let go.
+pub fn is_asked(claim: &Node) -> bool {
+    claim.marks().asked || claim.data.bytes() == REVOKE
+}
+
+/// A lock that has claims, as one caller may see it.
+pub struct Inspection<'a> {
+    view: View<'a>,
+    pub path: Path,
+    pub kind: Kind,
+    /// A semaphore's holders, if the caller may list them.
+    leases: Option<(Path, &'a Node)>,
+    line: Option<(Path, &'a Node)>,
+}
+
+impl<'a> Inspection<'a> {
+    pub fn of(view: View<'a>, path: &Path) -> Result<Option<Self>, Error> {
+        let Some((node, discipline)) = view.find(path)?.and_then(|node| Some((node, Discipline::at(node)?)))
+        else {
+            return Ok(None);
+        };
+        let folder =
+            |name| Some((path.child(name), node.child(name).filter(|folder| view.may_read(folder))?));
+        let is_latch = node.line().first().is_some_and(|(name, _)| is_candidate(name));
+        let (kind, leases, line) = match discipline {
+            Discipline::Semaphore => (
+                Kind::Semaphore(node.marks().terms),
+                folder(Discipline::LEASES),
+                folder(Discipline::APPLICANTS),
+            ),
+            Discipline::ReadWrite => (Kind::ReadWrite, None, Some((path.clone(), node))),
+            Discipline::Mutex => {
+                (if is_latch { Kind::Latch } else { Kind::Mutex }, None, Some((path.clone(), node)))
+            }
+        };
+        Ok(Some(Self { view, path: path.clone(), kind, leases, line }))
+    }
+
+    pub fn holders(&self) -> impl Iterator<Item = Claimant> {
+        self.claimants(&self.leases).chain(self.claimants(&self.line).take(self.holders_in_line()))
+    }
+
+    /// In order.
+    pub fn waiters(&self) -> impl Iterator<Item = Claimant> {
+        self.claimants(&self.line).skip(self.holders_in_line())
+    }
+
+    pub fn holder_count(&self) -> usize {
+        self.leases.as_ref().map_or(0, |(_, node)| node.line().len()) + self.holders_in_line()
+    }
+
+    pub fn waiter_count(&self) -> usize {
+        self.line.as_ref().map_or(0, |(_, node)| node.line().len()) - self.holders_in_line()
+    }
+
+    fn holders_in_line(&self) -> usize {
+        let line = self
+            .line
+            .as_ref()
+            .filter(|_| !matches!(self.kind, Kind::Semaphore(_)))
+            .map(|(_, node)| node.line());
+        line.map_or(0, |line| line.iter().take_while(|(name, _)| line.admits(name)).count())
+    }
+
+    fn claimants(&self, folder: &Option<(Path, &'a Node)>) -> impl Iterator<Item = Claimant> {
+        folder.iter().flat_map(|(path, node)| {
+            node.line().iter().map(|(name, claim)| Claimant::of(self.view, path, name, claim))
+        })
+    }
+}
+
+fn is_candidate(name: &str) -> bool {
+    name.contains(latch::MARKER)
+}
+
+/// The locks at or below `under` that the caller may read and could find by listing, in order of path.
+/// It looks at every ephemeral node, so run it on a copy of the state.
+pub fn locks<'a>(view: View<'a>, under: &Path) -> impl Iterator<Item = Inspection<'a>> + use<'a> {
+    let lock_of = |claim: &Path| match Mode::of(claim.name()) {
+        Mode::Lease | Mode::Applicant => claim.parent()?.parent(),
+        Mode::Plain if claim.name().contains(Mode::Plain.marker()) || is_candidate(claim.name()) => {
+            claim.parent()
+        }
+        // kazoo's.
+        Mode::Plain if claim.name().contains("lock__") => claim.parent(),
+        Mode::Plain => None,
+        Mode::Read | Mode::Write => claim.parent(),
+    };
+    let paths: BTreeSet<_> =
+        view.transient_nodes().filter(|claim| claim.below(under).is_some()).filter_map(lock_of).collect();
+    let is_listed = move |path: &Path| {
+        std::iter::successors(path.parent(), Path::parent).all(|above| view.read(&above).is_ok())
+    };
+    paths.into_iter().filter(is_listed).filter_map(move |path| Inspection::of(view, &path).ok()?)
+}
+
+/// The holders of a lock, or the one claim that `path` names.
+fn targets(view: View<'_>, path: &Path) -> Result<Vec<Path>, Error> {
+    let is_claim = path.parent().is_some_and(|line| {
+        let line = view.read(&line);
+        line.is_ok_and(|line| line.line().has(path.name()))
+    });
+    if is_claim {
+        return Ok(vec![path.clone()]);
+    }
+    let inspection = Inspection::of(view, path)?;
+    Ok(inspection.iter().flat_map(Inspection::holders).map(|holder| holder.node).collect())
+}
+
+/// Gives the claims that it asks, and the plan. A claim's name is never used again, so a plan that has
+/// become stale touches no later holder.
+pub fn ask(view: View<'_>, path: &Path) -> Result<(Vec<Path>, Plan), Error> {
+    let (claims, revoke) = (targets(view, path)?, Data::new(Some(REVOKE))?);
+    let note = |claim: &Path| if is_candidate(claim.name()) { Data::NULL } else { revoke.clone() };
+    let plan = claims.iter().map(|claim| Step::Ask { path: claim.clone(), note: note(claim) }).collect();
+    Ok((claims, plan))
+}
+
+/// The same for taking their claims away.
+pub fn force_release(view: View<'_>, path: &Path) -> Result<(Vec<Path>, Plan), Error> {
+    let claims = targets(view, path)?;
+    let plan = claims.iter().map(|claim| Step::Discard { path: claim.clone() }).collect();
+    Ok((claims, plan))
+}

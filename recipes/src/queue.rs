@@ -1,0 +1,142 @@
+//! A queue in the layout of Curator's SimpleDistributedQueue: items are `qn-<sequence>`, taken in order of name.
+//!
+//! Delayed items and consumers that wait are in the folder `waiting`, and items that are not yet
+//! acknowledged in `taken`. Both sort after the items, where Curator's consumers do not look.
+
+use latchd_core::{
+    Acl, Committed, Condition, Create, Data, Effect, Error, Fate, Hold, Lifetime, Path, Stat, Step, Target,
+    View,
+};
+
+use crate::line::{self, Claim, PREDECESSOR};
+use crate::{Plan, Recipe, Verdict, first_node};
+
+const ITEM: &str = "qn-";
+const WAITING: &str = "waiting";
+const TAKEN: &str = "taken";
+
+#[derive(Clone)]
+pub struct Queue {
+    path: Path,
+    waiting: Path,
+    taken: Path,
+}
+
+pub struct Put {
+    pub data: Data,
+    /// Higher goes first.
+    pub priority: u32,
+    pub delay_ms: u64,
+    /// The most items that the queue may have afterwards, delayed and unacknowledged ones included.
+    pub bound: Option<u32>,
+    pub acl: Acl,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub data: Data,
+    /// When it was put.
+    pub put_ms: i64,
+    /// How often it was taken before, and came back.
+    pub returns: u32,
+}
+
+impl Item {
+    fn new(data: &Data, stat: &Stat) -> Self {
+        Self { data: data.clone(), put_ms: stat.ctime, returns: stat.version.0.unsigned_abs() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    pub ready: usize,
+    pub delayed: usize,
+    pub taken: usize,
+    pub consumers_waiting: usize,
+}
+
+impl Queue {
+    pub fn at(path: Path) -> Result<Self, Error> {
+        Ok(Self { waiting: path.join(WAITING)?, taken: path.join(TAKEN)?, path })
+    }
+
+    fn folders(&self) -> Vec<Path> {
+        vec![self.path.clone(), self.waiting.clone(), self.taken.clone()]
+    }
+
+    pub fn put(&self, Put { data, priority, delay_ms, bound, acl }: Put) -> Plan {
+        // A dash sorts before any digit.
+        let prefix = if priority == 0 { ITEM.into() } else { format!("{ITEM}-{:08x}-", !priority).into() };
+        let (parent, lifetime, fate) = match delay_ms {
+            0 => (self.path.clone(), Lifetime::Persistent, Fate::Ordinary),
+            _ => (self.waiting.clone(), Lifetime::Ttl(delay_ms), Fate::MovesUp),
+        };
+        let check = bound.map(|bound| Step::If {
+            all: vec![Condition::ItemsAtMost(self.folders(), bound.saturating_sub(1))],
+            then: Vec::new(),
+            otherwise: vec![Step::Fail(Error::Full { path: self.path.clone(), bound })],
+        });
+        let ensure = Step::Ensure { path: parent.clone(), lifetime: Lifetime::Container, acl: acl.clone() };
+        let create = Create { target: Target::Sequential { parent, prefix }, data, acl, lifetime };
+        check.into_iter().chain([ensure, Step::CreateFated(create, fate)]).collect()
+    }
+
+    /// Removes the first item for good, if there is one.
+    pub fn pop(&self) -> Plan {
+        [Step::Take { parent: self.path.clone(), prefix: ITEM.into(), aside: None }].into()
+    }
+
+    pub fn counts(&self, view: View<'_>) -> Result<Counts, Error> {
+        let items_in = |folder| view.count_items(std::slice::from_ref(folder));
+        let (delayed, taken) = (items_in(&self.waiting)?, items_in(&self.taken)?);
+        let consumers_waiting = view.find(&self.waiting)?.map_or(0, |folder| folder.line().len());
+        Ok(Counts {
+            ready: view.count_items(&self.folders())? - delayed - taken,
+            delayed,
+            taken,
+            consumers_waiting,
+        })
+    }
+
+    fn has_item(&self) -> Condition {
+        Condition::HasChild { parent: self.path.clone(), prefix: ITEM.into() }
+    }
+
+    fn borrow_item(&self) -> Step {
+        Step::Take { parent: self.path.clone(), prefix: ITEM.into(), aside: Some(TAKEN.into()) }
+    }
+}
+
+pub fn popped(committed: &Committed) -> Option<Item> {
+    let Effect::Borrowed { data, stat, .. } = committed.effects.last()? else { return None };
+    Some(Item::new(data, stat))
+}
+
+/// Has an item on loan, which goes back unless it is acknowledged. With none there it waits in line, so
+/// that a put wakes one consumer. A newcomer passes that line, or all takes would go one at a time.
+pub struct Take {
+    pub queue: Queue,
+    pub consumer: Claim,
+}
+
+impl Recipe for Take {
+    type Grant = Item;
+
+    fn plan(&self) -> Plan {
+        let Self { queue, consumer } = self;
+        let wait = consumer.join(&queue.waiting, "take-");
+        [Step::If { all: vec![queue.has_item()], then: vec![queue.borrow_item()], otherwise: vec![wait] }]
+            .into()
+    }
+
+    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {
+        if let Some(item) = popped(&hold.committed) {
+            return Ok(Verdict::Granted(item));
+        }
+        Ok(match line::turn(view, first_node(hold)?, PREDECESSOR)? {
+            Verdict::WaitFor(predecessor) => Verdict::WaitFor(predecessor),
+            _ if self.queue.has_item().holds(view)? => Verdict::Exchange(vec![self.queue.borrow_item()]),
+            _ => Verdict::WaitBelow(self.queue.path.clone()),
+        })
+    }
+}

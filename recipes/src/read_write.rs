@@ -1,0 +1,37 @@
+//! A fair read-write lock: a writer waits for all claims before it, and a reader for the writers among them.
+//!
+//! A writer that also asks to read gets a claim with its own number and token, so no waiting writer
+//! comes between the two.
+
+use latchd_core::{Error, Hold, Mode, Path, View};
+
+use crate::line::{self, Claim, PREDECESSOR, Rule, Turn};
+use crate::{Plan, Recipe, Verdict, first_node};
+
+const WRITER_AHEAD: Rule = |line, claim| line.writer_ahead_of(claim);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+pub struct ReadWriteLock {
+    pub path: Path,
+    pub access: Access,
+    pub claim: Claim,
+}
+
+impl Recipe for ReadWriteLock {
+    type Grant = Turn;
+
+    fn plan(&self) -> Plan {
+        let mode = if self.access == Access::Read { Mode::Read } else { Mode::Write };
+        [self.claim.join(&self.path, mode.marker())].into()
+    }
+
+    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
+        let claim = first_node(hold)?;
+        line::turn(view, claim, if Mode::of(claim.name()) == Mode::Read { WRITER_AHEAD } else { PREDECESSOR })
+    }
+}

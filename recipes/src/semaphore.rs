@@ -1,0 +1,89 @@
+//! A fair semaphore in Curator's layout: each permit is a node in `leases`, and those who wait stand in
+//! line in `locks`. Only the first of them watches for room, and then takes all its permits at once.
+
+use latchd_core::{Condition, Create, Discipline, Error, Hold, Lifetime, Mode, Path, Step, Target, View};
+
+use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::{Plan, Recipe, Verdict, first_node};
+
+/// Each is a node.
+pub const MOST_PERMITS_AT_ONCE: u32 = 10_000;
+
+pub struct Semaphore {
+    path: Path,
+    leases: Path,
+    applicants: Path,
+    size: u32,
+    permits: u32,
+    claim: Claim,
+}
+
+impl Semaphore {
+    pub fn new(path: Path, size: u32, permits: u32, claim: Claim) -> Result<Self, Error> {
+        if !(1..=size.min(MOST_PERMITS_AT_ONCE)).contains(&permits) {
+            let why = format!(
+                "cannot take {permits} of {size} permits: take from 1 to the size, and at most {MOST_PERMITS_AT_ONCE}"
+            );
+            return Err(Error::BadArgument(why));
+        }
+        let (leases, applicants) = (path.join(Discipline::LEASES)?, path.join(Discipline::APPLICANTS)?);
+        Ok(Self { path, leases, applicants, size, permits, claim })
+    }
+
+    fn room(&self) -> Condition {
+        Condition::ChildrenAtMost(self.leases.clone(), self.size - self.permits)
+    }
+
+    fn ensure_leases(&self) -> Step {
+        Step::Ensure { path: self.leases.clone(), lifetime: Lifetime::Container, acl: self.claim.acl.clone() }
+    }
+
+    fn take_permits(&self) -> Vec<Step> {
+        let Claim { owner, label, acl, .. } = self.claim.clone();
+        let target =
+            Target::Sequential { parent: self.leases.clone(), prefix: owner.prefix(Mode::Lease.marker()) };
+        vec![
+            Step::Hold(Create { target, data: label, acl, lifetime: Lifetime::Persistent });
+            self.permits as usize
+        ]
+    }
+}
+
+impl Recipe for Semaphore {
+    /// The first of its permits.
+    type Grant = Turn;
+
+    fn plan(&self) -> Plan {
+        let empty = |path: &Path| Condition::ChildrenAtMost(path.clone(), 0);
+        Plan::from_iter([
+            Step::CheckDiscipline { path: self.path.clone(), wanted: Discipline::Semaphore },
+            self.ensure_leases(),
+            Step::Agree {
+                path: self.path.clone(),
+                terms: self.size,
+                idle: vec![empty(&self.leases), empty(&self.applicants)],
+            },
+            Step::If {
+                all: vec![empty(&self.applicants), self.room()],
+                then: self.take_permits(),
+                otherwise: vec![self.claim.join(&self.applicants, Mode::Applicant.marker())],
+            },
+        ])
+    }
+
+    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
+        let node = first_node(hold)?;
+        if Mode::of(node.name()) == Mode::Lease {
+            return line::turn(view, node, |_, _| None);
+        }
+        Ok(match line::turn(view, node, PREDECESSOR)? {
+            Verdict::Granted(_) if self.room().holds(view)? => {
+                let take =
+                    Step::If { all: vec![self.room()], then: self.take_permits(), otherwise: Vec::new() };
+                Verdict::Exchange(vec![self.ensure_leases(), take])
+            }
+            Verdict::Granted(_) => Verdict::WaitBelow(self.leases.clone()),
+            waiting => waiting,
+        })
+    }
+}

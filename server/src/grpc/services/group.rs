@@ -1,0 +1,33 @@
+use latchd_core::{Committed, Data, Path, Stat};
+use latchd_proto::v1::*;
+use latchd_recipes::group::{self, member_path};
+
+use crate::grpc::convert;
+use crate::grpc::listing::Listing;
+use crate::grpc::routes::Routes;
+use crate::grpc::wait::Claiming;
+
+pub(super) fn add(routes: &mut Routes) {
+    routes.hold("Group/Hold", "group", |call, JoinRequest { path, id, status, acl }| {
+        let (status, acl) = (Data::new(Some(&status))?, convert::acl_or_open(&acl, call.caller())?);
+        let recipe = group::join(member_path(&Path::parse(&path)?, &id)?, status, acl);
+        Ok(Claiming { recipe, wait_ms: None, reply: |_, hold| Joined { hold: hold.0 } })
+    });
+    routes.write(|_, UpdateStatusRequest { path, id, status }| {
+        let plan = group::update(member_path(&Path::parse(&path)?, &id)?, Data::new(Some(&status))?);
+        Ok((plan, |_: &Committed| UpdateStatusResponse {}))
+    });
+    routes.read(|reading, ListGroupRequest { path, after }| {
+        let all = group::members(reading.tree, &Path::parse(&path)?, &after)?;
+        let (members, next) =
+            convert::page_by(all.map(|(id, node)| member(id, &node.data, &node.stat())), |member| &member.id);
+        Ok(ListGroupResponse { members, next })
+    });
+    routes.feed(|_, WatchGroupRequest { path }| {
+        Ok(Listing::of(Path::parse(&path)?, |id, status, stat| Some(member(id, status, stat))))
+    });
+}
+
+fn member(id: &str, status: &Data, stat: &Stat) -> GroupMember {
+    GroupMember { id: id.to_owned(), status: status.bytes().to_vec(), since_ms: stat.ctime }
+}
