@@ -18,8 +18,10 @@ VIEWS = ["overview", "locks", "leaders", "services", "configs", "sessions", "tre
 
 def populate(stage: Stage) -> None:
     for path, claims in [("/jobs/billing", 3), ("/jobs/reindex", 1), ("/shards/17", 2)]:
-        for _ in range(claims):
-            stage.hold("lock", path)
+        for number in range(claims):
+            stage.hold("lock", path, f"--label=worker-{number + 1}")
+    for kind in [["/reports", "--shared"], ["/uploads", "--permits=2"]] * 2:
+        stage.hold("lock", *kind)
     for number in range(1, 4):
         stage.hold("elect", "/schedulers", "--id", f"scheduler-{number}")
         details = [f"--weight={number}", f"--meta=zone=east-{number}"]

@@ -1,4 +1,4 @@
-//! Generated stubs with no client library, as docs/operations.md describes them.
+//! Generated stubs with no client library, as docs/grpc.md describes them.
 
 use futures_util::stream;
 use latchd_proto::v1::lock_client::LockClient;

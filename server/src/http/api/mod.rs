@@ -4,6 +4,7 @@
 //! strings, since JavaScript's numbers have 53 bits.
 
 mod configs;
+mod locks;
 mod overview;
 mod services;
 mod sessions;
@@ -38,6 +39,8 @@ struct Place {
 pub(super) fn router() -> Router {
     Router::new()
         .route("/overview", get(overview::show))
+        .route("/locks", view(locks::locks))
+        .route("/leaders", view(locks::leaders))
         .route("/services", view(services::list))
         .route("/configs", view(configs::show))
         .route("/sessions", get(sessions::list))

@@ -4,7 +4,7 @@ import { age, card, count, empty, faint, h, link, nodeLink, pager, pill, svg, ta
 
 /**
  * @import { Page, Place } from "./parts.js"
- * @typedef {{label: string, session: string | null, token: string, since: number} | null} Claim Null without READ.
+ * @typedef {{label: string, session: string | null, token: string, since: number, reads: boolean, asked: boolean} | null} Claim
  * @typedef {{count: number, first: Claim[]}} Claims
  * @typedef {{path: string, kind: string, holders: Claims, waiters: Claims}} Lock
  * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean}} Instance
@@ -16,10 +16,13 @@ import { age, card, count, empty, faint, h, link, nodeLink, pager, pill, svg, ta
 function claimants({ count: total, first }, role) {
   const lines = first.map((claim) => {
     if (!claim) return h(`div.${role}`, faint("hidden by its ACL"));
-    const who = claim.label ? h("bdi", claim.label) : h("code", `session ${claim.session}`);
+    const session = claim.session ? `session ${claim.session}` : "an expired session";
+    const who = claim.label ? h("bdi", claim.label) : h("code", session);
+    const notes = [claim.reads && "reads", claim.asked && "asked to let go", !claim.session && "lock delay"];
+    const pills = notes.flatMap((note) => (note ? [" ", h("span.pill", note)] : []));
     const token = role === "holder" && h("div.faint", h("code", `token ${claim.token}`));
-    const line = h(`div.${role}`, who, faint(" · ", age(claim.since)), token);
-    return Object.assign(line, { title: `session ${claim.session}` });
+    const line = h(`div.${role}`, who, faint(" · ", age(claim.since)), ...pills, token);
+    return Object.assign(line, { title: session });
   });
   const rest = total > first.length && h("div.faint", `and ${count(total - first.length)} more`);
   return total ? h("div", ...lines, rest) : faint("nobody");
@@ -33,7 +36,7 @@ export function locks(page, place) {
     claimants(holders, "holder"),
     claimants(waiters, "waiter"),
   ]);
-  const heads = ["Lock", "Kind", "Held by · since it asked", "Waiting, in order"];
+  const heads = ["Lock", "Kind", "Held by", "Waiting, in order"];
   return [h("section", table(heads, rows, "No lock is held."), pager(place, page, (lock) => lock.path))];
 }
 
@@ -44,7 +47,7 @@ export function leaders(page, place) {
     claimants(holders, "holder"),
     claimants(waiters, "waiter"),
   ]);
-  const heads = ["Election", "Leader · since it stood", "Next in line"];
+  const heads = ["Election", "Leader", "Next in line"];
   return [h("section", table(heads, rows, "Nobody stands for election."), pager(place, page, (lock) => lock.path))];
 }
 
