@@ -1,0 +1,8 @@
+//! The recipes against the real state machine: scripts with their output, and random runs against models.
+
+mod barriers;
+mod locks;
+mod queue;
+mod scripts;
+mod values;
+mod world;
