@@ -8,12 +8,11 @@ use tokio::task::JoinSet;
 use super::run::{Measured, Run, Task};
 use super::session::{Session, VALUE};
 
-const SUBSCRIBERS: usize = 500;
-
 struct Publisher<S> {
     session: S,
     path: String,
     round: u64,
+    subscribers: usize,
     arrivals: mpsc::Receiver<Result<Vec<u8>>>,
 }
 
@@ -23,7 +22,7 @@ impl<S: Session> Task for Publisher<S> {
         let mut value = VALUE;
         value[..size_of::<u64>()].copy_from_slice(&self.round.to_be_bytes());
         self.session.publish(&self.path, &value).await?;
-        for _ in 0..SUBSCRIBERS {
+        for _ in 0..self.subscribers {
             let arrived = self.arrivals.recv().await.context("the subscribers have ended")??;
             ensure!(arrived == value, "a subscriber got another value than was published");
         }
@@ -32,12 +31,13 @@ impl<S: Session> Task for Publisher<S> {
 }
 
 pub async fn measure<S: Session>(run: &mut Run<'_, S>) -> Result<Measured> {
-    let mut sessions = run.open(1 + SUBSCRIBERS).await?;
+    let count = run.size_or(500);
+    let mut sessions = run.open(1 + count).await?;
     let (publisher, path) = (sessions.remove(0), run.root.clone());
     publisher.begin_publishing(&path).await?;
 
     let subscriptions = try_join_all(sessions.iter().map(|session| session.subscribe(&path))).await?;
-    let (arrived, arrivals) = mpsc::channel(SUBSCRIBERS);
+    let (arrived, arrivals) = mpsc::channel(count);
     let mut subscribers = JoinSet::new();
     for (session, mut updates) in sessions.into_iter().zip(subscriptions) {
         let arrived = arrived.clone();
@@ -45,8 +45,15 @@ pub async fn measure<S: Session>(run: &mut Run<'_, S>) -> Result<Measured> {
             while arrived.send(session.next_value(&mut updates).await).await.is_ok() {}
         });
     }
-    let measured =
-        run.measure([Publisher { session: publisher.clone(), path: path.clone(), round: 0, arrivals }]).await;
+    let measured = run
+        .measure([Publisher {
+            session: publisher.clone(),
+            path: path.clone(),
+            round: 0,
+            subscribers: count,
+            arrivals,
+        }])
+        .await;
     subscribers.shutdown().await;
     publisher.end_publishing(&path).await.and(measured)
 }

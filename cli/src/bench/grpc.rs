@@ -24,8 +24,8 @@ impl Session for Client {
         Ok(Client::close(&self).await?)
     }
 
-    async fn create(&self, path: &str) -> Result<()> {
-        Ok(Client::create(self, path, VALUE).parents().await.map(drop)?)
+    async fn create(&self, path: &str, value: &[u8]) -> Result<()> {
+        Ok(Client::create(self, path, value).parents().await.map(drop)?)
     }
 
     async fn delete_all(&self, path: &str) -> Result<()> {
@@ -35,8 +35,8 @@ impl Session for Client {
         }
     }
 
-    fn write(&self, path: &str) -> impl Reply<()> {
-        self.set(path, VALUE).send().map(|stat| Ok(stat.map(drop)?))
+    fn write(&self, path: &str, value: &[u8]) -> impl Reply<()> {
+        self.set(path, value).send().map(|stat| Ok(stat.map(drop)?))
     }
 
     fn read(&self, path: &str) -> impl Reply<usize> {
@@ -76,6 +76,6 @@ impl Session for Client {
     }
 }
 
-fn name(path: &str) -> &str {
+pub fn name(path: &str) -> &str {
     path.trim_start_matches('/')
 }

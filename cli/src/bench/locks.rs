@@ -15,6 +15,10 @@ pub struct Shape {
     pub locks: usize,
 }
 
+impl Shape {
+    pub const SOLO: Self = Self { tasks: 1, sessions: 1, locks: 1 };
+}
+
 /// What a lock protects.
 #[derive(Default)]
 struct Room {

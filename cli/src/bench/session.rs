@@ -24,12 +24,12 @@ pub trait Session: Clone + Send + Sync + 'static {
     async fn open(connection: &Connection, host: &str) -> Result<Self>;
     async fn close(self) -> Result<()>;
 
-    /// Creates a node with `VALUE`, and any missing parents.
-    async fn create(&self, path: &str) -> Result<()>;
+    /// Creates a node, and any missing parents.
+    async fn create(&self, path: &str, value: &[u8]) -> Result<()>;
     /// Deletes a node and all below it, if it exists.
     async fn delete_all(&self, path: &str) -> Result<()>;
     /// Sends the request at once.
-    fn write(&self, path: &str) -> impl Reply<()>;
+    fn write(&self, path: &str, value: &[u8]) -> impl Reply<()>;
     /// Sends the request at once, and gives the length of the data.
     fn read(&self, path: &str) -> impl Reply<usize>;
 

@@ -36,9 +36,9 @@ impl Session for Client {
         Ok(())
     }
 
-    async fn create(&self, path: &str) -> Result<()> {
+    async fn create(&self, path: &str, value: &[u8]) -> Result<()> {
         self.mkdir(path, &PERSISTENT).await?;
-        self.write(path).await
+        self.write(path, value).await
     }
 
     async fn delete_all(&self, path: &str) -> Result<()> {
@@ -51,8 +51,8 @@ impl Session for Client {
         Ok(self.delete(path, None).await?)
     }
 
-    fn write(&self, path: &str) -> impl Reply<()> {
-        self.set_data(path, &VALUE, None).map(|stat| Ok(stat.map(drop)?))
+    fn write(&self, path: &str, value: &[u8]) -> impl Reply<()> {
+        self.set_data(path, value, None).map(|stat| Ok(stat.map(drop)?))
     }
 
     fn read(&self, path: &str) -> impl Reply<usize> {
@@ -87,7 +87,7 @@ impl Session for Client {
     }
 
     async fn begin_publishing(&self, path: &str) -> Result<()> {
-        Session::create(self, path).await
+        Session::create(self, path, &VALUE).await
     }
 
     async fn end_publishing(&self, path: &str) -> Result<()> {
