@@ -54,7 +54,7 @@ impl Service {
         tokio::spawn(async move {
             let mut known = BTreeSet::new();
             loop {
-                let instances = cache.latest.borrow_and_update().clone();
+                let instances = cache.instances();
                 let serving = instances.values().filter(|instance| !instance.draining);
                 let wanted: BTreeSet<_> = serving.map(|instance| instance.address.clone()).collect();
                 let added = wanted.difference(&known).filter_map(|address| {
@@ -70,7 +70,7 @@ impl Service {
                 known = wanted;
                 tokio::select! {
                     () = changes.closed() => return,
-                    Ok(()) = cache.latest.changed() => {}
+                    () = cache.changed() => {}
                 }
             }
         });
@@ -82,5 +82,12 @@ impl ServiceCache {
     /// By id. It never waits.
     pub fn instances(&self) -> Instances {
         self.latest.borrow().clone()
+    }
+
+    /// Resolves when the instances have changed since it last did.
+    pub async fn changed(&mut self) {
+        if self.latest.changed().await.is_err() {
+            std::future::pending().await
+        }
     }
 }

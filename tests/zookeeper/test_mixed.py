@@ -93,3 +93,107 @@ def test_a_zookeeper_watcher_sees_a_published_config(curator: Dialogue, tree: Ka
     assert curator.ask("await-change /config/flags") == "dark-mode"
     tree.set("/config/flags", b"from-zookeeper")
     assert output("config", "get", "flags").strip() == "from-zookeeper"
+
+
+def status(*words: str) -> int:
+    return subprocess.call([latchd(), *words])
+
+
+def try_lock(path: str, *kind: str) -> int:
+    return status("lock", path, *kind, "--wait", "0s", "--", "true")
+
+
+def test_readers_share_and_writers_exclude(curator: Dialogue, tree: KazooClient) -> None:
+    assert curator.ask("read /rw") == "ok"
+    assert [try_lock("/rw", "--shared"), try_lock("/rw", "--exclusive"), try_lock("/rw")] == [0, 75, 1]
+    with Dialogue(latchd(), "lock", "/rw", "--exclusive", *HOLD) as writer:
+        await_line(tree, "/rw", 2)
+        assert curator.ask("release") == "ok"
+        assert writer.hear() == "running"
+        curator.say("write /rw")
+        curator.say("set-barrier /rw-entered")
+        await_line(tree, "/rw", 2)
+        assert try_lock("/rw", "--shared") == 75
+        assert not tree.exists("/rw-entered")
+        writer.say("done")
+        assert [curator.hear(), curator.hear()] == ["ok", "ok"]
+    assert try_lock("/rw", "--shared") == 75
+
+
+def test_a_semaphore_has_one_limit_for_both(curator: Dialogue, tree: KazooClient) -> None:
+    three = ("--permits", "3")
+    assert curator.ask("lease /pool 3 2") == "ok"
+    assert [try_lock("/pool", *three), try_lock("/pool", *three, "--take", "2"), try_lock("/pool")] == [0, 75, 1]
+    with Dialogue(latchd(), "lock", "/pool", *three, "--take", "3", *HOLD) as whole:
+        await_line(tree, "/pool/locks", 1)
+        assert curator.ask("return") == "ok"
+        assert whole.hear() == "running"
+        curator.say("lease /pool 3 1")
+        curator.say("set-barrier /pool-entered")
+        await_line(tree, "/pool/leases", 4)
+        with Dialogue(latchd(), "lock", "/pool", *three, *HOLD) as behind:
+            await_line(tree, "/pool/locks", 2)
+            assert not tree.exists("/pool-entered")
+            whole.say("done")
+            assert [curator.hear(), curator.hear(), behind.hear()] == ["ok", "ok", "running"]
+
+
+def test_either_sets_a_barrier_and_either_removes_it(curator: Dialogue) -> None:
+    output("barrier", "set", "/gate")
+    eventually(lambda: curator.ask("pass-barrier /gate 100") == "false")
+    curator.say("pass-barrier /gate 200000")
+    output("barrier", "remove", "/gate")
+    assert curator.hear() == "true"
+    assert curator.ask("set-barrier /gate") == "ok"
+    assert status("barrier", "wait", "/gate", "--wait", "100ms") == 75
+    with Dialogue(latchd(), "barrier", "wait", "/gate") as waiter:
+        assert curator.ask("remove-barrier /gate") == "ok"
+        assert waiter.process.wait() == 0
+
+
+@pytest.mark.parametrize("curator_is_last", [False, True])
+def test_a_double_barrier_counts_both(curator: Dialogue, tree: KazooClient, curator_is_last: bool) -> None:
+    if not curator_is_last:
+        curator.say("enter /round 2")
+        await_line(tree, "/round", 1)
+    with Dialogue(latchd(), "barrier", "enter", "/round", "--size", "2", *HOLD) as member:
+        if curator_is_last:
+            await_line(tree, "/round", 1)
+            curator.say("enter /round 2")
+        assert [curator.hear(), member.hear()] == ["ok", "running"]
+        member.say("done")
+        await_line(tree, "/round", 2)
+        assert member.process.poll() is None, "it left before Curator did"
+        assert curator.ask("leave") == "ok"
+        assert member.process.wait() == 0
+
+
+def test_a_counter_has_both_adds(curator: Dialogue) -> None:
+    assert output("counter", "add", "/sum", "-5") == "-5\n"
+    eventually(lambda: curator.ask("add /sum 0") == "-5")
+    assert curator.ask("add /sum 300") == "295"
+    assert output("counter", "add", "/sum") == "296\n"
+
+
+def test_each_takes_what_the_other_queued(curator: Dialogue) -> None:
+    with Dialogue(latchd(), "queue", "take", "/jobs") as consumer:
+        eventually(lambda: "1 consumers" in output("queue", "count", "/jobs"))
+        assert curator.ask("offer /jobs from-java") == "ok"
+        assert consumer.hear() == "from-java"
+        assert consumer.process.wait() == 0
+    output("queue", "put", "/jobs", "second")
+    output("queue", "put", "/jobs", "first", "--priority", "1")
+    output("queue", "put", "/jobs", "third", "--delay", "100ms")
+    # A write of its own brings Curator's member up to date.
+    assert curator.ask("set-barrier /jobs-seen") == "ok"
+    assert [curator.ask("take /jobs") for _ in range(3)] == ["first", "second", "third"]
+
+
+def test_each_can_ask_the_other_to_let_go(curator: Dialogue) -> None:
+    assert curator.ask("acquire-revocably /lent") == "ok"
+    output("locks", "ask", "/lent")
+    assert [curator.ask("await-revocation"), curator.ask("release")] == ["ok", "ok"]
+    with Dialogue(latchd(), "lock", "/lent", "--yield", *HOLD) as holder:
+        assert holder.hear() == "running"
+        assert curator.ask("revoke /lent/" + output("ls", "/lent").strip()) == "ok"
+        assert holder.process.wait() == 143

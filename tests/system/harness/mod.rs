@@ -26,6 +26,9 @@ pub use self::wait::{eventually, soon, until};
 /// For a session that the test lets expire. Others get the default, which survives a loaded machine.
 pub const SHORT_SESSION: Duration = Duration::from_secs(3);
 
+/// The end of a command line: a command that says that it runs, and ends with its stdin.
+pub const HOLD: &[&str] = &["--", "sh", "-c", "echo running; exec cat"];
+
 /// Why a call failed, which it must have.
 #[track_caller]
 pub fn refusal<T: Debug>(result: latchd_client::Result<T>) -> ErrorKind {
