@@ -67,8 +67,12 @@ impl Applier {
                     None
                 }
             };
+            announce(&View { machine, watches: &self.local.watches }, &changes);
+            // Before the callbacks: a watch that one of them resumes has not heard of these changes.
+            let zxid = machine.image.state.zxid();
+            changes.notices.clear();
+            changes.events.drain(..).for_each(|event| machine.journal.push(zxid, event));
             let view = View { machine, watches: &self.local.watches };
-            announce(&view, &changes);
             if let (Some(Callback::Outcome(done)), Some(outcome)) = (callbacks.next(), outcome) {
                 done(&view, outcome);
             }
@@ -76,9 +80,6 @@ impl Applier {
             {
                 read(&view);
             }
-            let zxid = machine.image.state.zxid();
-            changes.notices.clear();
-            changes.events.drain(..).for_each(|event| machine.journal.push(zxid, event));
         }
         Ok(())
     }

@@ -95,3 +95,13 @@ async fn a_member_without_a_quorum_breaks_its_link_and_serves_again_with_one() {
     group.start(others.min().unwrap()).await;
     group.put(leader, "/sure", b"").await;
 }
+
+#[tokio::test]
+async fn a_watch_that_resumes_right_behind_a_write_finds_that_write() {
+    let group = Group::of(1).await;
+    let link = group.link(1).await;
+    let (before, (done, found)) = (link.read(|view| view.state().zxid()), tokio::sync::oneshot::channel());
+    link.submit(create("/a", b"", None), |_, _| ());
+    link.after_writes(move |view| drop(done.send(view.changes_after(before).unwrap().count())));
+    assert_eq!(soon("the read", found).await, Ok(1));
+}
