@@ -50,7 +50,8 @@ impl Member {
                 Some(leader) if leader == self.config.id => self.lead_change(change.clone()).await,
                 Some(leader) => match self.peers.dial(leader).await {
                     Ok(connection) => {
-                        match connection.call(Request::Change(change.clone()), CATCH_UP * 2).await {
+                        let answer = connection.call(Request::Change(change.clone()), CATCH_UP * 2);
+                        match connection.while_alive(answer, self.config.election_timeout).await {
                             Ok(Response::Changed(result)) => result,
                             _ => Err(AdminError::Interrupted(format!(
                                 "the leader, member {leader}, did not answer"

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -141,11 +141,45 @@ impl Connection {
         }
     }
 
+    /// Waits for an answer that may take long, but only while the far end answers other calls. One
+    /// that has lost power says nothing until it is asked.
+    pub async fn while_alive(
+        &self,
+        answer: impl Future<Output = io::Result<Response>>,
+        election_timeout: Duration,
+    ) -> io::Result<Response> {
+        let asking = async {
+            loop {
+                sleep(election_timeout * 2).await;
+                self.call(Request::Report, election_timeout * 12).await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            answer = answer => answer,
+            silence = asking => silence,
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         self.requests.is_closed()
     }
 
     pub async fn closed(&self) {
         self.requests.closed().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_wait_ends_when_the_far_end_has_gone_without_a_word() {
+        let (near, _silent) = tokio::io::duplex(4096);
+        let (reader, writer) = frames(Box::new(near));
+        let connection = Connection::new(reader, writer);
+        let ended = connection.while_alive(std::future::pending(), Duration::from_millis(1)).await;
+        assert_eq!(ended.err().map(|error| error.kind()), Some(io::ErrorKind::TimedOut));
     }
 }

@@ -102,7 +102,7 @@ impl Channel {
             let last = chunk.is_empty();
             match connection.call(Request::Chunk(chunk), self.peers.config.election_timeout * 50).await? {
                 Response::Chunk if !last => {}
-                _ => return installed.await,
+                _ => return connection.while_alive(installed, self.peers.config.election_timeout).await,
             }
         }
     }
