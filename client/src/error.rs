@@ -102,6 +102,8 @@ kinds! {
     NoSession = "NO_SESSION",
     /// The server's disk is full.
     DiskFull = "DISK_FULL",
+    /// It was not applied before the connection broke, and later requests were.
+    Overtaken = "OVERTAKEN",
     /// The member is starting, or catching up.
     NotReady = "NOT_READY",
     /// The member cannot reach a majority.

@@ -58,6 +58,8 @@ pub enum Error {
     NoInstance(Path),
     #[error("the request id was used before, and its result is forgotten")]
     Forgotten,
+    #[error("the request was not applied, and later ones of its session were: send it as a new request")]
+    Overtaken,
     #[error("this member is not ready: {0}")]
     NotReady(String),
     #[error("this member lost touch with a quorum before it knew the outcome")]
@@ -82,6 +84,7 @@ impl Error {
     pub fn class(&self) -> Class {
         match self {
             Self::NotReady(_) | Self::DiskFull | Self::Overloaded | Self::SessionMoved => Class::NotApplied,
+            Self::Overtaken => Class::NotApplied,
             Self::Forgotten | Self::NoQuorum => Class::Unknown,
             _ => Class::Rejected,
         }

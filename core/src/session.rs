@@ -26,6 +26,13 @@ pub struct Session {
     pub(crate) results: Results,
 }
 
+impl Session {
+    /// The highest id that has a result.
+    pub fn newest_request(&self) -> RequestId {
+        self.results.kept.back().map_or(RequestId(0), |(id, _)| *id)
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Results {
     /// No id below this is ever applied.

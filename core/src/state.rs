@@ -197,6 +197,16 @@ impl State {
         Ok(committed)
     }
 
+    /// What `apply` would answer without running the command, since a copy of it came before.
+    pub fn recall(&self, command: &Command) -> Option<Outcome> {
+        let Command::Write(Write { by: Some(by), request: Some(id), .. }) = command else { return None };
+        match (self.attached(*by), self.tree.hold(by.session, HoldId(id.0))) {
+            (Err(detached), _) => Some(Err(detached.into())),
+            (_, Some(hold)) => Some(Ok(hold.committed.clone())),
+            (Ok(session), None) => session.results.recall(*id),
+        }
+    }
+
     /// Runs a session's request, unless it has run before.
     fn once(
         &mut self,

@@ -39,9 +39,19 @@ impl Link {
     /// Commands are applied in the order in which they were submitted.
     pub fn submit(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
         match command.grows().then(|| self.room()) {
-            Some(Err(error)) => self.after_writes(|view| done(view, Err(error.into()))),
+            Some(Err(error)) => self.refuse(command, error, done),
             _ => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
         }
+    }
+
+    /// Answers in turn, and logs nothing. A copy of a request that was applied gets that one's outcome.
+    pub fn refuse(
+        &self,
+        command: Command,
+        why: Error,
+        done: impl FnOnce(&View<'_>, Outcome) + Send + 'static,
+    ) {
+        self.after_writes(move |view| done(view, view.state().recall(&command).unwrap_or(Err(why.into()))));
     }
 
     /// `submit`, for a caller that can wait. The command is submitted by the call, not by the wait.

@@ -28,6 +28,7 @@ mod presence;
 mod queue;
 mod refusals;
 mod registry;
+mod retries;
 mod sessions;
 mod soak;
 mod tree;

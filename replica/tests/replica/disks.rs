@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use latchd_core::Error;
+use latchd_core::{Command, Error, RequestId, Write};
 use latchd_replica::storage::{Access, Disk, DiskFile, OsDisk};
 use parking_lot::{Condvar, Mutex};
 
@@ -153,4 +153,18 @@ async fn a_leader_that_stalls_on_its_disk_expires_no_session_that_is_kept_alive(
     group.disks[&leader].set(Health::Sound);
     group.put(leader, "/awake", b"").await;
     assert_eq!(link.heartbeat(live).await, Ok(timeout));
+}
+
+#[tokio::test]
+async fn a_write_that_is_sent_again_to_a_full_disk_gets_its_first_answer() {
+    let group = Group::of(1).await;
+    let (link, by) = (group.link(1).await, group.open_session(1, Duration::from_secs(600)).await);
+    let numbered = |path, id| match create(path, b"", Some(by)) {
+        Command::Write(write) => Command::Write(Write { request: Some(RequestId(id)), ..write }),
+        other => other,
+    };
+    let first = link.write(numbered("/a", 1)).await.unwrap();
+    fill(&group, 1).await;
+    assert_eq!(link.write(numbered("/a", 1)).await.unwrap().zxid, first.zxid);
+    assert_eq!(link.write(numbered("/b", 2)).await.unwrap_err().error, Error::DiskFull);
 }

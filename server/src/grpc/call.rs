@@ -1,6 +1,7 @@
 //! One request on its way to its handler, and the ways in which it can be carried out.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use latchd_core::{Attachment, Caller, Command, Error, HoldId, Loans, Outcome, RequestId, Write, Zxid};
 use latchd_recipes::Plan;
@@ -86,11 +87,17 @@ impl Call<'_> {
     ) -> Flow {
         let (channel, metrics, arrived) = (self.channel.clone(), self.metrics.clone(), self.arrived);
         channel.begin(Pending::Write);
-        self.channel.link.submit(command, move |view, outcome| {
+        let done = move |view: &View<'_>, outcome| {
             done(&channel, view, outcome);
             channel.complete(Pending::Write);
             metrics.record(arrived.elapsed());
-        });
+        };
+        let is_overtaken = self.id != 0 && self.id < self.channel.resumed_at.load(Ordering::Relaxed);
+        match command {
+            // It was sent before. If it was refused then, it must not be applied after later ones now.
+            Command::Write(_) if is_overtaken => self.channel.link.refuse(command, Error::Overtaken, done),
+            _ => self.channel.link.submit(command, done),
+        }
         Flow::Taken
     }
 

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
@@ -93,6 +93,8 @@ pub(super) struct Channel {
     pub link: Link,
     pub caller: Arc<Caller>,
     attachment: OnceLock<Attachment>,
+    /// The newest request that the session had applied when this stream took it over.
+    pub resumed_at: AtomicU64,
     /// Its own request is ending the session, so that is no failure.
     pub closing_session: AtomicBool,
     /// Whoever made the call cannot name its hold, so going away without it must give it back.
@@ -112,6 +114,7 @@ impl Channel {
             link,
             caller,
             attachment,
+            resumed_at: AtomicU64::new(0),
             closing_session,
             withdraw_on_close,
             outbox,

@@ -43,6 +43,7 @@ impl IntoFailure for Error {
             Self::Fenced { .. } => (Code::FailedPrecondition, "FENCED"),
             Self::NoRevision { .. } => (Code::NotFound, "NO_REVISION"),
             Self::NoInstance(_) => (Code::NotFound, "NO_INSTANCE"),
+            Self::Overtaken => (Code::Aborted, "OVERTAKEN"),
             Self::Forgotten => (Code::Unknown, "OUTCOME_UNKNOWN"),
             Self::NotReady(_) => (Code::Unavailable, "NOT_READY"),
             // Not UNAVAILABLE, which stubs and proxies retry by themselves.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::HeaderMap;
-use latchd_core::{Attachment, Caller, Command, Error, Loans, Password, SessionId};
+use latchd_core::{Attachment, Caller, Command, Error, Loans, Password, Session, SessionId};
 use latchd_proto::v1::{
     CloseRequest, CloseResponse, Failure, HeartbeatRequest, ReleaseRequest, SessionInfo, SessionRequest,
     Validity,
@@ -120,6 +120,8 @@ pub(super) async fn open_on(
 ) -> Result<(), Error> {
     let (by, info) = open(context, &channel.link, &channel.caller, request).await?;
     channel.attach(by)?;
+    let newest = channel.link.read(|view| view.state().attached(by).map(Session::newest_request))?;
+    channel.resumed_at.store(newest.0, Ordering::Relaxed);
     channel.send_session(info);
     Ok(())
 }
