@@ -102,6 +102,6 @@ async fn a_watch_that_resumes_right_behind_a_write_finds_that_write() {
     let link = group.link(1).await;
     let (before, (done, found)) = (link.read(|view| view.state().zxid()), tokio::sync::oneshot::channel());
     link.submit(create("/a", b"", None), |_, _| ());
-    link.after_writes(move |view| drop(done.send(view.changes_after(before).unwrap().count())));
+    link.after_writes(move |view| done.send(view.changes_after(before).unwrap().count()).unwrap());
     assert_eq!(soon("the read", found).await, Ok(1));
 }
