@@ -193,20 +193,23 @@ def test_a_cluster_that_is_not_empty_is_refused(zookeeper, source, target) -> No
         assert "needs an empty cluster, and this one has /ours" in run(zookeeper, target).stderr
         assert copy.get_children("/") == ["ours", "zookeeper"]
         copy.delete("/ours")
-    imported(zookeeper, target)
+    assert imported(zookeeper, target, ["--no-verify"])["verified"] is False
     assert "this one has /theirs" in run(zookeeper, target).stderr
 
 
 def test_a_large_tree_takes_little_memory_and_a_killed_import_can_be_run_again(zookeeper, source) -> None:
     megabytes, wide = 150, 10_000
+
+    def on_each_leaf(operation: str) -> None:
+        batch = source.transaction()
+        for number in range(wide):
+            getattr(batch, operation)(f"/large/0/{number}")
+        batch.commit()
+
     source.create("/large")
     for number in range(megabytes):
         source.create(f"/large/{number}", bytes(1_000_000))
-    for start in range(0, wide, 1000):
-        batch = source.transaction()
-        for number in range(start, start + 1000):
-            batch.create(f"/large/0/{number}")
-        batch.commit()
+    on_each_leaf("create")
     with server("latchd") as target:
         idle = target.rss_mib(0)
         with subprocess.Popen(command(zookeeper, target, AS_SUPER)) as first:
@@ -219,8 +222,4 @@ def test_a_large_tree_takes_little_memory_and_a_killed_import_can_be_run_again(z
         done = subprocess.run(timed, capture_output=True, text=True, check=True)
         assert json.loads(done.stdout)["znodes"] == 4 + megabytes + wide
         assert int(done.stderr.split()[-1]) >> 10 < megabytes / 2
-    for start in range(0, wide, 1000):
-        batch = source.transaction()
-        for number in range(start, start + 1000):
-            batch.delete(f"/large/0/{number}")
-        batch.commit()
+    on_each_leaf("delete")

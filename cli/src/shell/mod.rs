@@ -16,7 +16,7 @@ use crate::output::Output;
 use crate::tree::{self, NextChange};
 
 #[derive(Parser)]
-#[command(multicall = true, help_template = "{subcommands}")]
+#[command(multicall = true, help_template = "{subcommands}\n")]
 struct Line {
     #[command(subcommand)]
     command: Command,

@@ -72,7 +72,7 @@ impl History {
                     .await
                 }
                 // Half of the clients never lock, so that a holder on a frozen member does not idle them all.
-                _ if seed % 2 == 0 => {}
+                _ if seed.is_multiple_of(2) => {}
                 _ => self.lock_and_release(&client).await,
             }
         }
@@ -133,7 +133,7 @@ async fn reads_writes_and_locks_are_linearizable_under_kills_freezes_and_partiti
     let mut workers = Vec::new();
     for seed in 0..CLIENTS {
         // Those that stay put keep every member under question, a deposed leader too.
-        let option = if seed % 2 == 0 { Builder::only_given_servers } else { Builder::in_order };
+        let option = if seed.is_multiple_of(2) { Builder::only_given_servers } else { Builder::in_order };
         let builder = cluster.member(u64::from(seed % 3) + 1).builder(option).session_timeout(PATIENCE);
         workers.push(history.work(builder.connect().await.unwrap(), seed));
     }

@@ -14,6 +14,7 @@ use latchd_proto::v1::{Failure, ImportRequest, ImportResponse, ImportedNode, Out
 use latchd_replica::Link;
 use tonic::Code;
 
+use crate::audit::Act;
 use crate::grpc::convert;
 use crate::grpc::failure::{IntoFailure, failure, shutting_down};
 use crate::grpc::routes::Routes;
@@ -29,14 +30,19 @@ pub(super) fn add(routes: &mut Routes) {
 
 async fn serve(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
     let incoming = Incoming::accept(context.clone(), request)?;
-    context.access.require_admin(&incoming.caller).map_err(AccessError::into_failure)?;
+    let act = Act::new("grpc", &incoming.caller, format_args!("Import"));
+    act.allow(context.access.require_admin(&incoming.caller)).map_err(AccessError::into_failure)?;
+    let result = import(&context, incoming).await;
+    result.inspect(|_| act.succeed()).inspect_err(|failure| act.fail(&failure.message)).map(respond_once)
+}
+
+async fn import(context: &Context, incoming: Incoming) -> Result<ImportResponse, Failure> {
     let (link, address) = (incoming.link()?, incoming.caller.address);
-    tracing::info!(target: "audit", from = ?address, "Cluster/Import");
     let open = Command::OpenSession { password: Password(rand::random()), timeout: SESSION_TIMEOUT, address };
     let opened = link.write(open).await.map_err(|failed| failed.error.into_failure())?;
     let session = Session { link, by: Attachment { session: SessionId(opened.zxid.0), epoch: 0 } };
     tokio::select! {
-        result = session.receive(incoming) => result.map(respond_once),
+        result = session.receive(incoming) => result,
         never = session.keep_alive() => match never {},
         () = context.stopping.cancelled() => Err(shutting_down(Outcome::Unknown)),
     }
