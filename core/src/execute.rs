@@ -41,7 +41,9 @@ impl Execution<'_> {
         let mut effects = SmallVec::with_capacity(count);
         for (index, step) in steps.enumerate() {
             self.rollback.may_still_fail = index + 1 < count;
-            match self.step(step) {
+            let changes = if step.grows() { self.events.len() - events_before } else { 0 };
+            let room = Error::check_room("changes in a transaction", changes, limits::TRANSACTION_CHANGES);
+            match room.and_then(|()| self.step(step)) {
                 Ok(effect) => effects.push(effect),
                 Err(error) => {
                     if let Some(saved) = self.rollback.saved.take() {

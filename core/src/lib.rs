@@ -44,6 +44,7 @@ pub use history::{Revision, Trial};
 pub use holds::{Hold, Loans};
 pub use ids::{Attachment, FencingToken, HoldId, Password, RequestId, SessionId, Version, Zxid};
 pub use import::{Import, Imported};
+pub use limits::TransactionSize;
 pub use line::{Line, Mode};
 pub use marks::{Fate, Marks};
 pub use node::{Lifetime, Node, Stat};

@@ -3,12 +3,18 @@
 //! Those checked while a command is applied decide its outcome, so changing one needs a new
 //! cluster version.
 
+use crate::{Create, Error, Step};
+
 pub const DATA_BYTES: usize = 1 << 20;
 pub const PATH_BYTES: usize = 4096;
 pub const PATH_DEPTH: usize = 256;
 pub const ACL_ENTRIES: usize = 256;
 pub const IDENTITY_BYTES: usize = 1024;
 pub const TRANSACTION_STEPS: usize = 20_000;
+/// A transaction's ACLs once `auth` is expanded, which can be far more than was sent.
+pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
+/// After so many changed nodes a transaction may add nothing more. A step can create many parents.
+pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
 pub const SESSIONS: usize = 1_000_000;
 pub const EPHEMERALS_PER_SESSION: usize = 200_000;
 pub const HOLDS_PER_SESSION: usize = 200_000;
@@ -22,3 +28,81 @@ pub const RESULT_STEPS_PER_SESSION: usize = 65_536;
 /// Earlier values kept by a node with a history, and their size in all.
 pub const HISTORY_REVISIONS: usize = 64;
 pub const HISTORY_BYTES: usize = 8 << 20;
+
+/// Stops a transaction that is too large while it is being decoded, before it has taken the memory.
+#[derive(Default)]
+pub struct TransactionSize {
+    steps: usize,
+    acl_bytes: usize,
+}
+
+impl TransactionSize {
+    pub fn add(&mut self, step: &Step) -> Result<(), Error> {
+        Error::check_room("steps in a transaction", self.steps, TRANSACTION_STEPS)?;
+        self.steps += 1;
+        if let Step::Create(Create { acl, .. }) | Step::Ensure { acl, .. } | Step::SetAcl { acl, .. } = step {
+            self.acl_bytes += acl.size();
+        }
+        Error::check_size("the sum of the transaction's ACLs", self.acl_bytes, TRANSACTION_ACL_BYTES)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::*;
+
+    fn apply(state: &mut State, command: Command) -> Result<Committed, Error> {
+        Ok(state.apply(command, 0, &mut Changes::default())?)
+    }
+
+    fn open(state: &mut State) -> Result<Attachment, Error> {
+        let open =
+            Command::OpenSession { password: Password([0; 16]), timeout: Duration::ZERO, address: None };
+        Ok(Attachment { session: SessionId(apply(state, open)?.zxid.0), epoch: 0 })
+    }
+
+    fn join(state: &mut State, by: Attachment, request: u64) -> Result<Committed, Error> {
+        let (prefix, fate) = ("owner-".into(), Fate::Ordinary);
+        let step = Step::Join(Join { parent: Path::ROOT, prefix, data: Data::NULL, acl: Acl::OPEN, fate });
+        let (caller, request, steps) = (Caller::default().into(), Some(RequestId(request)), [step].into());
+        apply(
+            state,
+            Command::Write(Write { caller, by: Some(by), request, answered_below: RequestId(0), steps }),
+        )
+    }
+
+    #[test]
+    fn a_session_with_all_the_holds_that_it_may_have_can_expire() {
+        let state = &mut State::default();
+        let (by, nodes) = (open(state).unwrap(), state.node_count());
+        (1..=HOLDS_PER_SESSION as u64).for_each(|request| drop(join(state, by, request).unwrap()));
+        assert!(matches!(join(state, by, 1 << 40), Err(Error::Limit(_))));
+        apply(state, Command::ExpireSession(by.session)).unwrap();
+        assert_eq!(state.node_count(), nodes);
+    }
+
+    #[test]
+    fn sessions_past_the_limit_are_refused_until_one_ends() {
+        let state = &mut State::default();
+        let first = open(state).unwrap();
+        (1..SESSIONS).for_each(|_| _ = open(state).unwrap());
+        assert!(matches!(open(state), Err(Error::Limit(_))));
+        apply(state, Command::CloseSession(first)).unwrap();
+        open(state).unwrap();
+    }
+
+    #[test]
+    fn zxids_and_request_ids_keep_their_order_past_32_bits() {
+        let state = &mut State { zxid: Zxid(Zxid::start_of(8).0 - 3), ..State::default() };
+        let by = open(state).unwrap();
+        let requests = [u64::from(u32::MAX), 1 << 32, (1 << 32) + 1];
+        let zxids = requests.map(|request| join(state, by, request).unwrap().zxid);
+        assert!(zxids.is_sorted_by(|a, b| a < b) && zxids.map(Zxid::epoch) == [7, 8, 8]);
+        assert_eq!(requests.map(|request| join(state, by, request).unwrap().zxid), zxids);
+        state.begin_epoch(0);
+        assert!(state.zxid() > zxids[2]);
+    }
+}

@@ -174,7 +174,8 @@ impl State {
     }
 
     fn execute(&mut self, write: Write, hold: Option<HoldId>, time: i64, changes: &mut Changes) -> Outcome {
-        Error::check_room("steps in a transaction", write.steps.len(), limits::TRANSACTION_STEPS + 1)?;
+        let before_last = write.steps.len().saturating_sub(1);
+        Error::check_room("steps in a transaction", before_last, limits::TRANSACTION_STEPS)?;
         let (zxid, session) = (self.zxid.next(), write.by.map(|by| by.session));
         let (tree, events, caller) = (&mut self.tree, &mut changes.events, &*write.caller);
         let (held, rollback) = Default::default();

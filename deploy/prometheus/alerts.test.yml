@@ -153,3 +153,13 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: latchd, instance: a }
             exp_annotations: { summary: "Logins keep failing on a." }
+  - interval: 1m
+    input_series:
+      - { series: 'latchd_state_divergence{job="latchd",instance="a"}', values: 0 0 2 2 }
+    alert_rule_test:
+      - { alertname: LatchdStateDiffers, eval_time: 1m, exp_alerts: [] }
+      - alertname: LatchdStateDiffers
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: latchd, instance: a }
+            exp_annotations: { summary: "The state of a differs from another member's." }

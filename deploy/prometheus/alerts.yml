@@ -57,6 +57,10 @@ groups:
         for: 1m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} is refusing connections past a limit." }
+      - alert: LatchdStateDiffers
+        expr: latchd_state_divergence > 0
+        labels: { severity: critical }
+        annotations: { summary: "The state of {{ $labels.instance }} differs from another member's." }
       - alert: LatchdFailedLogins
         expr: increase(latchd_failed_logins_total[5m]) > 10
         for: 5m

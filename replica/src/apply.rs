@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::View;
 use crate::host::Host;
 use crate::local::Local;
-use crate::machine::{Image, Logged, Machine};
+use crate::machine::{Decision, Image, Logged, Machine};
 use crate::proposals::Callback;
 use crate::raft_types::{Batch, Entry, LogId, SnapshotMeta, StoredMembership, Types, term_of};
 use crate::storage::{SnapshotFile, Snapshots, StorageError};
@@ -63,6 +63,9 @@ impl Applier {
                     Some(machine.image.state.apply(command, batch.time_ms, &mut changes))
                 }
                 Logged::Cluster(decision) => {
+                    if matches!(decision, Decision::TakeDigest) {
+                        self.local.digester.cut(machine.applied_index(), &machine.image);
+                    }
                     machine.image.cluster.decide(decision);
                     None
                 }

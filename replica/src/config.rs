@@ -60,6 +60,8 @@ pub struct Config {
     pub snapshots_kept: usize,
     /// Past this size, writes that could grow the tree are refused.
     pub tree_bytes_limit: u64,
+    /// How often members compare their state.
+    pub digest_interval: Duration,
     pub log_sizes: LogSizes,
     pub host: Arc<dyn Host>,
 }
@@ -82,6 +84,7 @@ impl Config {
             snapshot_after_bytes: 64 << 20,
             snapshots_kept: 2,
             tree_bytes_limit: 8 << 30,
+            digest_interval: Duration::from_secs(300),
             log_sizes: LogSizes::default(),
             host: Arc::new(OsHost),
         }

@@ -8,6 +8,7 @@ mod apply;
 mod backup;
 mod compaction;
 pub mod config;
+mod digest;
 mod election;
 mod forward;
 pub mod host;

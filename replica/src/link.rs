@@ -16,6 +16,10 @@ use crate::{Topic, View, Watcher};
 
 /// The most bytes of commands that a member keeps waiting for the log.
 const PENDING_BYTES: usize = 256 << 20;
+/// The most that one command may take in the log, where each step repeats its ACL and its data.
+const COMMAND_BYTES: usize = 32 << 20;
+/// A write of no more steps cannot come near that, and is not measured.
+const FEW_STEPS: usize = 8;
 /// How many election timeouts a member goes without a quorum before it lets its clients go.
 const PATIENCE: u32 = 6;
 
@@ -38,9 +42,9 @@ impl Link {
     /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
     /// Commands are applied in the order in which they were submitted.
     pub fn submit(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
-        match command.grows().then(|| self.room()) {
-            Some(Err(error)) => self.refuse(command, error, done),
-            _ => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
+        match self.room_for(&command) {
+            Err(error) => self.refuse(command, error, done),
+            Ok(()) => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
         }
     }
 
@@ -125,15 +129,22 @@ impl Link {
         self.member.local.proposals.push(self.spell.generation, command, callback);
     }
 
-    fn room(&self) -> Result<(), Error> {
+    /// What frees space gets through. A long transaction takes room in the queue, whatever its steps.
+    fn room_for(&self, command: &Command) -> Result<(), Error> {
+        if matches!(command, Command::Write(write) if write.steps.len() > FEW_STEPS) {
+            let bytes = postcard::experimental::serialized_size(command).map_err(Error::malformed)?;
+            Error::check_size("the write, as it would be logged,", bytes, COMMAND_BYTES)?;
+        }
+        let (grows, is_long) =
+            (command.grows(), matches!(command, Command::Write(write) if write.steps.len() > 1));
         let (local, limit) = (&self.member.local, self.member.config.tree_bytes_limit);
-        if !self.member.log.has_room() {
+        if grows && !self.member.log.has_room() {
             Err(Error::DiskFull)
-        } else if local.tree_bytes.load(Ordering::Relaxed) > limit {
+        } else if grows && local.tree_bytes.load(Ordering::Relaxed) > limit {
             Err(Error::Limit(format!(
                 "the tree has reached its limit of {limit} bytes: delete nodes, or raise it"
             )))
-        } else if local.proposals.bytes() > PENDING_BYTES {
+        } else if (grows || is_long) && local.proposals.bytes() > PENDING_BYTES {
             Err(Error::Overloaded)
         } else {
             Ok(())

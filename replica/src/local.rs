@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use crate::View;
 use crate::config::MemberId;
+use crate::digest::Digester;
 use crate::machine::Machine;
 use crate::proposals::Proposals;
 use crate::watches::Watches;
@@ -17,6 +18,7 @@ pub(crate) struct Local {
     pub machine: RwLock<Machine>,
     pub watches: Mutex<Watches>,
     pub proposals: Proposals,
+    pub digester: Digester,
     /// The index of the last entry applied.
     pub applied: watch::Sender<u64>,
     /// Copies of what the machine knows, for paths too hot to lock it.
@@ -31,6 +33,7 @@ impl Local {
             machine: RwLock::new(machine),
             watches: Mutex::default(),
             proposals: Proposals::new(id),
+            digester: Digester::default(),
             applied: watch::Sender::new(0),
             tree_bytes: AtomicU64::new(0),
             alone: AtomicBool::new(false),

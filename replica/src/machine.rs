@@ -37,6 +37,8 @@ pub(crate) enum Decision {
         client_address: String,
     },
     EndQuarantine,
+    /// Each member hashes its state as it is here.
+    TakeDigest,
 }
 
 impl Logged {
@@ -62,7 +64,7 @@ impl Cluster {
             Decision::Found { id, version } if self.id.is_none() => {
                 (self.id, self.version) = (Some(id), version)
             }
-            Decision::Found { .. } => {}
+            Decision::Found { .. } | Decision::TakeDigest => {}
             Decision::Advertise { member, client_address } => {
                 drop(self.client_addresses.insert(member, client_address))
             }

@@ -21,7 +21,7 @@ use crate::peer::{Network, Peers};
 use crate::raft_types::{Types, term_of};
 use crate::rounds::Rounds;
 use crate::storage::{Disk, LogStore, Snapshots, Storage};
-use crate::{compaction, election, forward, leader, link, peer, rounds, seed};
+use crate::{compaction, digest, election, forward, leader, link, peer, rounds, seed};
 
 pub(crate) type Raft = openraft::Raft<Types, Applier>;
 
@@ -77,6 +77,7 @@ impl Member {
         tasks.spawn(link::supervise(member.clone()));
         tasks.spawn(leader::run(member.clone()));
         tasks.spawn(compaction::run(member.clone()));
+        tasks.spawn(digest::run(member.clone()));
         if let Some(listener) = listener {
             tasks.spawn(peer::serve(member.clone(), listener));
         }

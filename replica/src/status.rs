@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::config::{MemberConfig, MemberId, Suffrage};
+use crate::digest::Digests;
 use crate::member::Member;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,7 @@ pub struct Report {
     /// It is about to exit, or its disk is full.
     pub(crate) unfit_to_lead: bool,
     pub(crate) voters: BTreeSet<MemberId>,
+    pub(crate) digests: Digests,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +96,7 @@ impl Member {
             serving,
             unfit_to_lead: self.peers.stopping.load(Ordering::Relaxed) || !self.log.has_room(),
             voters: self.raft.voter_ids().collect(),
+            digests: self.local.digester.digests.lock().clone(),
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use latchd_replica::Replica;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::Budget;
 use crate::{Access, RequestMetrics, Settings};
 
 const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -20,13 +22,15 @@ pub struct Context {
     pub requests: RequestMetrics,
     /// Cancelled when the server wants its clients to move to another member.
     pub stopping: CancellationToken,
+    pub(crate) budget: Arc<Budget>,
     last_warning: Mutex<Option<Instant>>,
 }
 
 impl Context {
     pub fn new(replica: Replica, settings: Settings) -> Self {
         let (requests, stopping, last_warning) = Default::default();
-        Self { replica, access: Access::new(&settings), settings, requests, stopping, last_warning }
+        let budget = Budget::new(settings.limits.client_bytes.get());
+        Self { replica, budget, access: Access::new(&settings), settings, requests, stopping, last_warning }
     }
 
     /// The timeout that a session gets when it asks for this one. Zero asks for the default.
@@ -38,6 +42,26 @@ impl Context {
     pub(crate) fn note_refusal(&self, address: SocketAddr, reason: &'static str, problem: &str) {
         metrics::counter!("latchd_connections_refused_total", "reason" => reason).increment(1);
         self.warn_sparingly(format_args!("refused a connection from {address}: {problem}"));
+    }
+
+    pub(crate) fn publish_limit_gauges(&self) {
+        let limits = self.settings.limits;
+        for (name, help, value) in [
+            (
+                "latchd_client_bytes",
+                "Memory held for clients' requests, watches and replies.",
+                self.budget.used(),
+            ),
+            (
+                "latchd_client_limit_bytes",
+                "Past this, the client that holds most is dropped.",
+                self.budget.limit,
+            ),
+            ("latchd_connections_limit", "The most client connections, or 0 for no limit.", limits.total),
+        ] {
+            metrics::describe_gauge!(name, help);
+            metrics::gauge!(name).set(value as f64);
+        }
     }
 
     /// For what a client can cause at will, and so could fill the log with.

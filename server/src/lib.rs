@@ -4,8 +4,11 @@
 
 mod access;
 mod audit;
+mod budget;
 mod context;
 mod dns;
+#[doc(hidden)]
+pub mod fuzzing;
 mod grpc;
 mod http;
 mod listener;
@@ -15,6 +18,7 @@ mod settings;
 mod test_node;
 mod tls;
 mod trace;
+mod turn;
 mod zookeeper;
 
 pub use access::{Access, AccessError};

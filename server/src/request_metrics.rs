@@ -10,11 +10,25 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use latchd_core::Error;
 use parking_lot::Mutex;
 
 /// The upper bounds of every histogram of times.
 pub(crate) const SECONDS_BUCKETS: [f64; 16] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 300.0];
+
+/// Counts an error that a caller is about to get, if a limit caused it.
+pub(crate) fn note_limit(error: &Error) {
+    let limit = match error {
+        Error::TooLarge(_) => "size",
+        Error::BadPath(_) => "path",
+        Error::Limit(_) => "count",
+        Error::DiskFull => "disk",
+        Error::Overloaded => "in_flight",
+        _ => return,
+    };
+    metrics::counter!("latchd_limit_refusals_total", "limit" => limit).increment(1);
+}
 
 /// The counts of one method. Get it once and keep it.
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod access;
 mod acls;
 mod balancer;
 mod barriers;
@@ -17,12 +18,17 @@ mod credentials;
 mod discovery_client;
 mod durability;
 mod gray;
+mod disks;
+mod durability;
+mod fixtures;
 mod import;
 mod latch;
+mod limits;
 mod lock;
 mod lock_kinds;
 mod logs;
 mod oversight;
+mod parsers;
 mod port;
 mod presence;
 mod queue;

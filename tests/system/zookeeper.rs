@@ -1,6 +1,6 @@
 //! ZooKeeper's protocol, where ZooKeeper 3.8 is no oracle: bad frames, 3.9's rules, and our limits.
 
-use crate::harness::wire::{EVENT, Packet, Wire, exchange, int, request, sized};
+use crate::harness::wire::{EVENT, Packet, Wire, exchange, int, log_in, request, sized, world};
 use crate::harness::{Cluster, eventually};
 
 const NO_NODE: i32 = -101;
@@ -8,10 +8,6 @@ const NO_AUTH: i32 = -102;
 const NO_WATCHER: i32 = -121;
 const ALL: i32 = 31;
 const ALL_BUT_READ: i32 = 30;
-
-fn world(permissions: i32) -> Vec<u8> {
-    [int(1), int(permissions), sized("world"), sized("anyone")].concat()
-}
 
 fn create(path: &str, permissions: i32) -> Vec<u8> {
     request(1, &[sized(path), sized(""), world(permissions), int(0)])
@@ -27,10 +23,6 @@ fn get(path: &str) -> Vec<u8> {
 
 fn watch(path: &str) -> Vec<u8> {
     request(3, &[sized(path), vec![1]])
-}
-
-fn log_in(credentials: &str) -> Vec<u8> {
-    request(100, &[int(0), sized("digest"), sized(credentials)])
 }
 
 fn event(kind: i32, path: &str) -> Option<Packet> {

@@ -107,9 +107,19 @@ async fn lead(member: &Member, term: u64) {
     tokio::join!(
         clocks::run(member, term),
         reaper::run(member, term),
+        call_for_digests(member, term),
         finish_change(member),
         yield_when_full(member)
     );
+}
+
+async fn call_for_digests(member: &Member, term: u64) {
+    loop {
+        sleep(member.config.digest_interval).await;
+        if !member.local.is_alone() {
+            member.decide(term, [Logged::Cluster(Decision::TakeDigest)]).await;
+        }
+    }
 }
 
 async fn finish_change(member: &Member) {

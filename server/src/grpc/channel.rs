@@ -24,6 +24,7 @@ use tonic::Code;
 
 use super::failure::{IntoFailure, failure, shutting_down};
 use crate::Context;
+use crate::budget::Charge;
 
 const MESSAGE_BYTES: usize = 256 << 10;
 /// With this much unsent, no more requests are taken.
@@ -32,13 +33,20 @@ const PAUSE_BYTES: usize = 4 << 20;
 const SLOW_READER_BYTES: usize = 96 << 20;
 /// A read that waits behind a write may turn out large, and cannot be paused once it is queued.
 const DEFERRED_READS: usize = 64;
-const OPEN_CALLS: usize = 1_000_000;
+/// About what a channel and its task take, and what each call that stays open adds.
+const CHANNEL_BYTES: usize = 8 << 10;
+const OPEN_CALL_BYTES: usize = 512;
 const REPLY_OVERHEAD: usize = size_of::<Reply>();
 
 /// A call that outlasts its first reply.
 pub(super) trait OpenCall: Send + Sync {
     /// Removes its watches. It sends nothing more.
     fn close(&self);
+
+    /// The length of the paths that it keeps. It never changes.
+    fn path_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// Why a request is not answered yet.
@@ -60,9 +68,19 @@ struct Outbox {
     reads: usize,
     end: Option<Result<(), Failure>>,
     reader: Option<Waker>,
+    open_call_bytes: usize,
+    charge: Charge,
+}
+
+fn size(call: &Arc<dyn OpenCall>) -> usize {
+    OPEN_CALL_BYTES + call.path_bytes()
 }
 
 impl Outbox {
+    fn account(&mut self) -> bool {
+        self.charge.set(CHANNEL_BYTES + self.bytes + self.open_call_bytes)
+    }
+
     fn has_room(&self) -> bool {
         self.bytes < PAUSE_BYTES && self.writes < MAX_UNANSWERED_WRITES && self.reads < DEFERRED_READS
     }
@@ -78,11 +96,13 @@ impl Outbox {
         let mut bytes = 0;
         let fits = |reply: &&Reply| {
             let fits = bytes < MESSAGE_BYTES;
-            bytes += if fits { REPLY_OVERHEAD + reply.response.len() } else { 0 };
+            let message = reply.failure.as_ref().map_or(0, |failure| failure.message.len());
+            bytes += if fits { REPLY_OVERHEAD + reply.response.len() + message } else { 0 };
             fits
         };
         let count = self.replies.iter().take_while(fits).count();
         self.bytes -= bytes;
+        self.account();
         let (session, validity) = (self.session.take(), self.validity.take());
         let any = count > 0 || session.is_some() || validity.is_some();
         any.then(|| Replies { session, validity, replies: self.replies.drain(..count).collect() })
@@ -107,8 +127,10 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(link: Link, caller: Arc<Caller>) -> Arc<Self> {
-        let (attachment, closing_session, withdraw_on_close, outbox, room, ended) = Default::default();
+    pub fn new(link: Link, caller: Arc<Caller>, charge: Charge) -> Arc<Self> {
+        let (attachment, closing_session, withdraw_on_close, room, ended) = Default::default();
+        let mut outbox = Mutex::new(Outbox { charge, ..Outbox::default() });
+        outbox.get_mut().account();
         let open = Mutex::new(Some(HashMap::default()));
         Arc::new(Self {
             link,
@@ -163,7 +185,7 @@ impl Channel {
 
     pub fn refuse(&self, id: u64, failure: Failure) {
         self.put(|outbox| {
-            outbox.bytes += REPLY_OVERHEAD;
+            outbox.bytes += REPLY_OVERHEAD + failure.message.len();
             outbox.replies.push_back(Reply { id, failure: Some(failure), ..Reply::default() });
         });
     }
@@ -187,11 +209,9 @@ impl Channel {
             return;
         }
         change(&mut outbox);
-        if outbox.bytes > SLOW_READER_BYTES {
+        if outbox.bytes > SLOW_READER_BYTES || !outbox.account() {
             metrics::counter!("latchd_slow_readers_total").increment(1);
-            let why = format!(
-                "over {SLOW_READER_BYTES} bytes of replies were left unread: connect again and resume"
-            );
+            let why = format!("{} bytes of replies were left unread: connect again and resume", outbox.bytes);
             outbox.end = Some(Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Unknown, why)));
             (outbox.replies, outbox.bytes) = Default::default();
         }
@@ -267,15 +287,29 @@ impl Channel {
     pub fn keep_open(&self, id: u64, call: Arc<dyn OpenCall>) -> Result<(), Error> {
         let replaced = match &mut *self.open.lock() {
             None => Err(Error::NoQuorum),
-            Some(open) => Error::check_room("open calls on a stream", open.len(), OPEN_CALLS)
-                .map(|()| open.insert(id, call)),
+            Some(open) => self.make_room(&call).map(|()| open.insert(id, call)),
         };
-        replaced?.inspect(|call| call.close());
+        replaced?.inspect(|call| self.give_room_back(call)).inspect(|call| call.close());
         Ok(())
     }
 
+    fn make_room(&self, call: &Arc<dyn OpenCall>) -> Result<(), Error> {
+        let mut outbox = self.outbox.lock();
+        let what = "bytes of watches and holds on one stream";
+        Error::check_room(what, outbox.open_call_bytes, outbox.charge.watch_limit())?;
+        outbox.open_call_bytes += size(call);
+        outbox.account();
+        Ok(())
+    }
+
+    fn give_room_back(&self, call: &Arc<dyn OpenCall>) {
+        let mut outbox = self.outbox.lock();
+        outbox.open_call_bytes -= size(call);
+        outbox.account();
+    }
+
     pub fn forget(&self, id: u64) -> Option<Arc<dyn OpenCall>> {
-        self.open.lock().as_mut()?.remove(&id)
+        self.open.lock().as_mut()?.remove(&id).inspect(|call| self.give_room_back(call))
     }
 
     /// Resolves when the channel has ended, and ends it when this member can serve it no longer.

@@ -6,6 +6,7 @@ use latchd_replica::AdminError;
 use tonic::Code;
 
 use crate::AccessError;
+use crate::request_metrics::note_limit;
 
 pub(super) fn failure(code: Code, reason: &str, outcome: Outcome, message: impl ToString) -> Failure {
     Failure {
@@ -22,6 +23,7 @@ pub(super) trait IntoFailure {
 
 impl IntoFailure for Error {
     fn into_failure(self) -> Failure {
+        note_limit(&self);
         let (code, reason) = match self {
             Self::NoNode(_) => (Code::NotFound, "NO_NODE"),
             Self::NodeExists(_) => (Code::AlreadyExists, "NODE_EXISTS"),

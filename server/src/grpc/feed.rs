@@ -194,4 +194,13 @@ impl<F: Feed> OpenCall for Subscription<F> {
     fn close(&self) {
         self.stop(&mut self.feed.lock());
     }
+
+    /// A feed keeps its request beside its topics.
+    fn path_bytes(&self) -> usize {
+        let length = |topic: &Topic| match topic {
+            Topic::Node(path) | Topic::Children(path) | Topic::Subtree(path) => 2 * path.as_str().len(),
+            Topic::Session(_) | Topic::Hold(..) => 0,
+        };
+        self.topics.iter().map(length).sum()
+    }
 }

@@ -60,7 +60,7 @@ struct HoldResponse {
 
 pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
     or_refuse(Incoming::accept(context.clone(), request).and_then(|incoming| {
-        let channel = Channel::new(incoming.link()?, incoming.caller.clone());
+        let channel = incoming.channel()?;
         let output = drive(context, channel.clone(), converse(incoming, route, channel.clone()));
         Ok(respond_with(
             output.map_ok(move |replies| stream::iter(events(&channel, replies)).map(Ok)).try_flatten(),

@@ -16,10 +16,14 @@ use super::routes::Table;
 use super::session::{self, Heartbeats};
 use super::transport::{Incoming, drive, or_refuse, respond_with};
 use crate::Context;
+use crate::turn::Turn;
+
+/// After this much, the stream is not read until all is answered, so that one cannot fill the log's queue.
+const UNSETTLED_BYTES: usize = 8 << 20;
 
 pub(super) async fn serve(context: Arc<Context>, table: Arc<Table>, request: Request) -> Response {
     or_refuse(Incoming::accept(context.clone(), request).and_then(|incoming| {
-        let channel = Channel::new(incoming.link()?, incoming.caller.clone());
+        let channel = incoming.channel()?;
         Ok(respond_with(drive(context, channel.clone(), converse(incoming, table, channel))))
     }))
 }
@@ -34,10 +38,15 @@ async fn converse(mut incoming: Incoming, table: Arc<Table>, channel: Arc<Channe
     }
     let heartbeats = Heartbeats::default();
     let taking = async {
-        let mut next = Some(first);
+        let (mut next, mut turn, mut unsettled) = (Some(first), Turn::new(), 0);
         while let Some(calls) = next {
             calls.heartbeat.inspect(|heartbeat| heartbeats.ask(heartbeat.id));
-            take(&table, &channel, calls).await.map_err(Error::into_failure)?;
+            unsettled += calls.calls.iter().map(|call| call.request.len()).sum::<usize>();
+            take(&table, &channel, calls, &mut turn).await.map_err(Error::into_failure)?;
+            if unsettled > UNSETTLED_BYTES {
+                channel.settled().await;
+                unsettled = 0;
+            }
             next = incoming.next().await?;
         }
         channel.settled().await;
@@ -52,10 +61,12 @@ async fn converse(mut incoming: Incoming, table: Arc<Table>, channel: Arc<Channe
 }
 
 /// One barrier serves all the reads of a message.
-async fn take(table: &Table, channel: &Arc<Channel>, calls: Calls) -> Result<(), Error> {
+async fn take(table: &Table, channel: &Arc<Channel>, calls: Calls, turn: &mut Turn) -> Result<(), Error> {
+    turn.resume();
     let (arrived, answered_below, mut fresh) = (Instant::now(), RequestId(calls.answered_below), false);
     channel.attachment().inspect(|by| channel.link.touch(by.session));
     for asked in &calls.calls {
+        turn.share().await;
         if !channel.has_room() {
             channel.room().await;
         }

@@ -14,6 +14,7 @@ use latchd_core::{Caller, Error};
 use latchd_proto::MAX_REQUEST_BYTES;
 use latchd_proto::v1::{Failure, Outcome, Replies};
 use latchd_replica::Link;
+use parking_lot::Mutex;
 use prost::Message;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBody, EncodeBuf, Encoder};
 use tonic::{Code, Status, Streaming};
@@ -22,7 +23,11 @@ use tracing::Instrument;
 
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::{IntoFailure, shutting_down};
+use crate::budget::{Account, Charge};
 use crate::{AccessError, Context};
+
+/// About what hyper, tonic and a channel keep for any open call.
+const CALL_BYTES: usize = 16 << 10;
 
 /// Leaves messages encoded.
 struct Raw;
@@ -52,6 +57,9 @@ pub(super) struct Incoming {
     pub caller: Arc<Caller>,
     pub headers: HeaderMap,
     messages: Streaming<Bytes>,
+    account: Option<Arc<Account>>,
+    /// How much has arrived since the last whole message.
+    unread: Arc<Mutex<(usize, Charge)>>,
 }
 
 impl Incoming {
@@ -64,8 +72,24 @@ impl Incoming {
         let caller = context.access.caller_of_request(&parts).map_err(AccessError::into_failure)?;
         // tonic takes a cancelled stream for one that was closed cleanly, and only that may free a hold.
         let body = body.map_err(|error| Status::unavailable(error.to_string()));
+        let account = parts.extensions.get::<Arc<Account>>().cloned();
+        let mut charge = account.as_ref().map(Account::charge).unwrap_or_default();
+        charge.set(CALL_BYTES);
+        let unread = Arc::new(Mutex::new((0, charge)));
+        let arriving = unread.clone();
+        let body = body.map_frame(move |frame| {
+            let (bytes, charge) = &mut *arriving.lock();
+            *bytes += frame.data_ref().map_or(0, Bytes::len);
+            charge.set(CALL_BYTES + *bytes);
+            frame
+        });
         let messages = Streaming::new_request(Raw, body, None, Some(MAX_REQUEST_BYTES));
-        Ok(Self { context, caller, headers: parts.headers, messages })
+        Ok(Self { context, caller, headers: parts.headers, messages, account, unread })
+    }
+
+    pub fn channel(&self) -> Result<Arc<Channel>, Failure> {
+        let charge = self.account.as_ref().map(Account::charge).unwrap_or_default();
+        Ok(Channel::new(self.link()?, self.caller.clone(), charge))
     }
 
     pub fn link(&self) -> Result<Link, Failure> {
@@ -77,7 +101,9 @@ impl Incoming {
 
     /// `None` when the caller has closed its side cleanly.
     pub async fn next_raw(&mut self) -> Result<Option<Bytes>, Failure> {
-        self.messages.message().await.map_err(|status| match status.code() {
+        let message = self.messages.message().await;
+        self.unread.lock().0 = 0;
+        message.map_err(|status| match status.code() {
             Code::OutOfRange => {
                 Error::TooLarge(format!("the message is larger than the limit of {MAX_REQUEST_BYTES} bytes"))
                     .into_failure()

@@ -28,7 +28,7 @@ pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Req
 async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> Result<Response, Failure> {
     let mut incoming = Incoming::accept(context.clone(), request)?;
     let (request, id) = (incoming.first_raw().await?, request_id(&incoming)?);
-    let channel = Channel::new(incoming.link()?, incoming.caller.clone());
+    let channel = incoming.channel()?;
     if let Some(by) =
         session::of_metadata(&incoming.headers, &channel.link).await.map_err(Error::into_failure)?
     {

@@ -31,6 +31,7 @@ static RECORDER: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     counter!("latchd_connections_refused_total", "reason" => "limit").increment(0);
     counter!("latchd_failed_logins_total").increment(0);
     counter!("latchd_slow_readers_total").increment(0);
+    describe_counter!("latchd_limit_refusals_total", "Requests refused at a limit, by its kind.");
     handle
 });
 
@@ -66,6 +67,7 @@ async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, String) {
 
 async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
     context.replica.publish_gauges();
+    context.publish_limit_gauges();
     crate::grpc::publish_gauges(&context);
     let text = format!("{}{}", RECORDER.render(), context.requests);
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)

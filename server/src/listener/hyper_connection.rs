@@ -1,18 +1,22 @@
 //! One HTTP/1 or HTTP/2 connection.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::response::Response;
 use axum::{Extension, Router};
 use futures_util::future::BoxFuture;
+use http_body_util::BodyExt;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tower::Layer;
+use tower::ServiceBuilder;
 
 use super::Peer;
 use crate::Context;
+use crate::budget::Account;
 
 const STREAM_WINDOW: u32 = 4 << 20;
 const CONNECTION_WINDOW: u32 = 16 << 20;
@@ -25,10 +29,17 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) fn serve(
     io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     peer: Peer,
+    account: Arc<Account>,
     routes: Router,
     context: &Context,
 ) -> BoxFuture<'_, ()> {
-    let service = TowerToHyperService::new(Extension(peer).layer(routes));
+    let service = ServiceBuilder::new().layer(Extension(peer)).layer(Extension(account.clone()));
+    // hyper keeps what a slow reader has not taken, for each of thousands of streams.
+    let charge_frames = move |response: Response| {
+        let account = account.clone();
+        response.map(|body| body.map_frame(move |frame| frame.map_data(|data| account.attach(data))))
+    };
+    let service = TowerToHyperService::new(service.map_response(charge_frames).service(routes));
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(context.settings.limits.handshake);
     builder

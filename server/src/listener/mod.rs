@@ -12,13 +12,15 @@ use std::time::Duration;
 pub(crate) use admission::Admission;
 use axum::Router;
 use latchd_replica::config::PeerTls;
-use protocol::{HTTP2_PREFACE_BYTES, Protocol, TLS_HANDSHAKE};
+pub(crate) use protocol::Protocol;
+use protocol::{HTTP2_PREFACE_BYTES, TLS_HANDSHAKE};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::Context;
+use crate::budget::Account;
 use crate::settings::Endpoint;
 use crate::tls::{self, Tls};
 use crate::zookeeper::ZooKeeperDoor;
@@ -27,6 +29,7 @@ use crate::zookeeper::ZooKeeperDoor;
 const BACKLOG: u32 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const LINGER: Duration = Duration::from_secs(1);
+const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
 
 /// The other end of a connection. Every HTTP and gRPC request has one in its extensions.
 #[derive(Clone, Debug)]
@@ -133,7 +136,12 @@ impl Port {
             Ok(seat) => {
                 let port = self.clone();
                 connections.spawn(async move {
-                    port.converse(stream, address).await;
+                    let account = port.context.budget.open();
+                    tokio::select! {
+                        biased;
+                        () = account.0.evicted() => port.context.note_refusal(address, "memory", EVICTED),
+                        () = port.converse(stream, address, &account.0) => {}
+                    }
                     drop(seat);
                 });
             }
@@ -147,7 +155,7 @@ impl Port {
         }
     }
 
-    async fn converse(&self, stream: TcpStream, address: SocketAddr) {
+    async fn converse(&self, stream: TcpStream, address: SocketAddr, account: &Arc<Account>) {
         let patience = self.context.settings.limits.handshake;
         let opening = timeout(patience, self.open(stream, address));
         let (mut socket, peer, wish) = match self.context.stopping.run_until_cancelled(opening).await {
@@ -164,9 +172,16 @@ impl Port {
         let (reason, problem) = match (wish, &self.zookeeper) {
             (Ok(Protocol::Http1 | Protocol::Http2), _) => {
                 let io = tokio::io::join(socket.reader, socket.writer);
-                return hyper_connection::serve(io, peer, self.routes.clone(), &self.context).await;
+                return hyper_connection::serve(
+                    io,
+                    peer,
+                    account.clone(),
+                    self.routes.clone(),
+                    &self.context,
+                )
+                .await;
             }
-            (Ok(Protocol::ZooKeeper), Some(door)) => return door.serve(socket, peer).await,
+            (Ok(Protocol::ZooKeeper), Some(door)) => return door.serve(socket, peer, account).await,
             (Ok(Protocol::FourLetterWord), Some(door)) => {
                 let mut word = [0; 4];
                 if socket.reader.read_exact(&mut word).await.is_ok() {

@@ -9,7 +9,7 @@ pub(super) const HTTP2_PREFACE_BYTES: usize = 24;
 const CONNECT_REQUEST_BYTES: RangeInclusive<u32> = 28..=256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Protocol {
+pub(crate) enum Protocol {
     Http1,
     Http2,
     ZooKeeper,

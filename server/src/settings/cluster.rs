@@ -58,6 +58,7 @@ fn read_storage(keys: &mut Keys) -> Result<Config, SettingsError> {
     config.log_dir = keys.text("dataLogDir")?.map_or(config.log_dir, PathBuf::from);
     config.container_grace =
         keys.duration("znode.container.checkIntervalMs")?.unwrap_or(config.container_grace);
+    config.digest_interval = keys.duration("latchd.digestInterval")?.unwrap_or(config.digest_interval);
     if let Some(count) = keys.parse::<usize>("autopurge.snapRetainCount", "a number of snapshots")? {
         config.snapshots_kept = count.max(1);
     }

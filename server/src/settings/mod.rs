@@ -13,6 +13,7 @@ mod tests;
 mod tls;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
@@ -65,12 +66,13 @@ pub(crate) struct SessionBounds {
     pub max: Duration,
 }
 
-/// Zero means no limit, as in ZooKeeper.
+/// A count of zero means no limit, as in ZooKeeper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ConnectionLimits {
     pub per_address: usize,
     pub total: usize,
     pub handshake: Duration,
+    pub client_bytes: NonZeroUsize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -187,11 +189,13 @@ impl SessionBounds {
 
 impl ConnectionLimits {
     fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
+        const CLIENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 << 30).unwrap();
         const COUNT: &str = "a number of connections, or 0 for no limit";
         Ok(Self {
             per_address: keys.parse("maxClientCnxns", COUNT)?.unwrap_or(4096),
             total: keys.parse("maxCnxns", COUNT)?.unwrap_or(65_536),
             handshake: keys.duration("latchd.handshakeTimeout")?.unwrap_or(Duration::from_secs(10)),
+            client_bytes: keys.parse("latchd.maxClientBytes", "a number of bytes")?.unwrap_or(CLIENT_BYTES),
         })
     }
 }

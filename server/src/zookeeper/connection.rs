@@ -21,6 +21,7 @@ use super::request::Read;
 use super::tally::Tally;
 use super::watches::{Watches, Watching};
 use crate::MethodMetrics;
+use crate::budget::{Account, Charge};
 
 const KEPT_BUFFER: usize = 128 << 10;
 
@@ -30,6 +31,7 @@ pub(super) struct Connection {
     pub timeout: Duration,
     pub established: SystemTime,
     pub shared: Mutex<Shared>,
+    pub account: Arc<Account>,
     read_only: bool,
     methods: Arc<[Arc<MethodMetrics>]>,
     has_output: Notify,
@@ -46,6 +48,7 @@ pub(super) struct Shared {
     /// The client has asked to close its session, and waits for the reply.
     pub closing: bool,
     awaited: bool,
+    charge: Charge,
 }
 
 /// Requests that wait in the replica for their turn.
@@ -76,13 +79,17 @@ impl Connection {
         session: &Session,
         caller: Arc<Caller>,
         methods: Arc<[Arc<MethodMetrics>]>,
+        account: Arc<Account>,
     ) -> Arc<Self> {
+        let charge = account.charge();
+        let watches = Watches::up_to(charge.watch_limit());
         Arc::new(Self {
             address,
             attachment: session.attachment,
             timeout: session.timeout,
             established: SystemTime::now(),
-            shared: Mutex::new(Shared { caller, ..Shared::default() }),
+            shared: Mutex::new(Shared { caller, watches, charge, ..Shared::default() }),
+            account,
             read_only: session.link.is_none(),
             methods,
             has_output: Notify::new(),
@@ -103,6 +110,10 @@ impl Connection {
         let mut shared = self.shared.lock();
         let was_empty = shared.outbox.bytes.is_empty();
         change(&mut shared);
+        let held = shared.outbox.bytes.capacity() + shared.watches.bytes + shared.queued.bytes;
+        if !shared.charge.set(held) {
+            (shared.outbox.bytes, shared.outbox.ended) = (Vec::new(), true);
+        }
         let has_output = shared.outbox.ended || (was_empty && !shared.outbox.bytes.is_empty());
         let awaited = std::mem::take(&mut shared.awaited);
         drop(shared);
@@ -176,13 +187,14 @@ impl Connection {
 
     /// Sends all that has gathered in one write, again and again, until the connection has ended.
     pub async fn send_to(&self, writer: &mut (impl AsyncWrite + Unpin)) {
-        let mut sending = Vec::new();
+        let (mut sending, mut charge) = (Vec::new(), self.account.charge());
         loop {
             let mut ended = false;
             self.update(|shared| {
                 std::mem::swap(&mut sending, &mut shared.outbox.bytes);
                 ended = shared.outbox.ended;
             });
+            charge.set(sending.capacity());
             let idle = sending.is_empty();
             if !idle && (writer.write_all(&sending).await.is_err() || writer.flush().await.is_err()) || ended
             {

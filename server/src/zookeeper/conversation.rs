@@ -18,6 +18,7 @@ use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
 use super::{FAREWELL, reconfig};
 use crate::Context;
+use crate::turn::Turn;
 
 // Past any of these, the connection is not read until it has caught up.
 const QUEUED_REQUESTS: usize = 4096;
@@ -78,8 +79,11 @@ impl Conversation<'_> {
         reader: &mut (impl AsyncRead + Unpin),
         pings: &mpsc::Sender<Ticket>,
     ) -> Option<()> {
+        let (mut turn, mut charge) = (Turn::new(), self.connection.account.charge());
         loop {
             let arrived = Instant::now();
+            turn.resume();
+            charge.set(frames.capacity());
             while let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? {
                 let ahead = self.connection.until(has_room).await?;
                 let (ticket, request) =
@@ -99,6 +103,7 @@ impl Conversation<'_> {
                     // Boxed, since these are rare and their futures large.
                     (other, _) => Box::pin(self.take_alone(other, ticket, queued)).await?,
                 }
+                turn.share().await;
             }
             match self.link {
                 Some(link) => {

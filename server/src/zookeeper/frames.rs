@@ -30,6 +30,10 @@ impl Frames {
         Ok(frame)
     }
 
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// Waits for more bytes. `None` means that the stream is over.
     pub async fn fill(&mut self, reader: &mut (impl AsyncRead + Unpin)) -> Option<()> {
         let (capacity, was_full) = (self.bytes.capacity(), self.bytes.len() == self.bytes.capacity());

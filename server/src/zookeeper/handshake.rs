@@ -23,7 +23,7 @@ pub(super) struct Session {
     password: Password,
 }
 
-struct Hello {
+pub(super) struct Hello {
     seen: Zxid,
     timeout: Duration,
     resume: Option<SessionId>,
@@ -34,7 +34,7 @@ struct Hello {
 }
 
 impl Hello {
-    fn decode(mut frame: Reader<'_>) -> Result<Self, Malformed> {
+    pub fn decode(mut frame: Reader<'_>) -> Result<Self, Malformed> {
         frame.int()?;
         Ok(Self {
             seen: Zxid(frame.long()?.try_into().unwrap_or(0)),

@@ -12,6 +12,7 @@ mod read;
 mod reconfig;
 mod reply;
 mod request;
+mod stream;
 mod tally;
 mod watches;
 mod words;
@@ -26,9 +27,11 @@ use frames::Frames;
 pub(crate) use members::publish_members;
 use op::Op;
 use parking_lot::Mutex;
+pub use stream::decode_stream;
 use tally::Tally;
 use tokio::time::timeout;
 
+use crate::budget::Account;
 use crate::listener::Socket;
 use crate::{Context, MethodMetrics, Peer};
 
@@ -72,7 +75,7 @@ impl ZooKeeperDoor {
         Arc::new(Self { context, methods, started: Instant::now(), registry: Mutex::default() })
     }
 
-    pub async fn serve(&self, mut socket: Socket, peer: Peer) {
+    pub async fn serve(&self, mut socket: Socket, peer: Peer, account: &Arc<Account>) {
         let context = &*self.context;
         let mut frames = Frames::default();
         let greeting = timeout(
@@ -87,7 +90,8 @@ impl ZooKeeperDoor {
             Some(Ok(None)) | None => return,
         };
         let caller = Arc::new(context.access.before_login(&peer));
-        let connection = Connection::new(peer.address, &session, caller.clone(), self.methods.clone());
+        let connection =
+            Connection::new(peer.address, &session, caller.clone(), self.methods.clone(), account.clone());
         let _registration = self.register(&connection);
         context.replica.read(|view| connection.follow_session(view));
         {

@@ -94,6 +94,7 @@ pub(super) enum Code {
 
 impl From<Error> for Code {
     fn from(error: Error) -> Self {
+        crate::request_metrics::note_limit(&error);
         match error {
             Error::NoNode(_) => Self::NoNode,
             Error::NodeExists(_) => Self::NodeExists,

@@ -1,6 +1,8 @@
 //! Decodes requests into the tree's own terms.
 
-use latchd_core::{Acl, Caller, Create, Data, Error, Lifetime, Path, Permissions, SessionId, Step, Target};
+use latchd_core::{
+    Acl, Caller, Create, Data, Error, Lifetime, Path, Permissions, SessionId, Step, Target, TransactionSize,
+};
 use latchd_core::{Version, Zxid};
 use smallvec::{SmallVec, smallvec};
 
@@ -82,7 +84,16 @@ impl<'a> Decoder<'a, '_> {
                 Request::Write { steps: smallvec![self.step(op)?], ops: Vec::new() }
             }
             Multi => {
-                let (ops, steps) = self.multi(Self::step)?.into_iter().unzip();
+                let (mut size, mut fits) = (TransactionSize::default(), Ok(()));
+                let parts = self.multi(|this, op| {
+                    let step = this.step(op)?;
+                    fits = size.add(&step);
+                    if fits.is_ok() { Ok(step) } else { Err(Malformed) }
+                });
+                if let Err(error) = fits {
+                    return Ok(Request::Read(Read::Refused(error.into())));
+                }
+                let (ops, steps) = parts?.into_iter().unzip();
                 Request::Write { steps, ops }
             }
             Sync => Request::Sync(self.body.text()?),
@@ -111,7 +122,7 @@ impl<'a> Decoder<'a, '_> {
 
     fn multi<T>(
         &mut self,
-        part: fn(&mut Self, Op) -> Result<T, Malformed>,
+        mut part: impl FnMut(&mut Self, Op) -> Result<T, Malformed>,
     ) -> Result<Vec<(Op, T)>, Malformed> {
         let mut parts = Vec::new();
         loop {

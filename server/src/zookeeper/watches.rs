@@ -11,8 +11,6 @@ use super::op::Code;
 use super::outbox::{EventType, Outbox};
 use super::request::Watched;
 
-/// What one connection's watches may take. With short paths, that is some 800,000 of them.
-const WATCH_BYTES: usize = 128 << 20;
 const BYTES_A_WATCH: usize = 128;
 
 /// A set of the kinds of watch on one path.
@@ -70,10 +68,15 @@ impl BitOr for Modes {
 #[derive(Default)]
 pub(super) struct Watches {
     by_path: HashMap<Path, Modes>,
-    bytes: usize,
+    pub bytes: usize,
+    limit: usize,
 }
 
 impl Watches {
+    pub fn up_to(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Modes)> {
         self.by_path.iter().map(|(path, modes)| (path, *modes))
     }
@@ -96,8 +99,8 @@ impl<W: Watcher + 'static> Watching<'_, W> {
     }
 
     pub fn add(&mut self, path: &Path, modes: Modes) -> Result<(), Code> {
-        if self.watches.bytes > WATCH_BYTES && !self.has(path.as_str(), Modes::ANY) {
-            return Err(Code::QuotaExceeded);
+        if self.watches.bytes >= self.watches.limit && !self.has(path.as_str(), Modes::ANY) {
+            Error::check_room("bytes of watches on one connection", self.watches.bytes, self.watches.limit)?;
         }
         let set = self.watches.by_path.entry(path.clone()).or_insert_with(|| {
             self.watches.bytes += BYTES_A_WATCH + path.as_str().len();

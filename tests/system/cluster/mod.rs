@@ -10,6 +10,7 @@ mod network;
 mod partition;
 mod stub;
 mod trust;
+mod zookeeper;
 
 use std::fs;
 use std::time::Duration;
@@ -58,7 +59,7 @@ impl Member {
     }
 
     /// A client of this member alone.
-    async fn client(&self) -> Client {
+    pub async fn client(&self) -> Client {
         self.builder(Builder::only_given_servers).connect().await.unwrap()
     }
 
@@ -67,7 +68,7 @@ impl Member {
     }
 
     /// Leaves the stopped member as if with a new disk.
-    fn wipe(&self) {
+    pub fn wipe(&self) {
         fs::remove_dir_all(self.data_dir()).unwrap();
         fs::create_dir(self.data_dir()).unwrap();
         fs::write(self.data_dir().join("myid"), self.id.to_string()).unwrap();

@@ -2,6 +2,7 @@
 //! test's own, and ends when dropped.
 
 mod cluster;
+pub mod files;
 pub mod history;
 mod port;
 mod process;

@@ -1,5 +1,7 @@
 //! A bare client of ZooKeeper's protocol, for what no library would send.
 
+use std::time::Duration;
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -21,6 +23,18 @@ pub struct Packet {
     pub body: Vec<u8>,
 }
 
+impl Packet {
+    /// Among the parts of a `multi`, or that of the whole.
+    pub fn first_error(&self) -> i32 {
+        if ![14, 22].contains(&self.xid) || !self.body.starts_with(&[0xff, 0xff, 0xff, 0xff, 0]) {
+            return self.error;
+        }
+        let mut errors =
+            self.body.chunks_exact(13).map(|part| i32::from_be_bytes(part[9..].try_into().unwrap()));
+        errors.find(|error| *error != 0).unwrap()
+    }
+}
+
 pub fn int(number: i32) -> Vec<u8> {
     number.to_be_bytes().into()
 }
@@ -32,6 +46,21 @@ pub fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 pub fn request(op: i32, fields: &[Vec<u8>]) -> Vec<u8> {
     sized([int(op), int(op), fields.concat()].concat())
+}
+
+/// The ACL that gives everyone these permissions.
+pub fn world(permissions: i32) -> Vec<u8> {
+    [int(1), int(permissions), sized("world"), sized("anyone")].concat()
+}
+
+pub fn log_in(credentials: &str) -> Vec<u8> {
+    request(100, &[int(0), sized("digest"), sized(credentials)])
+}
+
+/// A `multi` (14) or a `multiRead` (22) of these operations and their bodies.
+pub fn multi(op: i32, parts: impl IntoIterator<Item = (i32, Vec<u8>)>) -> Vec<u8> {
+    let parts: Vec<_> = parts.into_iter().flat_map(|(op, body)| [int(op), vec![0], int(-1), body]).collect();
+    request(op, &[parts.concat(), int(-1), vec![1], int(-1)])
 }
 
 /// Sends the bytes on a new connection, and gives all that comes back before it is closed.
@@ -48,12 +77,33 @@ impl Wire {
         Self::connect(address, 0, [0; 8], &[0; 16]).await.unwrap()
     }
 
+    /// With a session of this timeout.
+    pub async fn lasting(address: &str, timeout: Duration) -> Self {
+        Self::greet(address, 0, timeout, [0; 8], &[0; 16]).await.unwrap()
+    }
+
     /// None if the server hangs up. A session of zero in the result means that it has expired.
     pub async fn connect(address: &str, seen_zxid: u64, session: [u8; 8], password: &[u8]) -> Option<Self> {
+        Self::greet(address, seen_zxid, Duration::from_secs(40), session, password).await
+    }
+
+    async fn greet(
+        address: &str,
+        seen_zxid: u64,
+        timeout: Duration,
+        session: [u8; 8],
+        password: &[u8],
+    ) -> Option<Self> {
         let stream = TcpStream::connect(address).await.unwrap();
         let mut wire = Self { stream, session, password: Vec::new() };
-        let hello =
-            [int(0), seen_zxid.to_be_bytes().into(), int(40_000), session.into(), sized(password), vec![0]];
+        let hello = [
+            int(0),
+            seen_zxid.to_be_bytes().into(),
+            int(timeout.as_millis() as i32),
+            session.into(),
+            sized(password),
+            vec![0],
+        ];
         wire.send(&sized(hello.concat())).await;
         let reply = wire.frame().await?;
         Some(Self { session: reply[8..16].try_into().unwrap(), password: reply[20..36].into(), ..wire })
@@ -77,6 +127,11 @@ impl Wire {
         let reply = self.receive().await.unwrap();
         assert_eq!(int(reply.xid), request[4..8], "{reply:?} came first");
         reply.error
+    }
+
+    pub async fn call_multi(&mut self, request: &[u8]) -> i32 {
+        self.send(request).await;
+        self.receive().await.unwrap().first_error()
     }
 
     async fn frame(&mut self) -> Option<Vec<u8>> {

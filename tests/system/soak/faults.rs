@@ -163,7 +163,7 @@ async fn histories_stay_linearizable() {
             cluster.leader().await;
             round.check(&cluster, &client, &mut tally).await;
             for member in &cluster.members {
-                assert_eq!(member.metric("latchd_state_divergence").await, 0, "on member {}", member.id);
+                assert!(!member.log().contains("state differs"), "on member {}", member.id);
             }
         }
         println!("no violation in {:.0?}: {tally:?}", began.elapsed());

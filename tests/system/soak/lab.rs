@@ -8,7 +8,8 @@ use crate::harness::{Cluster, Member, shell};
 
 pub const MEMBERS: u64 = 3;
 /// Snapshots are frequent, so that a member that returns often needs one.
-const SETTINGS: &str = "latchd.clusterSecret=only for this test\nsnapSizeLimitInKb=32\n";
+const SETTINGS: &str =
+    "latchd.clusterSecret=only for this test\nsnapSizeLimitInKb=32\nlatchd.digestInterval=1s\n";
 
 /// Only for use in a sandbox.
 pub async fn start() -> Cluster {

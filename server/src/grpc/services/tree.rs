@@ -1,4 +1,6 @@
-use latchd_core::{Committed, Create, Data, Effect, Error, Lifetime, Path, Step, Target, Version};
+use latchd_core::{
+    Committed, Create, Data, Effect, Error, Lifetime, Path, Step, Target, TransactionSize, Version,
+};
 use latchd_proto::v1::operation::Operation;
 use latchd_proto::v1::{self, *};
 use latchd_recipes::Plan;
@@ -45,9 +47,11 @@ pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, request: TransactRequest| {
         let mut plan = request.fences.into_iter().map(convert::fence).collect::<Result<Plan, _>>()?;
         // An operation may take several steps, and its result is that of the last.
-        let mut last_steps = Vec::new();
+        let (mut last_steps, mut size) = (Vec::new(), TransactionSize::default());
         for operation in request.operations {
-            plan.extend(steps(call, operation.operation)?);
+            let steps = steps(call, operation.operation)?;
+            steps.iter().try_for_each(|step| size.add(step))?;
+            plan.extend(steps);
             last_steps.push(plan.len() - 1);
         }
         Ok((plan, move |done: &Committed| TransactResponse {

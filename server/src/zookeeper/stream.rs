@@ -1,0 +1,34 @@
+//! The codec by itself, with no server behind it.
+
+use futures_util::FutureExt;
+use latchd_core::{Caller, SessionId};
+
+use super::frames::Frames;
+use super::handshake::Hello;
+use super::jute::{Malformed, Reader};
+use super::op::Op;
+use super::request::Decoder;
+
+/// Whether this is a handshake and then well-formed requests, of which the last may be cut short.
+pub fn decode_stream(mut bytes: &[u8]) -> bool {
+    let (mut frames, mut greeted) = (Frames::default(), false);
+    loop {
+        let decoded = match frames.next() {
+            Ok(Some(frame)) if greeted => decode_request(Reader(frame)),
+            Ok(Some(frame)) => Hello::decode(Reader(frame)).map(|_| greeted = true),
+            Ok(None) => match frames.fill(&mut bytes).now_or_never().flatten() {
+                Some(()) => continue,
+                None => return greeted,
+            },
+            Err(_) => Err(Malformed),
+        };
+        if decoded.is_err() {
+            return false;
+        }
+    }
+}
+
+fn decode_request(mut body: Reader<'_>) -> Result<(), Malformed> {
+    let (_xid, op) = (body.int()?, Op::from_code(body.int()?).unwrap_or(Op::Unknown));
+    Decoder { body, session: SessionId(1), caller: &Caller::default() }.request(op).map(drop)
+}

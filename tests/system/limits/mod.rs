@@ -1,0 +1,29 @@
+//! Each limit, on each door, on servers whose memory is capped.
+
+mod counters;
+mod floods;
+mod requests;
+
+use rustix::process::{Resource, Rlimit, prlimit};
+
+use crate::harness::Cluster;
+
+/// On address space, of which the allocator reserves a gibibyte at the start.
+const MEMORY_CAP: u64 = 3 << 29;
+/// An unoptimised build on a busy machine takes its time over a request at the limit.
+const LONG_SESSIONS: &str = "minSessionTimeout=10m\nmaxSessionTimeout=10m\n";
+const BAD_ARGUMENTS: i32 = -8;
+const QUOTA_EXCEEDED: i32 = -125;
+
+async fn capped(size: u64, settings: &str) -> Cluster {
+    let cluster = Cluster::start(size, &format!("{LONG_SESSIONS}{settings}")).await;
+    for member in &cluster.members {
+        let cap = Rlimit { current: Some(MEMORY_CAP), maximum: Some(MEMORY_CAP) };
+        prlimit(Some(member.pid()), Resource::Data, cap).unwrap();
+    }
+    cluster
+}
+
+async fn refusals(cluster: &Cluster, limit: &str) -> u64 {
+    cluster.members[0].metric(&format!("latchd_limit_refusals_total{{limit=\"{limit}\"}}")).await
+}
