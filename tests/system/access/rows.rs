@@ -104,7 +104,8 @@ pub fn rows(name: &str) -> Vec<Row> {
         hold("rc", &[node], ask!(CampaignRequest { path, id })),
         row("r", &[leading], ask!(GetLeaderRequest { path })),
         row("r", &[leading], ask!(ObserveRequest { path })),
-        row("rwd", &[leading, standing], ask!(HandOverRequest { path, to: id })),
+        row("rw", &[leading, standing], ask!(HandOverRequest { path, to: id })),
+        row("rwd", &[leading, leading, standing], ask!(HandOverRequest { path, to: id })),
 
         row("w", &[config], ask!(PublishRequest { name })),
         row("r", &[config], ask!(GetConfigRequest { name })),
@@ -121,9 +122,9 @@ pub fn rows(name: &str) -> Vec<Row> {
         hold("c", &[provider], ask!(RegisterRequest { service, instance: Instance::from("b:1") })),
         row("wcd", &[provider], ask!(RegisterRequest { service, instance: instance(id) })),
         row("c", &[provider], ask!(RegisterPersistentRequest { service, instance: Instance::from("b:1") })),
-        row("w", &[provider], ask!(UpdateInstanceRequest { service, instance: instance(id) })),
-        row("w", &[provider], ask!(DrainRequest { service, id })),
-        row("d", &[provider], ask!(DeregisterRequest { service, id })),
+        row("rw", &[provider], ask!(UpdateInstanceRequest { service, instance: instance(id) })),
+        row("rw", &[provider], ask!(DrainRequest { service, id })),
+        row("wd", &[provider], ask!(DeregisterRequest { service, id })),
         row("r", &[provider], ask!(ListInstancesRequest { service })),
         row("", &[provider], Ask::of(ListServicesRequest::default())),
         row("r", &[provider], ask!(WatchServiceRequest { service })),
@@ -137,7 +138,7 @@ pub fn rows(name: &str) -> Vec<Row> {
         row("r", &[node], ask!(AwaitOthersRequest { path, round: 1u64 })),
 
         row("c", &[item], ask!(PutRequest { path })),
-        hold("rcd", &[item], ask!(TakeRequest { path })),
+        hold("rd", &[item], ask!(TakeRequest { path })),
         row("rd", &[item], ask!(PopRequest { path })),
         row("r", &[item], ask!(CountItemsRequest { path })),
 
