@@ -28,6 +28,7 @@ mod service;
 mod shell;
 mod signals;
 mod supervisor;
+mod threads;
 mod tree;
 mod verify;
 

@@ -9,7 +9,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 pub fn run(args: &ServeArgs) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // A member that lost one of its tasks must not serve on, whatever profile it was built with.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+    let runtime = crate::threads::runtime(args.threads)?;
     let result = runtime.block_on(serve(args));
     // A snapshot or a name lookup that is under way must not delay the exit.
     runtime.shutdown_background();

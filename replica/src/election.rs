@@ -51,6 +51,13 @@ impl Election {
         Line { election: self, term: None }
     }
 
+    /// A member that wakes late has stood still, as in one very large write, and could hear nobody.
+    fn excuse_pause(&self, late: Duration, timeout: Duration) {
+        if let Some(heard) = self.contact.lock().heard.as_mut().filter(|_| late > timeout / 8) {
+            *heard = (*heard + late + timeout / 2).min(Instant::now());
+        }
+    }
+
     /// Until when the leader is trusted, if it still is.
     fn trusts_until(&self, timeout: Duration) -> Option<Instant> {
         self.contact.lock().heard.map(|heard| heard + timeout).filter(|until| *until > Instant::now())
@@ -178,7 +185,7 @@ pub(crate) async fn run(member: Arc<Member>) {
             after_about(timeout / 16 * attempts)
         };
         tokio::select! {
-            () = sleep_until(next) => {}
+            () = sleep_until(next) => election.excuse_pause(next.elapsed(), timeout),
             () = election.leader_hung_up.notified() => {}
             () = election.weaker_candidate_asked.notified(), if attempts <= 2 => {}
         }

@@ -18,12 +18,10 @@ mod workload;
 mod zookeeper;
 
 use std::num::NonZero;
-use std::thread;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use tokio::runtime;
 
 use self::run::{Measured, Run};
 use self::session::Session;
@@ -62,16 +60,7 @@ enum Protocol {
 
 impl Bench {
     pub fn run(self, connection: &Connection, output: &Output) -> Result<()> {
-        let half_the_cores = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-        let mut runtime = match self.threads.map_or(half_the_cores, NonZero::get) {
-            1 => runtime::Builder::new_current_thread(),
-            threads => {
-                let mut builder = runtime::Builder::new_multi_thread();
-                builder.worker_threads(threads);
-                builder
-            }
-        };
-        runtime.enable_all().build()?.block_on(async {
+        crate::threads::runtime(self.threads)?.block_on(async {
             for &workload in &self.workloads {
                 let name = workload.name();
                 let Measured { per_s, p50_ms, p99_ms } = match self.protocol {

@@ -41,6 +41,9 @@ pub struct ServeArgs {
     /// The domain that services are named under [default: latchd]
     #[arg(long, env = "LATCHD_DNS_DOMAIN", value_name = "NAME")]
     pub dns_domain: Option<String>,
+    /// Threads that serve clients and peers [default: half the cores]
+    #[arg(long, env = "LATCHD_THREADS", value_name = "N")]
+    pub threads: Option<std::num::NonZero<usize>>,
     /// How log lines are written; LATCHD_LOG chooses which
     #[arg(long, env = "LATCHD_LOG_FORMAT", value_enum, default_value_t)]
     pub log_format: LogFormat,
