@@ -108,14 +108,19 @@ impl<'a> Line<'a> {
     }
 
     pub fn first(self) -> Option<(&'a Name, &'a Node)> {
-        self.claim(self.sets().filter_map(OrdSet::get_min).min()?)
+        let first = &self.sets().filter_map(OrdSet::get_min).min()?.name;
+        Some((first, self.0.child(first)?))
     }
 
     pub fn iter(self) -> impl Iterator<Item = (&'a Name, &'a Node)> {
+        self.names().filter_map(move |name| Some((name, self.0.child(name)?)))
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'a Name> {
         let mut sets: Vec<_> = self.sets().map(|set| set.iter().peekable()).collect();
         std::iter::from_fn(move || {
             let heads = sets.iter_mut().filter_map(|set| Some((*set.peek()?, set)));
-            self.claim(heads.min_by_key(|(head, _)| *head)?.1.next()?)
+            Some(&heads.min_by_key(|(head, _)| *head)?.1.next()?.name)
         })
     }
 
@@ -144,9 +149,5 @@ impl<'a> Line<'a> {
     fn sets(self) -> impl Iterator<Item = &'a OrdSet<Place>> {
         let both = self.0.annex.iter().flat_map(|annex| [&annex.line.others, &annex.line.readers]);
         both.filter(|set| !set.is_empty())
-    }
-
-    fn claim(self, place: &'a Place) -> Option<(&'a Name, &'a Node)> {
-        Some((&place.name, self.0.child(&place.name)?))
     }
 }

@@ -45,7 +45,8 @@ impl Path {
                 _ => {}
             }
         }
-        match text.chars().find(|&character| is_forbidden(character)) {
+        let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+        match (!is_plain).then(|| text.chars().find(|&character| is_forbidden(character))).flatten() {
             Some(character) => refuse(&format!("has the character U+{:04X}", u32::from(character))),
             None => Ok(Self(text.into())),
         }
@@ -107,7 +108,15 @@ fn is_forbidden(character: char) -> bool {
 }
 
 pub(crate) fn names(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|name| !name.is_empty())
+    // Names are short, so a plain loop beats the searcher that `split` sets up.
+    let mut rest = path;
+    let parts = std::iter::from_fn(move || {
+        let end = rest.bytes().position(|byte| byte == b'/').unwrap_or(rest.len());
+        let name = (!rest.is_empty()).then(|| &rest[..end]);
+        rest = rest.get(end + 1..).unwrap_or_default();
+        name
+    });
+    parts.filter(|name| !name.is_empty())
 }
 
 impl Borrow<str> for Path {

@@ -77,6 +77,10 @@ impl<'a> Reading<'a> {
         let node = self.tree().read(path)?;
         match op {
             Op::GetData => out.put_buffer(node.data.get()),
+            // Clients sort a lock's claims each time that they look, which is quickest when they are in order.
+            Op::GetChildren | Op::GetChildren2 if node.line().len() == node.child_count() => {
+                out.put_list(node.line().names(), |out, name| out.put_text(name))
+            }
             Op::GetChildren | Op::GetChildren2 => {
                 out.put_list(node.children(), |out, (name, _)| out.put_text(name))
             }
