@@ -32,6 +32,7 @@ mod parsers;
 mod port;
 mod presence;
 mod queue;
+mod readme;
 mod refusals;
 mod registry;
 mod retries;
