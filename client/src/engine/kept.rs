@@ -15,6 +15,7 @@ pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
 type Standing = Result<HoldState>;
 
 pub struct Kept {
+    engine: Arc<Engine>,
     standing: watch::Receiver<Standing>,
     /// Dropping it makes the task release the hold.
     wanted: oneshot::Sender<()>,
@@ -42,11 +43,16 @@ impl Kept {
                 }
             }
         });
-        Self { standing, wanted, task }
+        Self { engine: engine.clone(), standing, wanted, task }
     }
 
     pub fn state(&self) -> HoldState {
-        *self.standing.borrow().as_ref().unwrap_or(&HoldState::Lost)
+        match *self.standing.borrow() {
+            Err(_) => HoldState::Lost,
+            // The task may not have run since the deadline passed.
+            Ok(_) if self.engine.valid_for().is_zero() => HoldState::Suspended,
+            Ok(state) => state,
+        }
     }
 
     pub async fn lost(&self) -> Error {
