@@ -18,7 +18,6 @@ mod credentials;
 mod discovery_client;
 mod disks;
 mod durability;
-mod durability;
 mod fixtures;
 mod gray;
 mod import;

@@ -160,9 +160,11 @@ impl Routes {
                     return Ok(call.in_turn(move |channel, _| channel.refuse(id, refusal.into_failure())));
                 }
             };
-            let (steps, reply) = call.channel.link.read(|view| {
-                plan(Reading { tree: view.state().view(&caller), state: view.state() }, request)
-            })?;
+            let (steps, reply) = call
+                .channel
+                .link
+                .read(|view| plan(Reading { tree: view.state().view(&caller), state: view.state() }, request))
+                .inspect_err(|error| act.iter().for_each(|act| act.fail(error)))?;
             Ok(call.submit(call.write_as(caller, steps)?, move |channel, _, outcome| {
                 let result = outcome.map(|_| reply).map_err(Error::from);
                 channel.finish(id, if let Some(act) = act { act.end(result) } else { result });
