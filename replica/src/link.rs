@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use latchd_core::{Attachment, Command, Error, Outcome, SessionId};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -76,6 +76,11 @@ impl Link {
     /// Reads what this member has applied so far.
     pub fn read<T>(&self, read: impl FnOnce(&View<'_>) -> T) -> T {
         self.member.local.read(read)
+    }
+
+    /// Where clients reach the members, now and after each change.
+    pub fn client_addresses(&self) -> watch::Receiver<Vec<String>> {
+        self.member.local.client_addresses.subscribe()
     }
 
     /// Safe to call with or without a view.

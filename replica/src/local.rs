@@ -21,6 +21,8 @@ pub(crate) struct Local {
     pub digester: Digester,
     /// The index of the last entry applied.
     pub applied: watch::Sender<u64>,
+    /// Where clients reach the members.
+    pub client_addresses: watch::Sender<Vec<String>>,
     /// Copies of what the machine knows, for paths too hot to lock it.
     pub tree_bytes: AtomicU64,
     alone: AtomicBool,
@@ -35,6 +37,7 @@ impl Local {
             proposals: Proposals::new(id),
             digester: Digester::default(),
             applied: watch::Sender::new(0),
+            client_addresses: watch::Sender::default(),
             tree_bytes: AtomicU64::new(0),
             alone: AtomicBool::new(false),
         };
@@ -49,6 +52,15 @@ impl Local {
     pub fn publish(&self, machine: &Machine) {
         self.tree_bytes.store(machine.image.state.tree_bytes(), Ordering::Relaxed);
         self.alone.store(machine.meta.last_membership.nodes().count() == 1, Ordering::Release);
+        self.client_addresses.send_if_modified(|known| {
+            let view = View { machine, watches: &self.watches };
+            let present = || view.client_addresses().map(|(_, address)| address);
+            let has_changed = !present().eq(known.iter());
+            if has_changed {
+                *known = present().map(str::to_owned).collect();
+            }
+            has_changed
+        });
         self.applied.send_replace(machine.applied_index());
     }
 

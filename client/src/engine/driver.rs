@@ -178,6 +178,7 @@ impl Driver {
                         state.renew(sent + Duration::from_millis(validity.valid_for_ms.into()));
                         self.servers.learn(&link.address, validity.members);
                     }
+                    self.servers.learn(&link.address, message.members);
                     state.receive(message.replies)?;
                 }
             }

@@ -60,6 +60,7 @@ pub(super) enum Pending {
 struct Outbox {
     session: Option<SessionInfo>,
     validity: Option<Validity>,
+    members: Vec<String>,
     replies: VecDeque<Reply>,
     bytes: usize,
     scratch: BytesMut,
@@ -103,9 +104,10 @@ impl Outbox {
         let count = self.replies.iter().take_while(fits).count();
         self.bytes -= bytes;
         self.account();
-        let (session, validity) = (self.session.take(), self.validity.take());
-        let any = count > 0 || session.is_some() || validity.is_some();
-        any.then(|| Replies { session, validity, replies: self.replies.drain(..count).collect() })
+        let (session, validity, members) =
+            (self.session.take(), self.validity.take(), std::mem::take(&mut self.members));
+        let any = count > 0 || session.is_some() || validity.is_some() || !members.is_empty();
+        any.then(|| Replies { session, validity, members, replies: self.replies.drain(..count).collect() })
     }
 }
 
@@ -196,6 +198,15 @@ impl Channel {
 
     pub fn send_validity(&self, validity: Validity) {
         self.put(|outbox| outbox.validity = Some(validity));
+    }
+
+    /// Tells of each change of members at once, since all that the client knows may go before its next heartbeat.
+    pub async fn follow_members(&self) {
+        let mut addresses = self.link.client_addresses();
+        while addresses.changed().await.is_ok() {
+            let members = addresses.borrow_and_update().clone();
+            self.put(|outbox| outbox.members = members);
+        }
     }
 
     /// Ends the whole channel, after what it has queued.

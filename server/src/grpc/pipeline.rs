@@ -56,6 +56,7 @@ async fn converse(mut incoming: Incoming, table: Arc<Table>, channel: Arc<Channe
     tokio::select! {
         biased;
         ended = taking => ended,
+        () = channel.follow_members() => Ok(()),
         error = heartbeats.answer(&channel) => Err(error.into_failure()),
     }
 }

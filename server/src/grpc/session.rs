@@ -158,11 +158,7 @@ pub(super) async fn of_metadata(headers: &HeaderMap, link: &Link) -> Result<Opti
 pub(super) fn validity(link: &Link, id: u64, timeout: Duration) -> Validity {
     // A tenth is kept back for clocks that run at different speeds.
     let valid_for_ms = (timeout - timeout / 10).as_millis() as u32;
-    Validity {
-        id,
-        valid_for_ms,
-        members: link.read(|view| view.client_addresses().map(|(_, at)| at.to_owned()).collect()),
-    }
+    Validity { id, valid_for_ms, members: link.client_addresses().borrow().clone() }
 }
 
 /// Answers a stream's heartbeats beside its calls. When they come faster than rounds, the newest is answered.
