@@ -204,13 +204,17 @@ impl<T> Guard<T> {
 
     /// Waits until the state differs from `known`, and gives the new one. It never leaves `Lost`.
     pub async fn changed(&self, known: HoldState) -> HoldState {
+        self.changed_checking_every(CLOCK_CHECK, known).await
+    }
+
+    pub(super) async fn changed_checking_every(&self, period: Duration, known: HoldState) -> HoldState {
         let mut progress = self.hold.progress.clone();
         loop {
             progress.mark_unchanged();
             match self.state() {
                 state if state != known => return state,
                 HoldState::Lost => std::future::pending().await,
-                _ => drop(timeout(self.valid_for().min(CLOCK_CHECK), progress.changed()).await),
+                _ => drop(timeout(self.valid_for().min(period), progress.changed()).await),
             }
         }
     }

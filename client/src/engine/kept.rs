@@ -83,7 +83,8 @@ async fn keep<T>(
             let mut state = HoldState::Held;
             while state != HoldState::Lost {
                 report.send_modify(|standing| *standing = Ok(state));
-                state = guard.changed(state).await;
+                // Nobody works under it, so it can learn of a suspend late, and thousands cost nothing.
+                state = guard.changed_checking_every(Duration::MAX, state).await;
             }
             let loss = guard.lost().await;
             if loss.kind() != ErrorKind::SessionExpired {
