@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use openraft::ServerState;
-use openraft::raft::{TransferLeaderRequest, VoteRequest, VoteResponse};
+use openraft::raft::{TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -126,6 +126,15 @@ impl Member {
             self.election.contact.lock().hear(term);
         }
         Some(response)
+    }
+
+    /// The old leader hangs up as it steps down, which must not start a campaign against its successor.
+    pub async fn answer_hand_over(
+        &self,
+        request: TransferLeaderRequest<Types>,
+    ) -> Option<TransferLeaderResponse<Types>> {
+        self.election.contact.lock().hear(request.from_leader().leader_id.term + 1);
+        self.raft.handle_transfer_leader(request).await.ok()
     }
 
     fn may_campaign(&self) -> bool {

@@ -110,7 +110,7 @@ async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Res
         Request::PreVote(request) => Response::Vote(member.answer_pre_vote(request).await?),
         Request::Vote(request) => Response::Vote(member.answer_vote(request).await?),
         Request::TransferLeader(request) if !member.peers.admission.is_newcomer() => {
-            Response::TransferLeader(member.raft.handle_transfer_leader(request).await.ok()?)
+            Response::TransferLeader(member.answer_hand_over(request).await?)
         }
         Request::Round(_) if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_none()) => {
             Response::NotAMember
