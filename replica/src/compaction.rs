@@ -33,8 +33,13 @@ pub(crate) async fn run(member: Arc<Member>) {
         while snapshot_index() == earlier {
             sleep(CHECK_EVERY / 4).await;
         }
-        cut_at_bytes = appended;
-        // The log since the earlier snapshot stays, so that a member a little behind needs no snapshot.
-        let _ = member.raft.trigger().purge_log(earlier).await;
+        let grown = appended - std::mem::replace(&mut cut_at_bytes, appended);
+        // The log since the earlier snapshot stays, so that a member a little behind needs no snapshot,
+        // unless a burst has made that far larger than one.
+        let _ = member
+            .raft
+            .trigger()
+            .purge_log(if grown > 4 * enough { snapshot_index() } else { earlier })
+            .await;
     }
 }
