@@ -31,7 +31,7 @@ async fn elections_and_expiries_are_logged_and_ordinary_work_is_not() {
     node.run(&["lock", "/l", "--", "true"]).await.success();
     let mut holder = node.spawn(&["lock", "/l", "--session-timeout=3s", "--", "sh", "-c", "echo; cat"]);
     holder.line().await;
-    holder.signal(Signal::STOP);
+    holder.signal(Signal::KILL);
     let expiry = json!({ "reason": "its client was silent", "timeout": "3s", "from": "127.0.0.1" });
     line_with(&node.members[0], expiry).await;
     // Listening, the election, ready and the expiry.

@@ -48,6 +48,8 @@ pub struct Finished {
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        // The kernel hangs up on an orphaned group that has a stopped process, and ours may be one.
+        command.process_group(0);
         let mut child = command.spawn().expect("cannot start the command");
         Self { stdout: BufReader::new(child.stdout.take().unwrap()), child }
     }
