@@ -7,7 +7,7 @@ import { age, card, count, empty, faint, h, link, nodeLink, pager, pill, svg, ta
  * @typedef {{label: string, session: string | null, token: string, since: number, reads: boolean, asked: boolean} | null} Claim
  * @typedef {{count: number, first: Claim[]}} Claims
  * @typedef {{path: string, kind: string, holders: Claims, waiters: Claims}} Lock
- * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean}} Instance
+ * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean, draining: boolean}} Instance
  * @typedef {{name: string, instances: Page<Instance>}} Service
  * @typedef {{id: string, timeout: number, address: string | null, nodes: string[], more: boolean}} Session
  */
@@ -56,8 +56,8 @@ export function services(page, place) {
   if (page.items.length === 0) return [h("section", empty("No service is registered."))];
   const cards = page.items.map(({ name, instances }) => {
     const busiest = Math.max(1, ...instances.items.map(({ load }) => load));
-    const rows = instances.items.map(({ id, address, metadata, weight, load, persistent }) => [
-      h("span", h("code", address), " ", persistent && pill("persistent"), id !== address && h("div.faint", h("bdi", id))),
+    const rows = instances.items.map(({ id, address, metadata, weight, load, persistent, draining }) => [
+      h("span", h("code", address), " ", persistent && pill("persistent"), draining && pill("draining"), id !== address && h("div.faint", h("bdi", id))),
       h("div.load", svg("svg", {}, svg("rect", { width: `${(100 * load) / busiest}%`, height: "6" })), count(load)),
       count(weight),
       h("div", ...Object.entries(metadata).map(([key, value]) => h("div", h("code", faint(`${key}=`), value)))),
