@@ -1,6 +1,6 @@
 """Time latchd beyond the race: each workload small and large, and on other kinds of cluster.
 
-    python3 width.py [sizes] [clusters] [crowds]
+    python3 width.py [growth] [sizes] [clusters] [crowds]
 """
 
 from __future__ import annotations
@@ -16,9 +16,7 @@ from ensemble import Ensemble, latchd
 from race import leader_first
 
 SIZES = {
-    "queue": [100, 100_000],
-    "pick": [100, 100_000],
-    "lock-herd": [100, 10_000, 100_000],
+    "lock-herd": [10_000],
     "write": [10_000, 1_000_000],
     "read": [10_000, 1_000_000],
     "children": [10_000, 100_000],
@@ -31,8 +29,8 @@ USUAL = ["lock-solo", "lock-spread", "write", "read"]
 CROWD = "50000"
 
 
-def command(hosts: str, *words: str, seconds: int = 2) -> list[str]:
-    return [latchd(), "bench", "--server", hosts, "--warm", "500ms", "--duration", f"{seconds}s", "--json", *words]
+def command(hosts: str, *words: str, warm: str = "500ms", seconds: int = 2) -> list[str]:
+    return [latchd(), "bench", "--server", hosts, "--warm", warm, "--duration", f"{seconds}s", "--json", *words]
 
 
 def report(label: str, lines: str) -> None:
@@ -40,8 +38,16 @@ def report(label: str, lines: str) -> None:
         print(f"{label:12} {row['workload']:15} {row['per_s']:9.0f}/s  p99 {row['p99_ms']:8.2f} ms", flush=True)
 
 
-def bench(label: str, hosts: str, *words: str, seconds: int = 2) -> None:
-    report(label, subprocess.check_output(command(hosts, *words, seconds=seconds), text=True))
+def bench(label: str, hosts: str, *words: str, warm: str = "500ms", seconds: int = 2) -> None:
+    report(label, subprocess.check_output(command(hosts, *words, warm=warm, seconds=seconds), text=True))
+
+
+def growth() -> None:
+    """On one node, where the cost of the tree shows most. The warm-up lets a long line form."""
+    for workload in ["queue", "pick", "lock-herd"]:
+        with Ensemble("latchd", 1) as node:
+            for size in ["100", "100000"]:
+                bench(size, node.hosts, "--size", size, workload, warm="6s")
 
 
 def sizes() -> None:
@@ -88,6 +94,6 @@ def crowds() -> None:
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[[], None]] = {"sizes": sizes, "clusters": clusters, "crowds": crowds}
+    parts: dict[str, Callable[[], None]] = {"growth": growth, "sizes": sizes, "clusters": clusters, "crowds": crowds}
     for name in sys.argv[1:] or parts:
         parts[name]()
