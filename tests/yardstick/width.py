@@ -47,7 +47,7 @@ def growth() -> None:
     for workload in ["queue", "pick", "lock-herd"]:
         with Ensemble("latchd", 1) as node:
             for size in ["100", "100000"]:
-                bench(size, node.hosts, "--size", size, workload, warm="6s")
+                bench(size, node.hosts, "--size", size, workload, warm="4s", seconds=6)
 
 
 def sizes() -> None:

@@ -149,7 +149,8 @@ impl<'a, S: Session> Run<'a, S> {
 
         let times = microseconds.lock().unwrap_or_else(PoisonError::into_inner);
         let milliseconds = |quantile| times.value_at_quantile(quantile) as f64 / 1e3;
-        let seconds = self.duration.as_secs_f64().max(milliseconds(0.0) / 1e3);
+        let lone_step = if times.len() == 1 { milliseconds(0.0) / 1e3 } else { 0.0 };
+        let seconds = self.duration.as_secs_f64().max(lone_step);
         let per_s = (times.len() * operations) as f64 / seconds;
         Ok(Measured {
             per_s: (per_s * 10.0).round() / 10.0,

@@ -84,7 +84,7 @@ fn crash_member(simulation: &mut Simulation) {
     }
     simulation.members.entry(id).and_modify(|member| member.doom = Some(any_crash()));
     after(millis(500..1000), move |simulation| {
-        drop(simulation.members.entry(id).and_modify(|member| member.doom = None))
+        simulation.members.entry(id).and_modify(|member| member.doom = None);
     });
 }
 
