@@ -8,6 +8,8 @@ use crate::{Plan, Recipe, Verdict, first_node};
 
 /// Each is a node.
 pub const MOST_PERMITS_AT_ONCE: u32 = 10_000;
+/// Each has its own copy of the path, the label and the ACL.
+const PERMITS_BYTES: usize = 16 << 20;
 
 pub struct Semaphore {
     path: Path,
@@ -26,6 +28,14 @@ impl Semaphore {
             );
             return Err(Error::BadArgument(why));
         }
+        let acl_bytes: usize =
+            claim.acl.entries().iter().map(|entry| size_of_val(entry) + entry.identity.id().len()).sum();
+        let each = path.as_str().len() + claim.label.bytes().len() + acl_bytes;
+        Error::check_size(
+            "the path, label and ACL of all the permits together",
+            each * permits as usize,
+            PERMITS_BYTES,
+        )?;
         let (leases, applicants) = (path.join(Discipline::LEASES)?, path.join(Discipline::APPLICANTS)?);
         Ok(Self { path, leases, applicants, size, permits, claim })
     }

@@ -198,3 +198,11 @@ fn a_latch_has_one_leader_whose_token_rises_also_when_it_is_handed_over() {
         world.assert_nothing_is_left();
     });
 }
+
+#[test]
+fn a_label_is_not_multiplied_without_bound_by_the_permits() {
+    let labelled = |bytes| Claim { label: data("a".repeat(bytes)), ..claim(1) };
+    assert!(Semaphore::new(path("/s"), 10_000, 10_000, labelled(1000)).is_ok());
+    assert!(Semaphore::new(path("/s"), 10_000, 1, labelled(1 << 20)).is_ok());
+    assert!(matches!(Semaphore::new(path("/s"), 10_000, 10_000, labelled(50_000)), Err(Error::TooLarge(_))));
+}
