@@ -32,7 +32,7 @@ export async function hold(call, first, work) {
         validUntil = Number(validity.id) + validity.validForMs;
         clearTimeout(deadline);
         deadline = setTimeout(expire, validUntil - elapsed());
-      } else if (reply.event !== "waiting" && elapsed() < validUntil) {
+      } else if (!["waiting", "asked"].includes(reply.event) && elapsed() < validUntil) {
         working = work(reply[reply.event], lost.signal);
         working.then(release, release);
       }

@@ -37,7 +37,7 @@ async def hold(method: Callable[..., Any], first: Any, work: Callable[[Any], Cor
                     validity = reply.session.validity if kind == "session" else reply.validity
                     valid_until = start + (validity.id + validity.valid_for_ms) / 1000
                     deadline.reschedule(valid_until)
-                elif kind != "waiting":
+                elif kind not in ("waiting", "asked"):
                     if now() >= valid_until:
                         raise TimeoutError
                     working = asyncio.create_task(work(getattr(reply, kind)))

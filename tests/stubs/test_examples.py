@@ -61,6 +61,15 @@ def test_a_stub_keeps_the_rust_client_out_and_hears_of_its_loss(language, node) 
         assert stub.process.wait() == 1
 
 
+@each_language
+def test_a_holder_that_is_asked_to_let_go_does_not_start_its_work_again(language, node) -> None:
+    with example(language, "lock", node, "/l", FOR_EVER) as stub:
+        token(stub)
+        cli("locks", "ask", "/l")
+        cli("delete", "-R", "/l")
+        assert stub.hear().startswith("lost: ")
+
+
 def test_heartbeats_keep_a_lock_past_the_timeout_and_silence_loses_it() -> None:
     with (
         Ensemble("latchd", 1, "maxSessionTimeout=8000") as node,
