@@ -1,4 +1,4 @@
-//! All that can go wrong. Each fault mends itself within `LONGEST` milliseconds.
+//! All that can go wrong. Each fault mends itself within `LONGEST` milliseconds of striking.
 
 use std::time::Duration;
 
@@ -16,15 +16,21 @@ pub const MOST_MEMBERS: Machine = 6;
 
 pub type Fault = (&'static str, fn(&mut Simulation));
 
-pub const FAULTS: [Fault; 17] = [
+pub const FAULTS: [Fault; 20] = [
     ("fault: delay", |_| bad_weather(Weather { delay: millis(10..300), loss: 0.0 })),
     ("fault: loss", |_| bad_weather(Weather { delay: Duration::ZERO, loss: rand::random_range(0.01..0.3) })),
     ("fault: broken connections", |simulation| network::reset(one_of(&simulation.machines()))),
     ("fault: two-way partition", |simulation| partition(simulation, |a, b| vec![(a, b), (b, a)])),
     ("fault: one-way partition, in", |simulation| partition(simulation, |a, b| vec![(b, a)])),
     ("fault: one-way partition, out", |simulation| partition(simulation, |a, b| vec![(a, b)])),
+    ("fault: leader cut off from its peers", isolate_leader),
+    ("fault: fading link", fade),
     ("fault: member crash", crash_member),
     ("fault: power cut everywhere", cut_all_power),
+    ("fault: power cut at a commit", |simulation| {
+        simulation.ambush = Some(cut_all_power);
+        after(millis(500..1000), |simulation| simulation.ambush = None);
+    }),
     ("fault: client crash", crash_client),
     ("fault: member pause", |simulation| pause(simulation, target(simulation), false)),
     ("fault: client pause or suspend", |simulation| {
@@ -75,6 +81,24 @@ fn partition(simulation: &mut Simulation, directions: fn(Machine, Machine) -> Ve
     tracing::info!("{inside:?} are parted from {outside:?}");
     let pairs = inside.iter().flat_map(|a| outside.iter().flat_map(|b| directions(*a, *b)));
     network::cut(pairs.collect(), a_while());
+}
+
+/// For long enough to be deposed, and to take its clients for silent.
+fn isolate_leader(simulation: &mut Simulation) {
+    let Some(leader) = simulation.leader() else { return };
+    let peers = simulation.members.keys().filter(|id| **id != leader);
+    network::cut(peers.flat_map(|id| [(leader, *id), (*id, leader)]).collect(), millis(1000..LONGEST));
+}
+
+/// A client's answers come late, and then nobody hears it any more.
+fn fade(simulation: &mut Simulation) {
+    let client = one_of(&simulation.clients);
+    tracing::info!("the link of client {client} fades");
+    network::set_lag(client, millis(150..600));
+    after(millis(300..900), move |simulation| {
+        network::set_lag(client, Duration::ZERO);
+        network::cut(simulation.members.keys().map(|id| (client, *id)).collect(), millis(1500..LONGEST));
+    });
 }
 
 fn crash_member(simulation: &mut Simulation) {

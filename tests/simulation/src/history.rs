@@ -52,6 +52,25 @@ impl History {
         }
     }
 
+    /// Since `before`, the member must have made the very changes that the history has.
+    fn retrace(&self, id: Machine, replica: &Replica, before: Zxid) {
+        replica.read(|view| {
+            let Some(made) = view.changes_after(before) else {
+                return tally("caught up from a snapshot");
+            };
+            let known = &self.changes[self.changes.partition_point(|(zxid, _)| *zxid <= before)..];
+            let known = known.iter().take_while(|(zxid, _)| *zxid <= view.state().zxid());
+            let is_same = made
+                .map(|(zxid, event)| (zxid, &event.path))
+                .eq(known.map(|(zxid, event)| (zxid, &event.path)));
+            check!(
+                "durability",
+                is_same,
+                "member {id} has other changes after {before:x?} than were applied"
+            );
+        });
+    }
+
     fn compare(&mut self, id: Machine, replica: &Replica) {
         let (index, digest) = (replica.status().own.applied, replica.read(|view| digest(view.state())));
         let (known, other) = *self.digests.entry(index).or_insert((digest, id));
@@ -59,26 +78,26 @@ impl History {
     }
 }
 
-/// To be called whenever the member has run.
-pub fn observe(id: Machine, replica: &Replica) {
+/// To be called whenever the member has run. Says whether it was the first to apply something.
+pub fn observe(id: Machine, replica: &Replica) -> bool {
     let zxid = replica.read(|view| view.state().zxid());
     HISTORY.with_borrow_mut(|history| {
         let before = history.zxids.insert(id, zxid);
         if before == Some(zxid) {
-            return;
+            return false;
         }
-        if before
-            .is_some_and(|before| before < zxid && replica.read(|view| view.changes_after(before).is_none()))
-        {
-            tally("caught up from a snapshot");
-        }
-        if zxid > history.state.zxid() {
+        let is_first = zxid > history.state.zxid();
+        if is_first {
             history.extend(id, replica);
+        }
+        if let Some(before) = before.filter(|before| *before < zxid) {
+            history.retrace(id, replica, before);
         }
         if zxid.0.is_multiple_of(COMPARE_EVERY) {
             history.compare(id, replica);
         }
-    });
+        is_first
+    })
 }
 
 pub fn compare(id: Machine, replica: &Replica) {

@@ -49,8 +49,8 @@ fn set_up(voters: u64, lone: bool) -> Simulation {
         log_sizes: LogSizes { first_segment: 4096, largest_segment: 8192, tail: one_of(&[512, 1 << 20]) },
         ..Config::lone("/data".into(), String::new())
     };
-    let (members, clients, processes) = Default::default();
-    let mut simulation = Simulation { members, clients, processes, template, cast: Cast::random() };
+    let (members, clients, processes, ambush) = Default::default();
+    let mut simulation = Simulation { members, clients, processes, ambush, template, cast: Cast::random() };
     ids.for_each(|id| simulation.add_member(id));
     (0..rand::random_range(3..=4)).for_each(|index| simulation.add_client(PATIENT_CLIENT + index));
     simulation

@@ -25,6 +25,8 @@ pub struct Simulation {
     /// What all members' settings share.
     pub template: Config,
     pub cast: Cast,
+    /// A fault that waits for the next write to be committed.
+    pub ambush: Option<fn(&mut Simulation)>,
 }
 
 impl Simulation {
@@ -134,7 +136,11 @@ impl Simulation {
             return self.crash_at(machine, crash, Some(one_of(&moments)), millis(10..1000));
         }
         if let Some(replica) = member.replica() {
-            history::observe(machine, replica);
+            if history::observe(machine, replica)
+                && let Some(fault) = self.ambush.take()
+            {
+                world::after(millis(0..2), fault);
+            }
             member.has_served = member.has_served || replica.link().is_ok();
         }
         if let Some(exit) = member.life.exit.get() {

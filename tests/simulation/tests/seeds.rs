@@ -11,7 +11,7 @@ fn a_batch_of_seeds_meets_every_fault_and_violates_nothing() {
         reached.extend(run.tally.into_keys());
     }
     let count = |kind| reached.iter().filter(|what| what.starts_with(kind)).count();
-    assert!(count("fault") >= 18 && count("check") >= 20, "{reached:#?}");
+    assert!(count("fault") >= 21 && count("check") >= 20, "{reached:#?}");
 }
 
 #[test]

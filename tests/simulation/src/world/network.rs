@@ -62,6 +62,8 @@ struct Network {
     /// Each direction once for each fault that cuts it.
     cuts: Vec<(Machine, Machine)>,
     weather: Weather,
+    /// What is added to the way of all packets to a machine.
+    lags: BTreeMap<Machine, Duration>,
     /// The sockets that a dying process has dropped so far.
     orphans: Option<BTreeSet<PipeId>>,
 }
@@ -75,6 +77,7 @@ impl Network {
         let (Weather { delay, loss }, pipe) = (self.weather, &mut self.pipes[id]);
         trace((id, &packet));
         let mut due = now() + millis(0..2) + delay.mul_f64(rand::random::<f64>().powi(2));
+        due += self.lags.get(&pipe.to).copied().unwrap_or_default();
         while rand::random_bool(loss) {
             due += millis(200..250);
         }
@@ -127,6 +130,10 @@ pub fn arrive(id: PipeId) -> Option<Machine> {
 
 pub fn set_weather(weather: Weather) {
     NETWORK.with_borrow_mut(|network| network.weather = weather);
+}
+
+pub fn set_lag(to: Machine, lag: Duration) {
+    NETWORK.with_borrow_mut(|network| network.lags.insert(to, lag));
 }
 
 /// Holds up all that goes in these directions for a while.
