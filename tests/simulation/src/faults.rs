@@ -1,4 +1,4 @@
-//! All that can go wrong. Each fault mends itself within `LONGEST` milliseconds of striking.
+//! All that can go wrong. Each fault mends itself within a few seconds.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use latchd_replica::config::Suffrage;
 
 use crate::member::Crash;
 use crate::simulation::{Simulation, member_config};
-use crate::workloads::PATIENT_CLIENT;
+use crate::workloads::{PATIENT_CLIENT, sessions};
 use crate::world::network::{self, Weather};
 use crate::world::{Machine, after, millis, now, one_in, one_of};
 
@@ -90,14 +90,15 @@ fn isolate_leader(simulation: &mut Simulation) {
     network::cut(peers.flat_map(|id| [(leader, *id), (*id, leader)]).collect(), millis(1000..LONGEST));
 }
 
-/// A client's answers come late, and then nobody hears it any more.
+/// A client's answers come almost too late, and then nobody hears it for longer than its timeout.
 fn fade(simulation: &mut Simulation) {
-    let client = one_of(&simulation.clients);
+    let client = one_of(&simulation.clients[1..]);
+    let Some(timeout) = sessions::timeout_of(client) else { return };
     tracing::info!("the link of client {client} fades");
-    network::set_lag(client, millis(150..600));
-    after(millis(300..900), move |simulation| {
+    network::set_lag(client, timeout.mul_f64(rand::random_range(0.18..0.26)));
+    after(timeout.mul_f64(rand::random_range(0.1..0.3)), move |simulation| {
         network::set_lag(client, Duration::ZERO);
-        network::cut(simulation.members.keys().map(|id| (client, *id)).collect(), millis(1500..LONGEST));
+        network::cut(simulation.members.keys().map(|id| (client, *id)).collect(), timeout + millis(0..500));
     });
 }
 

@@ -76,7 +76,7 @@ pub async fn client(cast: Cast) {
     let mut builder = Client::builder(servers.join(",")).session_timeout(timeout);
     builder = builder.transport(SimulatedTransport).clock(local_clock);
     let client = Arc::new(persist(|| builder.clone().connect()).await);
-    sessions::note(&client);
+    sessions::note(&client, timeout);
     let tasks = cast.0.into_iter().map(|(name, work)| {
         let (working, client) = (at_work(name), Client::clone(&client));
         work(client).map(|()| drop(working))

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use latchd_client::Client;
 
@@ -12,9 +13,15 @@ use crate::world::{self, Machine, check, here, millis, sleep, tally};
 
 thread_local! {
     static CLIENTS: RefCell<BTreeMap<Machine, Weak<Client>>> = RefCell::default();
+    static TIMEOUTS: RefCell<BTreeMap<Machine, Duration>> = RefCell::default();
 }
 
-pub fn note(client: &Arc<Client>) {
+pub fn timeout_of(machine: Machine) -> Option<Duration> {
+    TIMEOUTS.with_borrow(|timeouts| timeouts.get(&machine).copied())
+}
+
+pub fn note(client: &Arc<Client>, timeout: Duration) {
+    TIMEOUTS.with_borrow_mut(|timeouts| timeouts.insert(here(), timeout));
     CLIENTS.with_borrow_mut(|clients| clients.insert(here(), Arc::downgrade(client)));
 }
 
