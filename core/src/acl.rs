@@ -1,5 +1,6 @@
 //! Who may do what to a node.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 use std::ops::BitOr;
@@ -73,7 +74,10 @@ impl Identity {
             },
             "x509" => Ok(Self::X509(id.to_owned())),
             "sasl" => Ok(Self::Sasl(id.to_owned())),
-            _ => Err(refuse(&format!("the scheme {scheme:.40?} is not world, auth, digest, ip or x509"))),
+            _ => {
+                let start = format!("{scheme:.40}");
+                Err(refuse(&format!("the scheme {start:?} is not world, auth, digest, ip or x509")))
+            }
         }
     }
 
@@ -159,13 +163,12 @@ impl Acl {
         given: impl IntoIterator<Item = (&'a str, &'a str, Permissions)>,
         caller: &Caller,
     ) -> Result<Self, Error> {
-        let (mut seen, mut entries) = (Vec::new(), Vec::new());
-        for written @ (scheme, id, permissions) in given {
+        let (mut seen, mut entries) = (BTreeSet::new(), Vec::new());
+        for (scheme, id, permissions) in given {
             // As in ZooKeeper, repeats are dropped before `auth` is expanded.
-            if seen.contains(&written) {
+            if !seen.insert((scheme, id, permissions.0)) {
                 continue;
             }
-            seen.push(written);
             let identities = match scheme {
                 "auth" if caller.identities.is_empty() => {
                     return Err(Error::InvalidAcl("the auth scheme needs a caller who has logged in".into()));
@@ -197,6 +200,13 @@ impl Acl {
 
     pub(crate) fn require(&self, caller: &Caller, needed: Permissions, path: &Path) -> Result<(), Error> {
         if self.allows(caller, needed) { Ok(()) } else { Err(Error::NoAuth { path: path.clone(), needed }) }
+    }
+
+    /// Neighbours in the tree mostly have one ACL, of which one copy is enough.
+    pub(crate) fn share_with(&mut self, neighbour: &Self) {
+        if self == neighbour {
+            *self = neighbour.clone();
+        }
     }
 
     pub(crate) fn size(&self) -> usize {

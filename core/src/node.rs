@@ -198,11 +198,7 @@ impl Node {
 
 impl Annex {
     pub fn adopt(&mut self, name: Name, mut child: Node, parent_acl: &Acl) {
-        // Siblings mostly have one ACL, which they can then share.
-        let neighbour = self.children.get_prev(&name).map_or(parent_acl, |(_, sibling)| &sibling.acl);
-        if child.acl == *neighbour {
-            child.acl = neighbour.clone();
-        }
+        child.acl.share_with(self.children.get_prev(&name).map_or(parent_acl, |(_, sibling)| &sibling.acl));
         self.line.add(&name, &child);
         self.children.insert(name, Arc::new(child));
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
 use crate::import::Staged;
-use crate::{Hold, HoldId, Name, Node, Path, Seat, Session, SessionId, State, Zxid};
+use crate::{Acl, Hold, HoldId, Name, Node, Path, Seat, Session, SessionId, State, Zxid};
 
 /// Files hold these by position: add variants at the end. Equal states give equal records.
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,8 +71,10 @@ pub struct MisplacedRecord;
 #[derive(Default)]
 pub struct Loader {
     state: State,
-    /// The nodes, from the root's child down, that may still get children.
-    open: Vec<(Path, Node)>,
+    /// The root's children so far.
+    top: Siblings,
+    /// The nodes, from the root's child down, that may still get children, with those so far.
+    open: Vec<(Path, Node, Siblings)>,
 }
 
 impl Loader {
@@ -87,20 +89,20 @@ impl Loader {
                     return Err(MisplacedRecord);
                 }
                 self.close_down_to(depth - 1);
-                let path = self.open.last().map_or(&Path::ROOT, |(parent, _)| parent).child(&name);
+                let path = self.open.last().map_or(&Path::ROOT, |(parent, ..)| parent).child(&name);
                 if let Some(seat) = seat {
-                    self.innermost().annex_mut().pool.get_or_insert_default().insert(name, seat);
+                    self.innermost().0.annex_mut().pool.get_or_insert_default().insert(name, seat);
                 }
                 self.state.tree.index(&path, &node);
-                self.open.push((path, node.into_owned()));
+                self.open.push((path, node.into_owned(), Siblings::default()));
             }
             Record::Session(id, session) => drop(self.state.sessions.insert(id, session.into_owned().into())),
             Record::Staged(session) => {
-                self.close_down_to(0);
+                self.close_all();
                 self.state.staged = Some(Staged { session, tree: std::mem::take(&mut self.state.tree) });
             }
             Record::Hold(session, id, hold) => {
-                self.close_down_to(0);
+                self.close_all();
                 self.state.tree.add_hold(session, id, hold.into_owned());
             }
         }
@@ -108,24 +110,50 @@ impl Loader {
     }
 
     pub fn finish(mut self) -> State {
-        self.close_down_to(0);
+        self.close_all();
         self.state
+    }
+
+    fn close_all(&mut self) {
+        self.close_down_to(0);
+        let (root, children) = self.innermost();
+        std::mem::take(children).join(root);
     }
 
     fn close_down_to(&mut self, depth: usize) {
         while self.open.len() > depth
-            && let Some((path, node)) = self.open.pop()
+            && let Some((path, mut node, children)) = self.open.pop()
         {
-            let parent = self.innermost();
-            let acl = parent.acl.clone();
-            parent.annex_mut().adopt(path.name().into(), node, &acl);
+            children.join(&mut node);
+            let (parent, siblings) = self.innermost();
+            siblings.push(path.name().into(), node, &parent.acl);
         }
     }
 
-    fn innermost(&mut self) -> &mut Node {
+    fn innermost(&mut self) -> (&mut Node, &mut Siblings) {
         match self.open.last_mut() {
-            Some((_, node)) => node,
-            None => Arc::make_mut(&mut self.state.tree.root),
+            Some((_, node, children)) => (node, children),
+            None => (Arc::make_mut(&mut self.state.tree.root), &mut self.top),
+        }
+    }
+}
+
+/// Children in order of name. A map that gets them all at once fills its pages, and one that gets them
+/// singly leaves each page half empty.
+#[derive(Default)]
+struct Siblings(Vec<(Name, Arc<Node>)>);
+
+impl Siblings {
+    fn push(&mut self, name: Name, mut node: Node, parent_acl: &Acl) {
+        node.acl.share_with(self.0.last().map_or(parent_acl, |(_, sibling)| &sibling.acl));
+        self.0.push((name, Arc::new(node)));
+    }
+
+    fn join(self, parent: &mut Node) {
+        if !self.0.is_empty() {
+            let annex = parent.annex_mut();
+            self.0.iter().for_each(|(name, child)| annex.line.add(name, child));
+            annex.children.extend(self.0);
         }
     }
 }
