@@ -8,13 +8,26 @@ use tonic::Code;
 use crate::AccessError;
 use crate::request_metrics::note_limit;
 
+/// A message may quote the request. A typed call has it twice in its trailers, once escaped, and stubs
+/// take only 8 KiB of those.
+const MESSAGE_BYTES: usize = 1024;
+
 pub(super) fn failure(code: Code, reason: &str, outcome: Outcome, message: impl ToString) -> Failure {
     Failure {
         code: code.into(),
         reason: reason.to_owned(),
         outcome: outcome.into(),
-        message: message.to_string(),
+        message: shortened(message.to_string()),
     }
+}
+
+fn shortened(message: String) -> String {
+    if message.len() <= MESSAGE_BYTES {
+        return message;
+    }
+    let start = message.floor_char_boundary(MESSAGE_BYTES / 2);
+    let end = message.ceil_char_boundary(message.len() - MESSAGE_BYTES / 2);
+    format!("{}...{}", &message[..start], &message[end..])
 }
 
 pub(super) trait IntoFailure {
