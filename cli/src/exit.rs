@@ -14,6 +14,9 @@ const UNAVAILABLE: u8 = 69;
 pub const NOT_ACQUIRED: u8 = 75;
 pub const LOST: u8 = 76;
 
+const KINDS_OF_LOCK: &str = "a read-write lock takes `latchd lock --shared` or `--exclusive`, \
+    a semaphore `--permits N`, and a plain lock none of these";
+
 /// An ending with a status of its own, such as that of the command under a lock.
 #[derive(Debug)]
 pub struct Exit {
@@ -51,10 +54,13 @@ pub fn report(error: anyhow::Error) -> ExitCode {
     if !message.is_empty() {
         note(&message);
     }
-    let is_unavailable = |error: &latchd_client::Error| error.kind() == ErrorKind::Unavailable;
+    let kind = error.downcast_ref().map(latchd_client::Error::kind);
+    if kind == Some(ErrorKind::WrongKind) {
+        note(KINDS_OF_LOCK);
+    }
     ExitCode::from(match error.downcast_ref::<Exit>() {
         Some(exit) => exit.status,
-        None if error.downcast_ref().is_some_and(is_unavailable) => UNAVAILABLE,
+        None if kind == Some(ErrorKind::Unavailable) => UNAVAILABLE,
         None => FAILED,
     })
 }

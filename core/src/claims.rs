@@ -1,5 +1,7 @@
 //! The steps that put claims in line, check them, and ask them to go.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::execute::Execution;
@@ -28,7 +30,7 @@ impl Discipline {
 
     /// `None` while the node has no claims.
     pub fn at(node: &Node) -> Option<Self> {
-        let first_mode = |node: &Node| node.line().first().map(|(name, _)| Mode::of(name));
+        let first_mode = |node: &Node| node.line().first_name().map(|name| Mode::of(name));
         let below = |name| node.child(name).and_then(first_mode);
         first_mode(node).map(Self::of_own_line).or_else(|| {
             let in_use =
@@ -37,21 +39,21 @@ impl Discipline {
         })
     }
 
-    pub(crate) fn remedy(self) -> &'static str {
-        match self {
-            Self::Mutex => {
-                "a plain lock: take it as one (`latchd lock` with no --shared, --exclusive or --permits)"
-            }
-            Self::ReadWrite => "a read-write lock: take it as one (`latchd lock --shared` or `--exclusive`)",
-            Self::Semaphore => "a semaphore: take it as one (`latchd lock --permits N`)",
-        }
-    }
-
     fn check(self, path: &Path, node: &Node) -> Result<(), Error> {
         match Self::at(node) {
             Some(present) if present != self => Err(Error::WrongKind { path: path.clone(), present }),
             _ => Ok(()),
         }
+    }
+}
+
+impl fmt::Display for Discipline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Mutex => "a plain lock",
+            Self::ReadWrite => "a read-write lock",
+            Self::Semaphore => "a semaphore",
+        })
     }
 }
 
@@ -85,7 +87,9 @@ impl Execution<'_> {
         let create = Create { target, data, acl, lifetime: Lifetime::Ephemeral(session) };
         let created = self.create(create, |claim| {
             claim.set_fate(fate);
-            token.inspect(|_| claim.annex_mut().marks.token = token);
+            if token.is_some() {
+                claim.annex_mut().marks.token = token;
+            }
         })?;
         Ok(self.share(created))
     }

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Name, Path, View};
+use crate::{Error, Name, Path, View, Zxid};
 
-/// A node that is missing counts as one with no children.
+/// A node that is missing counts as one with no children. The log holds these by position: add variants
+/// at the end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Condition {
     ChildrenAtMost(Path, u32),
@@ -14,6 +15,8 @@ pub enum Condition {
     },
     /// The children of all these nodes together, leaving out claims and the nodes themselves.
     ItemsAtMost(Vec<Path>, u32),
+    /// The node is still the one with this czxid. It needs no permission, since it only guards other steps.
+    CreatedAt(Path, Zxid),
 }
 
 impl Condition {
@@ -26,6 +29,7 @@ impl Condition {
                 view.find(parent)?.is_some_and(|node| node.children_with(prefix).next().is_some())
             }
             Self::ItemsAtMost(folders, most) => view.count_items(folders)? <= *most as usize,
+            Self::CreatedAt(path, czxid) => view.tree.has(path, *czxid),
         })
     }
 

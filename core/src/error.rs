@@ -68,7 +68,7 @@ pub enum Error {
     DiskFull,
     #[error("the server has too many requests in flight: try again")]
     Overloaded,
-    #[error("{path} is in use as {}, since two kinds would not exclude each other", present.remedy())]
+    #[error("{path} is in use as {present}: take it as one, since two kinds would not exclude each other")]
     WrongKind { path: Path, present: Discipline },
     #[error("this owner reads {0}, and would wait for itself to write: release the read lock first")]
     Upgrade(Path),

@@ -19,11 +19,18 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn is_in(&self, data: &Data) -> bool {
-        let found = self.keys.iter().try_fold(data.bytes(), |json, key| {
-            Some(serde_json::from_slice::<Object<'_>>(json).ok()?.get(key)?.get().as_bytes())
-        });
-        found == Some(self.json.as_bytes())
+    /// It parses each object once, however many fields are asked for.
+    pub(crate) fn all_in(fields: &[Self], data: &Data) -> bool {
+        let mut objects = BTreeMap::<&[String], Object<'_>>::new();
+        fields.iter().all(|field| {
+            let found = field.keys.iter().enumerate().try_fold(data.bytes(), |json, (depth, key)| {
+                let parse = || serde_json::from_slice(json).unwrap_or_default();
+                let value: &RawValue =
+                    objects.entry(&field.keys[..depth]).or_insert_with(parse).get(key).copied()?;
+                Some(value.get().as_bytes())
+            });
+            found == Some(field.json.as_bytes())
+        })
     }
 }
 

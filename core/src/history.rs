@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::execute::Execution;
 use crate::{
-    Acl, Create, Data, Effect, Error, EventKind, Lifetime, Path, Permissions, Stat, Target, Version, Zxid,
-    limits,
+    Acl, Create, Data, Effect, Error, EventKind, Lifetime, Path, Permissions, Stat, Target, Version, View,
+    Zxid, limits,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +57,14 @@ impl History {
     }
 }
 
+impl View<'_> {
+    /// The node's value at that version, if it still has it.
+    pub fn revision(self, path: &Path, version: Version) -> Result<Revision, Error> {
+        let found = self.read(path)?.revisions().find(|revision| revision.version == version);
+        found.ok_or_else(|| Error::NoRevision { path: path.clone(), revision: version.0 })
+    }
+}
+
 impl Execution<'_> {
     pub fn revise(&mut self, path: Path, data: Data, acl: Acl) -> Result<Effect, Error> {
         if self.tree.get(path.as_str()).is_none() {
@@ -84,8 +92,7 @@ impl Execution<'_> {
     }
 
     pub fn revert(&mut self, path: Path, to: Version) -> Result<Effect, Error> {
-        let earlier = self.view().read(&path)?.revisions().find(|revision| revision.version == to);
-        let earlier = earlier.ok_or_else(|| Error::NoRevision { path: path.clone(), revision: to.0 })?;
+        let earlier = self.view().revision(&path, to)?;
         self.revise(path, earlier.data, Acl::OPEN)
     }
 

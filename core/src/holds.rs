@@ -26,7 +26,6 @@ pub struct Hold {
     pub committed: Committed,
 }
 
-/// The czxid tells the node from a later one at the same path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Held {
     kind: Kind,
@@ -83,7 +82,7 @@ impl Execution<'_> {
 
 impl Tree {
     fn still_has(&self, held: &Held) -> bool {
-        self.get(held.path.as_str()).is_some_and(|node| node.czxid == held.czxid)
+        self.has(&held.path, held.czxid)
     }
 
     pub fn hold(&self, session: SessionId, id: HoldId) -> Option<&Hold> {

@@ -5,6 +5,7 @@
 
 mod acl;
 mod claims;
+mod command;
 mod condition;
 mod data;
 mod error;
@@ -25,6 +26,7 @@ mod outcome;
 mod path;
 mod pool;
 mod quota;
+mod reaping;
 mod records;
 mod session;
 mod state;
@@ -35,6 +37,7 @@ mod walk;
 
 pub use acl::{Acl, AclEntry, Caller, Identity, Permissions};
 pub use claims::Discipline;
+pub use command::{Command, Write};
 pub use condition::Condition;
 pub use data::Data;
 pub use error::{Class, Error};
@@ -54,7 +57,7 @@ pub use path::{Name, Path};
 pub use pool::Seat;
 pub use records::{Loader, MisplacedRecord, Record};
 pub use session::Session;
-pub use state::{Command, State, Write};
+pub use state::State;
 pub use step::{Create, Join, Step, Target};
 pub use view::View;
 pub use walk::Walk;

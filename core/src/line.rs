@@ -108,8 +108,12 @@ impl<'a> Line<'a> {
     }
 
     pub fn first(self) -> Option<(&'a Name, &'a Node)> {
-        let first = &self.sets().filter_map(OrdSet::get_min).min()?.name;
+        let first = self.first_name()?;
         Some((first, self.0.child(first)?))
+    }
+
+    pub fn first_name(self) -> Option<&'a Name> {
+        Some(&self.sets().filter_map(OrdSet::get_min).min()?.name)
     }
 
     pub fn iter(self) -> impl Iterator<Item = (&'a Name, &'a Node)> {
@@ -124,26 +128,32 @@ impl<'a> Line<'a> {
         })
     }
 
-    /// The claim just before this one.
-    pub fn predecessor(self, name: &str) -> Option<&'a Name> {
+    /// The nearest claim that keeps this one waiting. This is the one rule of every kind of lock.
+    pub fn blocker_of(self, name: &str) -> Option<&'a Name> {
+        if self.first_name()? == name {
+            return None;
+        }
+        match Mode::of(name) {
+            Mode::Plain | Mode::Write | Mode::Applicant => self.predecessor(name),
+            Mode::Read => self.writer_ahead_of(name),
+            Mode::Lease => None,
+        }
+    }
+
+    pub fn admits(self, name: &str) -> bool {
+        self.blocker_of(name).is_none()
+    }
+
+    fn predecessor(self, name: &str) -> Option<&'a Name> {
         let place = Place::of(name.into())?;
         let nearest = self.sets().filter_map(|set| set.range::<_, Place>(..&place).next_back()).max();
         nearest.map(|ahead| &ahead.name)
     }
 
     /// The nearest claim before this one that is not a reader's, nor its own writer's.
-    pub fn writer_ahead_of(self, name: &str) -> Option<&'a Name> {
+    fn writer_ahead_of(self, name: &str) -> Option<&'a Name> {
         let start_of_number = Place { reads: false, name: Name::default(), ..Place::of(name.into())? };
         Some(&self.0.annex.as_ref()?.line.others.range(..start_of_number).next_back()?.name)
-    }
-
-    /// Whether nothing ahead of the claim keeps it waiting.
-    pub fn admits(self, name: &str) -> bool {
-        match Mode::of(name) {
-            Mode::Read => self.writer_ahead_of(name).is_none(),
-            Mode::Lease => true,
-            Mode::Plain | Mode::Write | Mode::Applicant => self.predecessor(name).is_none(),
-        }
     }
 
     fn sets(self) -> impl Iterator<Item = &'a OrdSet<Place>> {

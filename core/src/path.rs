@@ -86,13 +86,16 @@ impl Path {
         if relative.is_empty() {
             return Err(Error::BadPath(format!("the name below {self} is empty")));
         }
-        Self::parse(self.child(relative).as_str())
+        Self::parse(&self.text_with(relative))
     }
 
     /// The path of a child whose name came from the tree, and so is known to be valid.
     pub fn child(&self, name: &str) -> Self {
-        let parent = if self.is_root() { "" } else { self.as_str() };
-        Self([parent, "/", name].concat().into())
+        Self(self.text_with(name).into())
+    }
+
+    fn text_with(&self, relative: &str) -> String {
+        [if self.is_root() { "" } else { self.as_str() }, "/", relative].concat()
     }
 
     /// What follows `ancestor` in this path: empty for the same path, `None` if this is not below it.

@@ -107,11 +107,11 @@ impl Execution<'_> {
         let mut to_park = Vec::new();
         let mut usable = |name: &Name| {
             let child = node.child(name)?;
-            if child.data.bytes().is_empty() || unfit.is_in(&child.data) {
+            if child.data.bytes().is_empty() || Field::all_in(std::slice::from_ref(unfit), &child.data) {
                 to_park.push(name.clone());
                 return None;
             }
-            let suits = self.view().may_read(child) && wanted.iter().all(|field| field.is_in(&child.data));
+            let suits = self.view().may_read(child) && Field::all_in(wanted, &child.data);
             suits.then(|| (name.clone(), child.data.clone(), child.stat()))
         };
         let found = match node.pool() {

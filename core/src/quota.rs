@@ -64,6 +64,9 @@ impl Tree {
 
     /// Refuses growth past a hard limit. Soft limits are only for operators to read.
     pub fn check_quota(&self, path: &Path, change: Usage) -> Result<(), Error> {
+        if change.count <= 0 && change.bytes <= 0 {
+            return Ok(());
+        }
         let Some((top, limits, usage)) = self.quota_over(path) else { return Ok(()) };
         let after = Usage::recorded_in(usage).plus(change);
         let sums = [

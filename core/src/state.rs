@@ -1,84 +1,13 @@
 //! The state machine: sessions and the tree, changed only by commands.
 
-use std::net::IpAddr;
-use std::sync::Arc;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
-
 use crate::execute::Execution;
 use crate::import::Staged;
 use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
-    Attachment, Caller, Changes, Committed, Error, Fate, Hold, HoldId, Import, Lifetime, Loans, Node, Notice,
-    Outcome, Password, Path, RequestId, Session, SessionId, Step, View, Zxid, limits,
+    Attachment, Caller, Changes, Command, Committed, Error, Hold, HoldId, Loans, Notice, Outcome, Path,
+    RequestId, Session, SessionId, View, Write, Zxid, limits,
 };
-
-/// The log holds these by position: add variants at the end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
-pub enum Command {
-    Write(Write),
-    /// Gives a hold back. If its request has not arrived yet, that will be refused.
-    Release {
-        by: Attachment,
-        request: Option<RequestId>,
-        answered_below: RequestId,
-        hold: HoldId,
-        loans: Loans,
-    },
-    /// Runs steps for a hold that is still as it was at `since`. What they take, if anything, replaces
-    /// what it had.
-    Exchange {
-        write: Write,
-        hold: HoldId,
-        since: Zxid,
-    },
-    /// The new session's id is the zxid of the outcome, and its epoch is 0.
-    OpenSession {
-        password: Password,
-        timeout: Duration,
-        address: Option<IpAddr>,
-    },
-    /// Starts a new attachment, whose epoch is the zxid of the outcome.
-    ResumeSession {
-        session: SessionId,
-        password: Password,
-        address: Option<IpAddr>,
-    },
-    CloseSession(Attachment),
-    Import(Attachment, Import),
-
-    // Only a leader proposes the rest.
-    ExpireSession(SessionId),
-    NoteSilence(SessionId, Duration),
-    /// Deletes a container or a TTL node, if it is still as it was when its time had come.
-    Reap {
-        path: Path,
-        last_change: Zxid,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Write {
-    pub caller: Arc<Caller>,
-    pub by: Option<Attachment>,
-    /// With an id and a session, the write takes effect once however often it is sent.
-    pub request: Option<RequestId>,
-    /// The session's results below this id may be forgotten.
-    pub answered_below: RequestId,
-    pub steps: SmallVec<[Step; 1]>,
-}
-
-impl Command {
-    /// Whether it may need more memory. The others are let through when space has run out.
-    pub fn grows(&self) -> bool {
-        matches!(self, Self::Import(_, Import::Add(_)))
-            || matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
-    }
-}
 
 /// A clone takes constant time.
 #[derive(Clone, Default)]
@@ -131,14 +60,7 @@ impl State {
             Command::NoteSilence(session, silence) => {
                 self.session_mut(session).ok_or(Error::SessionExpired)?.silence = silence;
             }
-            Command::Reap { path, last_change } => {
-                let idle = self.tree.get(path.as_str()).filter(|node| idle_since(node) == Some(last_change));
-                match idle.map(|node| node.marks().fate) {
-                    None => return Err(Error::NotEmpty(path).into()),
-                    Some(Fate::MovesUp) => self.tree.move_up(&path, zxid, &mut changes.events),
-                    Some(_) => self.tree.remove(&path, zxid, &mut changes.events),
-                }
-            }
+            Command::Reap { path, last_change } => self.reap(path, last_change, zxid, &mut changes.events)?,
         }
         self.zxid = zxid;
         Ok(Committed::without_effects(zxid))
@@ -315,32 +237,4 @@ impl State {
     pub fn check_whole(&self, hold: &Hold) -> Result<(), Error> {
         self.tree.lost_part(hold).map_or(Ok(()), |path| Err(Error::Lost(path.clone())))
     }
-
-    /// The containers that go if they stay as they are, each with its last change.
-    pub fn empty_containers(&self) -> impl Iterator<Item = (&Path, Zxid)> {
-        self.tree.containers.iter().filter_map(|path| self.idle(path))
-    }
-
-    /// The childless TTL nodes whose time was over before `time`, earliest first, each with its last change.
-    pub fn overdue(&self, time: i64) -> impl Iterator<Item = (&Path, Zxid)> {
-        self.tree
-            .timers
-            .iter()
-            .take_while(move |(due, _)| *due < time)
-            .filter_map(|(_, path)| self.idle(path))
-    }
-
-    fn idle<'a>(&self, path: &'a Path) -> Option<(&'a Path, Zxid)> {
-        Some((path, idle_since(self.tree.get(path.as_str())?)?))
-    }
-}
-
-fn idle_since(node: &Node) -> Option<Zxid> {
-    let perishable = match node.lifetime {
-        // A new container is spared: its creator is about to use it.
-        Lifetime::Container => node.next_sequence() > 0,
-        Lifetime::Ttl(_) => true,
-        Lifetime::Persistent | Lifetime::Ephemeral(_) => false,
-    };
-    (perishable && node.child_count() == 0).then(|| node.mzxid.max(node.pzxid()))
 }

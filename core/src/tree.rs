@@ -50,6 +50,11 @@ impl Tree {
         names(path).try_fold(&*self.root, Node::child)
     }
 
+    /// The czxid tells a node from a later one at the same path.
+    pub fn has(&self, path: &Path, czxid: Zxid) -> bool {
+        self.get(path.as_str()).is_some_and(|node| node.czxid == czxid)
+    }
+
     pub fn get_mut(&mut self, path: &str) -> &mut Node {
         names(path).fold(Arc::make_mut(&mut self.root), child_mut)
     }

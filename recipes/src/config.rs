@@ -2,7 +2,6 @@
 //! node's version, and null data is no value, as on a node that only leads to other names.
 
 use latchd_core::{Acl, Data, Error, Lifetime, Path, Revision, Step, Version, View, Zxid};
-use smallvec::smallvec;
 
 use crate::{Plan, constant};
 
@@ -35,11 +34,11 @@ pub fn publish(path: Path, value: Data, expected: Option<Version>, acl: Acl) -> 
 }
 
 pub fn rollback(path: Path, to: Version, expected: Option<Version>) -> Plan {
-    [expect(&path, expected), smallvec![Step::Revert { path, to }]].into_iter().flatten().collect()
+    expect(&path, expected).into_iter().chain([Step::Revert { path, to }]).collect()
 }
 
 pub fn delete(path: Path, expected: Option<Version>) -> Plan {
-    [expect(&path, expected), smallvec![Step::Erase { path }]].into_iter().flatten().collect()
+    expect(&path, expected).into_iter().chain([Step::Erase { path }]).collect()
 }
 
 pub fn current(view: View<'_>, path: &Path) -> Result<Option<Revision>, Error> {
@@ -50,8 +49,7 @@ pub fn current(view: View<'_>, path: &Path) -> Result<Option<Revision>, Error> {
 pub fn get(view: View<'_>, path: &Path, revision: Option<Version>) -> Result<Revision, Error> {
     match revision {
         None => current(view, path)?.ok_or_else(|| Error::NoNode(path.clone())),
-        Some(wanted) => (view.read(path)?.revisions().find(|revision| revision.version == wanted))
-            .ok_or_else(|| Error::NoRevision { path: path.clone(), revision: wanted.0 }),
+        Some(wanted) => view.revision(path, wanted),
     }
 }
 

@@ -6,7 +6,7 @@ use latchd_core::{Data, Error, Path, Revision, Step, Version, View, Zxid};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Plan;
+use crate::{Plan, json_data};
 
 /// Who gets the value: `percent` of the subscribers that have all these labels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ pub fn start(path: Path, value: Data, audience: &Audience) -> Result<Plan, Error
     if !(1..=100).contains(&audience.percent) {
         return Err(Error::BadArgument("a gray release goes to between 1 and 100 percent".into()));
     }
-    let audience = Data::new(Some(&serde_json::to_vec(audience).map_err(Error::malformed)?))?;
+    let audience = json_data(audience)?;
     Ok([Step::Propose { path, data: value, audience }].into())
 }
 

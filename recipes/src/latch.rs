@@ -2,9 +2,9 @@
 //!
 //! A claim's data never changes, since that would use up the one-shot watch of a Curator candidate.
 
-use latchd_core::{Data, Error, Hold, Path, Step, View};
+use latchd_core::{Condition, Data, Error, Hold, Node, Path, Step, View};
 
-use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::line::{self, Claim, Turn};
 use crate::oversight::Claimant;
 use crate::{Plan, Recipe, Verdict, first_node};
 
@@ -23,7 +23,7 @@ impl Recipe for Latch {
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
-        line::turn(view, first_node(hold)?, PREDECESSOR)
+        line::turn(view, first_node(hold)?)
     }
 
     /// As Curator's candidates do.
@@ -43,19 +43,20 @@ pub fn leader(view: View<'_>, path: &Path) -> Result<Option<Claimant>, Error> {
 /// lose their claims and stand again at the back, so tokens still rise with each term.
 pub fn hand_over(view: View<'_>, path: &Path, successor: &str) -> Result<Plan, Error> {
     let line = view.read(path)?.line();
-    let place =
-        line.iter().position(|(_, claim)| view.may_read(claim) && claim.data.bytes() == successor.as_bytes());
-    let place =
-        place.ok_or_else(|| Error::BadArgument(format!("{path} has no candidate {successor:.200?}")))?;
+    let no_candidate = || Error::BadArgument(format!("{path} has no candidate {successor:?}"));
+    let is_successor = |claim: &Node| view.may_read(claim) && claim.data.bytes() == successor.as_bytes();
+    let (place, (name, next)) =
+        line.iter().enumerate().find(|(_, (_, claim))| is_successor(claim)).ok_or_else(no_candidate)?;
+    let all = vec![Condition::CreatedAt(path.child(name), next.czxid)];
+    let mut plan: Plan =
+        [Step::If { all, then: Vec::new(), otherwise: vec![Step::Fail(no_candidate())] }].into();
     let mut ahead = line.iter().take(place);
-    let Some((leader, claim)) = ahead.next() else {
-        return Ok([Step::Check { path: path.clone(), version: None }].into());
-    };
-    // Were the leader gone by then, one of those that lose their claims might be leading.
-    let first_steps =
-        [line::fence(path.clone(), claim.token()), Step::Ask { path: path.child(leader), note: Data::NULL }];
-    Ok(first_steps
-        .into_iter()
-        .chain(ahead.map(|(name, _)| Step::Discard { path: path.child(name) }))
-        .collect())
+    if let Some((leader, claim)) = ahead.next() {
+        // Were the leader gone by then, one of those that lose their claims might be leading. While it
+        // stays, so does the latch's node, which gives no number out twice.
+        plan.push(line::fence(path.clone(), claim.token()));
+        plan.push(Step::Ask { path: path.child(leader), note: Data::NULL });
+        plan.extend(ahead.map(|(name, _)| Step::Discard { path: path.child(name) }));
+    }
+    Ok(plan)
 }

@@ -21,7 +21,7 @@ pub mod read_write;
 pub mod registry;
 pub mod semaphore;
 
-use latchd_core::{Error, Hold, Path, Step, View};
+use latchd_core::{Data, Error, Hold, Path, Step, View};
 
 /// The steps of one transaction.
 pub type Plan = smallvec::SmallVec<[Step; 1]>;
@@ -71,17 +71,20 @@ fn constant(path: &'static str) -> Path {
 /// The child `name`, where `what` says what the name stands for.
 fn below(parent: &Path, what: &str, name: &str) -> Result<Path, Error> {
     if name.is_empty() || name.contains('/') {
-        return Err(Error::BadArgument(format!(
-            "{name:.200?} is not {what}: that is not empty, and has no /"
-        )));
+        return Err(Error::BadArgument(format!("{name:?} is not {what}: that is not empty, and has no /")));
     }
     parent.join(name)
+}
+
+fn json_data(json: &impl serde::Serialize) -> Result<Data, Error> {
+    Data::new(Some(&serde_json::to_vec(json).map_err(Error::malformed)?))
 }
 
 fn first_node(hold: &Hold) -> Result<&Path, Error> {
     hold.nodes().next().ok_or_else(reused_id)
 }
 
-fn reused_id() -> Error {
+/// For a request whose id recalled the result of another kind of request.
+pub fn reused_id() -> Error {
     Error::BadArgument("the request id was used for another request".into())
 }

@@ -1,6 +1,6 @@
-//! The engine of every lock: a line of claims in Curator's layout, and a rule that says who waits for whom.
+//! The engine of every lock: a line of claims in Curator's layout, each waiting for its turn.
 
-use latchd_core::{Acl, Data, Error, Fate, FencingToken, Join, Line, Name, Path, SessionId, Step, View};
+use latchd_core::{Acl, Data, Error, Fate, FencingToken, Join, Name, Path, SessionId, Step, View};
 use uuid::Uuid;
 
 use crate::Verdict;
@@ -51,16 +51,12 @@ pub struct Turn {
     pub token: FencingToken,
 }
 
-/// Names the claim that this one must wait for, if there is one.
-pub(crate) type Rule = for<'a> fn(Line<'a>, &str) -> Option<&'a Name>;
-
-pub(crate) const PREDECESSOR: Rule = |line, claim| line.predecessor(claim);
-
-/// That claim's going grants nothing, since it may have been a waiter too. So the rule is asked again.
-pub(crate) fn turn(view: View<'_>, claim: &Path, rule: Rule) -> Result<Verdict<Turn>, Error> {
+/// A claim watches only the nearest one that keeps it waiting. That one's going grants nothing, since it
+/// may have been a waiter too, so the line is asked again.
+pub(crate) fn turn(view: View<'_>, claim: &Path) -> Result<Verdict<Turn>, Error> {
     let path = claim.parent().unwrap_or(Path::ROOT);
     let line = view.read(&path)?;
-    if let Some(ahead) = rule(line.line(), claim.name()) {
+    if let Some(ahead) = line.line().blocker_of(claim.name()) {
         return Ok(Verdict::WaitFor(path.child(ahead)));
     }
     let own = line.child(claim.name()).ok_or_else(|| Error::Lost(claim.clone()))?;

@@ -3,7 +3,7 @@
 
 use latchd_core::{Error, Hold, Mode, Path, View};
 
-use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::line::{self, Claim, Turn};
 use crate::{Plan, Recipe, Verdict, first_node};
 
 pub struct Lock {
@@ -19,6 +19,6 @@ impl Recipe for Lock {
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
-        line::turn(view, first_node(hold)?, PREDECESSOR)
+        line::turn(view, first_node(hold)?)
     }
 }

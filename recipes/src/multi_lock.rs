@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use latchd_core::{Error, Hold, Mode, Path, View};
 
-use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::line::{self, Claim, Turn};
 use crate::{Plan, Recipe, Verdict};
 
 /// Each wake-up looks at all of them.
@@ -36,7 +36,7 @@ impl Recipe for MultiLock {
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Vec<Turn>>, Error> {
         let mut turns = Vec::new();
         for claim in hold.nodes() {
-            match line::turn(view, claim, PREDECESSOR)? {
+            match line::turn(view, claim)? {
                 Verdict::Granted(turn) => turns.push(turn),
                 waiting => return Ok(waiting.map(|_| turns)),
             }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use latchd_core::{Data, Discipline, Error, FencingToken, Mode, Name, Node, Path, SessionId, Step, View};
+use latchd_core::{
+    Condition, Data, Discipline, Error, FencingToken, Mode, Name, Node, Path, SessionId, Step, View, Zxid,
+};
 
 use crate::{Plan, latch};
 
@@ -68,6 +70,7 @@ pub struct Inspection<'a> {
     /// A semaphore's holders, if the caller may list them.
     leases: Option<(Path, &'a Node)>,
     line: Option<(Path, &'a Node)>,
+    holders_in_line: usize,
 }
 
 impl<'a> Inspection<'a> {
@@ -78,7 +81,7 @@ impl<'a> Inspection<'a> {
         };
         let folder =
             |name| Some((path.child(name), node.child(name).filter(|folder| view.may_read(folder))?));
-        let is_latch = node.line().first().is_some_and(|(name, _)| is_candidate(name));
+        let is_latch = node.line().first_name().is_some_and(|name| is_candidate(name));
         let (kind, leases, line) = match discipline {
             Discipline::Semaphore => (
                 Kind::Semaphore(node.marks().terms),
@@ -90,40 +93,37 @@ impl<'a> Inspection<'a> {
                 (if is_latch { Kind::Latch } else { Kind::Mutex }, None, Some((path.clone(), node)))
             }
         };
-        Ok(Some(Self { view, path: path.clone(), kind, leases, line }))
+        // A semaphore's own line is empty.
+        let holders_in_line = node.line().names().take_while(|name| node.line().admits(name)).count();
+        Ok(Some(Self { view, path: path.clone(), kind, leases, line, holders_in_line }))
     }
 
     pub fn holders(&self) -> impl Iterator<Item = Claimant> {
-        self.claimants(&self.leases).chain(self.claimants(&self.line).take(self.holders_in_line()))
+        self.holding().map(|(folder, name, claim)| Claimant::of(self.view, folder, name, claim))
     }
 
     /// In order.
     pub fn waiters(&self) -> impl Iterator<Item = Claimant> {
-        self.claimants(&self.line).skip(self.holders_in_line())
+        let waiting = claims(&self.line).skip(self.holders_in_line);
+        waiting.map(|(folder, name, claim)| Claimant::of(self.view, folder, name, claim))
     }
 
     pub fn holder_count(&self) -> usize {
-        self.leases.as_ref().map_or(0, |(_, node)| node.line().len()) + self.holders_in_line()
+        self.leases.as_ref().map_or(0, |(_, node)| node.line().len()) + self.holders_in_line
     }
 
     pub fn waiter_count(&self) -> usize {
-        self.line.as_ref().map_or(0, |(_, node)| node.line().len()) - self.holders_in_line()
+        self.line.as_ref().map_or(0, |(_, node)| node.line().len()) - self.holders_in_line
     }
 
-    fn holders_in_line(&self) -> usize {
-        let line = self
-            .line
-            .as_ref()
-            .filter(|_| !matches!(self.kind, Kind::Semaphore(_)))
-            .map(|(_, node)| node.line());
-        line.map_or(0, |line| line.iter().take_while(|(name, _)| line.admits(name)).count())
+    fn holding(&self) -> impl Iterator<Item = (&Path, &Name, &Node)> {
+        claims(&self.leases).chain(claims(&self.line).take(self.holders_in_line))
     }
+}
 
-    fn claimants(&self, folder: &Option<(Path, &'a Node)>) -> impl Iterator<Item = Claimant> {
-        folder.iter().flat_map(|(path, node)| {
-            node.line().iter().map(|(name, claim)| Claimant::of(self.view, path, name, claim))
-        })
-    }
+/// Each with its folder and its name.
+fn claims<'a>(folder: &'a Option<(Path, &Node)>) -> impl Iterator<Item = (&'a Path, &'a Name, &'a Node)> {
+    folder.iter().flat_map(|(path, node)| node.line().iter().map(move |(name, claim)| (path, name, claim)))
 }
 
 fn is_candidate(name: &str) -> bool {
@@ -151,31 +151,39 @@ pub fn locks<'a>(view: View<'a>, under: &Path) -> impl Iterator<Item = Inspectio
     paths.into_iter().filter(is_listed).filter_map(move |path| Inspection::of(view, &path).ok()?)
 }
 
-/// The holders of a lock, or the one claim that `path` names.
-fn targets(view: View<'_>, path: &Path) -> Result<Vec<Path>, Error> {
-    let is_claim = path.parent().is_some_and(|line| {
-        let line = view.read(&line);
-        line.is_ok_and(|line| line.line().has(path.name()))
-    });
-    if is_claim {
-        return Ok(vec![path.clone()]);
+/// The holders of a lock, or the one claim that `path` names, each with its czxid.
+fn targets(view: View<'_>, path: &Path) -> Result<Vec<(Path, Zxid)>, Error> {
+    let folder = path.parent().and_then(|folder| view.read(&folder).ok());
+    let named =
+        folder.filter(|folder| folder.line().has(path.name())).and_then(|folder| folder.child(path.name()));
+    if let Some(claim) = named {
+        return Ok(vec![(path.clone(), claim.czxid)]);
     }
     let inspection = Inspection::of(view, path)?;
-    Ok(inspection.iter().flat_map(Inspection::holders).map(|holder| holder.node).collect())
+    let holders = inspection.iter().flat_map(Inspection::holding);
+    Ok(holders.map(|(folder, name, claim)| (folder.child(name), claim.czxid)).collect())
 }
 
-/// Gives the claims that it asks, and the plan. A claim's name is never used again, so a plan that has
-/// become stale touches no later holder.
+/// A named owner's claim can come back under the same name, so each step is tied to the claim that was
+/// seen. A plan that has become stale then touches no later holder.
+fn for_targets(view: View<'_>, path: &Path, step: impl Fn(Path) -> Step) -> Result<(Vec<Path>, Plan), Error> {
+    let guarded = |(claim, czxid): (Path, Zxid)| {
+        let (all, then) = (vec![Condition::CreatedAt(claim.clone(), czxid)], vec![step(claim.clone())]);
+        (claim, Step::If { all, then, otherwise: Vec::new() })
+    };
+    Ok(targets(view, path)?.into_iter().map(guarded).unzip())
+}
+
+/// Gives the claims that it asks, and the plan.
 pub fn ask(view: View<'_>, path: &Path) -> Result<(Vec<Path>, Plan), Error> {
-    let (claims, revoke) = (targets(view, path)?, Data::new(Some(REVOKE))?);
-    let note = |claim: &Path| if is_candidate(claim.name()) { Data::NULL } else { revoke.clone() };
-    let plan = claims.iter().map(|claim| Step::Ask { path: claim.clone(), note: note(claim) }).collect();
-    Ok((claims, plan))
+    let revoke = Data::new(Some(REVOKE))?;
+    for_targets(view, path, |claim| {
+        let note = if is_candidate(claim.name()) { Data::NULL } else { revoke.clone() };
+        Step::Ask { path: claim, note }
+    })
 }
 
 /// The same for taking their claims away.
 pub fn force_release(view: View<'_>, path: &Path) -> Result<(Vec<Path>, Plan), Error> {
-    let claims = targets(view, path)?;
-    let plan = claims.iter().map(|claim| Step::Discard { path: claim.clone() }).collect();
-    Ok((claims, plan))
+    for_targets(view, path, |claim| Step::Discard { path: claim })
 }

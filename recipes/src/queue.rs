@@ -8,7 +8,7 @@ use latchd_core::{
     View,
 };
 
-use crate::line::{self, Claim, PREDECESSOR};
+use crate::line::{self, Claim};
 use crate::{Plan, Recipe, Verdict, first_node};
 
 const ITEM: &str = "qn-";
@@ -133,7 +133,7 @@ impl Recipe for Take {
         if let Some(item) = popped(&hold.committed) {
             return Ok(Verdict::Granted(item));
         }
-        Ok(match line::turn(view, first_node(hold)?, PREDECESSOR)? {
+        Ok(match line::turn(view, first_node(hold)?)? {
             Verdict::WaitFor(predecessor) => Verdict::WaitFor(predecessor),
             _ if self.queue.has_item().holds(view)? => Verdict::Exchange(vec![self.queue.borrow_item()]),
             _ => Verdict::WaitBelow(self.queue.path.clone()),

@@ -5,10 +5,8 @@
 
 use latchd_core::{Error, Hold, Mode, Path, View};
 
-use crate::line::{self, Claim, PREDECESSOR, Rule, Turn};
+use crate::line::{self, Claim, Turn};
 use crate::{Plan, Recipe, Verdict, first_node};
-
-const WRITER_AHEAD: Rule = |line, claim| line.writer_ahead_of(claim);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -31,7 +29,6 @@ impl Recipe for ReadWriteLock {
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
-        let claim = first_node(hold)?;
-        line::turn(view, claim, if Mode::of(claim.name()) == Mode::Read { WRITER_AHEAD } else { PREDECESSOR })
+        line::turn(view, first_node(hold)?)
     }
 }

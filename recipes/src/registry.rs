@@ -9,7 +9,7 @@ use serde_json::json;
 use smallvec::smallvec;
 
 use crate::group::{self, Presence};
-use crate::{Plan, below, constant};
+use crate::{Plan, below, constant, json_data};
 
 const ROOT: &str = "/services";
 
@@ -49,7 +49,7 @@ impl std::str::FromStr for Address {
             Some(Self { host: plain.then(|| host.to_owned())?, port: port.parse().ok()? })
         });
         parts.ok_or_else(|| {
-            Error::BadArgument(format!("{text:.200?} is not an address: write HOST:PORT or [IPV6]:PORT"))
+            Error::BadArgument(format!("{text:?} is not an address: write HOST:PORT or [IPV6]:PORT"))
         })
     }
 }
@@ -120,10 +120,6 @@ pub fn instance_path(service: &Path, id: &str) -> Result<Path, Error> {
     below(service, "an instance id", id)
 }
 
-fn encode(json: &impl Serialize) -> Result<Data, Error> {
-    Data::new(Some(&serde_json::to_vec(json).map_err(Error::malformed)?))
-}
-
 /// An instance to register. It replaces one with the same id.
 pub struct Registration {
     pub service: Path,
@@ -144,7 +140,7 @@ impl Registration {
     fn plan(self, tenure: Tenure) -> Result<Plan, Error> {
         let Instance { id, address, metadata, weight, draining } = self.instance;
         let path = instance_path(&self.service, &id)?;
-        let data = encode(&Json {
+        let data = json_data(&Json {
             name: self.service.name().to_owned(),
             id,
             address: address.host,
@@ -176,7 +172,7 @@ pub fn update(
     Instance { id, address, metadata, weight, .. }: Instance,
 ) -> Result<Plan, Error> {
     let path = instance_path(service, &id)?;
-    let fields = encode(
+    let fields = json_data(
         &json!({ "address": address.host, "port": address.port, "weight": weight, "metadata": metadata }),
     )?;
     Ok(smallvec![Step::SetFields { path: path.clone(), fields }, Step::Weigh { path, weight }])
@@ -184,7 +180,7 @@ pub fn update(
 
 /// Curator's providers pass over an instance that is not enabled, as the balancer does.
 pub fn set_draining(path: Path, draining: bool) -> Result<Plan, Error> {
-    Ok(smallvec![Step::SetFields { path, fields: encode(&json!({ "enabled": !draining }))? }])
+    Ok(smallvec![Step::SetFields { path, fields: json_data(&json!({ "enabled": !draining }))? }])
 }
 
 pub fn deregister(path: Path) -> Plan {

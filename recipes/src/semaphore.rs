@@ -3,7 +3,7 @@
 
 use latchd_core::{Condition, Create, Discipline, Error, Hold, Lifetime, Mode, Path, Step, Target, View};
 
-use crate::line::{self, Claim, PREDECESSOR, Turn};
+use crate::line::{self, Claim, Turn};
 use crate::{Plan, Recipe, Verdict, first_node};
 
 /// Each is a node.
@@ -83,10 +83,8 @@ impl Recipe for Semaphore {
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
         let node = first_node(hold)?;
-        if Mode::of(node.name()) == Mode::Lease {
-            return line::turn(view, node, |_, _| None);
-        }
-        Ok(match line::turn(view, node, PREDECESSOR)? {
+        Ok(match line::turn(view, node)? {
+            lease if Mode::of(node.name()) == Mode::Lease => lease,
             Verdict::Granted(_) if self.room().holds(view)? => {
                 let take =
                     Step::If { all: vec![self.room()], then: self.take_permits(), otherwise: Vec::new() };

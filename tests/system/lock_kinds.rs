@@ -140,6 +140,22 @@ async fn multi_locks_named_in_opposite_orders_do_not_deadlock_and_take_all_or_no
 }
 
 #[tokio::test]
+async fn a_multi_lock_that_loses_a_claim_while_it_is_away_keeps_the_others_until_it_is_released() {
+    let cluster = Cluster::lone().await;
+    let proxy = Proxy::to(cluster.servers()).await;
+    let holder = proxy.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
+    let (client, guard) = (cluster.client().await, holder.multi_lock(["/a", "/b"]).acquire().await.unwrap());
+    proxy.set(Flow::Cut);
+    client.lock("/a").force_release().await.unwrap();
+    proxy.set(Flow::Open);
+
+    assert_eq!(soon(guard.lost()).await.kind(), ErrorKind::Lost);
+    assert!(client.lock("/b").try_acquire().await.unwrap().is_none());
+    drop(guard);
+    drop(soon(client.lock("/b").acquire()).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_delay_keeps_an_expired_holders_lock_unowned() {
     let cluster = Cluster::lone().await;
     let proxy = Proxy::to(cluster.servers()).await;

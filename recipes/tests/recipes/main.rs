@@ -4,5 +4,6 @@ mod barriers;
 mod locks;
 mod queue;
 mod scripts;
+mod stale_plans;
 mod values;
 mod world;

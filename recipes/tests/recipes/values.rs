@@ -216,3 +216,19 @@ fn a_wider_gray_release_keeps_all_who_had_it() {
     assert!(tenth.iter().all(|index| half.contains(index)));
     assert_eq!(chosen(100), (0..4000).step_by(2).collect::<Vec<_>>());
 }
+
+/// Parsing the instance again for each key would take hours.
+#[test]
+fn a_pick_can_ask_for_all_the_metadata_that_fits_in_an_instance() {
+    let (world, service) = (&mut World::new(0), registry::service_path("s").unwrap());
+    let metadata: Metadata = (0..80_000).map(|key| (key.to_string(), String::new())).collect();
+    let (address, mut matching) = ("h:1".parse().unwrap(), metadata.clone());
+    let instance = Instance { id: "i".into(), address, metadata, weight: 1, draining: false };
+    let registration = Registration { service: service.clone(), instance, acl: Acl::OPEN, now_ms: 0 };
+    world.write(0, registration.for_good().unwrap()).unwrap();
+
+    let mut pick = |matching| world.request(0, Pick { service: service.clone(), matching }, drop);
+    assert!(pick(matching.clone()).is_ok());
+    matching.insert("zone".into(), String::new());
+    assert_eq!(pick(matching), Err(Error::NoInstance(service.clone())));
+}

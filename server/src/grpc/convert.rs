@@ -3,7 +3,6 @@
 use latchd_core::{Acl, Caller, Error, Path, Permissions, Stat, Step, Zxid};
 use latchd_proto::v1::{self, Permission};
 use latchd_recipes::{Plan, line, oversight};
-use prost::Message;
 
 const PERMISSIONS: [(Permission, Permissions); 5] = [
     (Permission::Read, Permissions::READ),
@@ -12,57 +11,6 @@ const PERMISSIONS: [(Permission, Permissions); 5] = [
     (Permission::Delete, Permissions::DELETE),
     (Permission::Admin, Permissions::ADMIN),
 ];
-
-/// The most items, and about the most bytes, in one page or one message of a stream.
-pub(super) const PAGE_ITEMS: usize = 10_000;
-const PAGE_BYTES: usize = 1 << 20;
-
-/// Takes one page of items, and says whether more follow.
-pub(super) fn page<T>(
-    mut items: impl Iterator<Item = T>,
-    most: usize,
-    size: impl Fn(&T) -> usize,
-) -> (Vec<T>, bool) {
-    (fill(&mut items, most, size), items.next().is_some())
-}
-
-fn fill<T>(items: &mut impl Iterator<Item = T>, most: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
-    while page.len() < most
-        && bytes < PAGE_BYTES
-        && let Some(item) = items.next()
-    {
-        bytes += size(&item);
-        page.push(item);
-    }
-    page
-}
-
-/// All the items, a page at a time.
-pub(super) fn pages<T>(
-    items: impl Iterator<Item = T>,
-    size: impl Fn(&T) -> usize,
-) -> impl Iterator<Item = Vec<T>> {
-    let mut items = items.fuse();
-    std::iter::from_fn(move || Some(fill(&mut items, PAGE_ITEMS, &size)).filter(|page| !page.is_empty()))
-}
-
-/// One page of items, and the `next` that leads to the following page.
-pub(super) fn page_by<T: Message>(
-    items: impl Iterator<Item = T>,
-    key: fn(&T) -> &String,
-) -> (Vec<T>, String) {
-    let (items, more) = page(items, PAGE_ITEMS, Message::encoded_len);
-    let next = items.last().filter(|_| more).map(key).cloned().unwrap_or_default();
-    (items, next)
-}
-
-/// One page of names, and the `next` that leads to the following page.
-pub(super) fn page_of_names(names: impl Iterator<Item = String>, most: usize) -> (Vec<String>, String) {
-    let (names, more) = page(names, most, String::len);
-    let next = names.last().filter(|_| more).cloned().unwrap_or_default();
-    (names, next)
-}
 
 pub(super) fn stat(stat: Stat) -> v1::Stat {
     v1::Stat {

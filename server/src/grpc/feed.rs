@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use latchd_core::{Error, Event, State, Zxid};
 use latchd_proto::v1::reply::Kind;
 use latchd_replica::{Topic, View, Watcher};
@@ -40,8 +41,13 @@ pub(super) trait Feed: Send + 'static {
     /// The next part of a fresh state, and whether more parts follow.
     fn page(&mut self, tree: latchd_core::View<'_>, start: Start) -> Result<(Self::Item, bool), Error>;
 
-    /// The messages for one write. In a replay the tree is already further on than the events.
-    fn changed(&mut self, tree: latchd_core::View<'_>, events: &[&Event]) -> Result<Vec<Self::Item>, Error>;
+    /// The messages for one write. In a replay the tree is already further on than the events. They can be
+    /// far larger than the write, so where there may be many, each is made only when it is asked for.
+    fn changed(
+        &mut self,
+        tree: latchd_core::View<'_>,
+        events: &[&Event],
+    ) -> Result<impl IntoIterator<Item = Self::Item>, Error>;
 
     /// Marks the last message of a state or of a write.
     fn seal(_item: &mut Self::Item, _zxid: Zxid) {}
@@ -107,7 +113,7 @@ impl<F: Feed> Subscription<F> {
             let state = view.state();
             let caught_up = match after {
                 Some(after) if self.resume(feed, view, after)? => {
-                    self.send(on_resuming.into_iter().collect(), Some(state.zxid()));
+                    self.send(on_resuming, Some(state.zxid()));
                     true
                 }
                 Some(_) => self.send_page(feed, state, Start::AfterGap)?,
@@ -143,7 +149,7 @@ impl<F: Feed> Subscription<F> {
     /// Whether it was the last page.
     fn send_page(&self, feed: &mut F, state: &State, start: Start) -> Result<bool, Error> {
         let (item, more) = feed.page(state.view(&self.channel.caller), start)?;
-        self.send(vec![item], (!more).then(|| state.zxid()));
+        self.send([item], (!more).then(|| state.zxid()));
         Ok(!more)
     }
 
@@ -164,12 +170,16 @@ impl<F: Feed> Subscription<F> {
         }
     }
 
-    fn send(&self, mut items: Vec<F::Item>, complete_up_to: Option<Zxid>) {
-        let last = complete_up_to.and_then(|zxid| Some((items.pop()?, zxid)));
-        items.iter().for_each(|item| self.channel.send(self.call, Kind::Item, item, 0));
-        if let Some((mut item, zxid)) = last {
-            F::seal(&mut item, zxid);
-            self.channel.send(self.call, Kind::Item, &item, zxid.0);
+    fn send(&self, items: impl IntoIterator<Item = F::Item>, complete_up_to: Option<Zxid>) {
+        let mut items = items.into_iter().peekable();
+        while let Some(mut item) = items.next() {
+            let is_last = items.peek().is_none();
+            let zxid = complete_up_to.filter(|_| is_last).inspect(|zxid| F::seal(&mut item, *zxid));
+            self.channel.send(self.call, Kind::Item, &item, zxid.map_or(0, |zxid| zxid.0));
+            // The reader was dropped, so the rest need not be made.
+            if !is_last && self.channel.ended().now_or_never().is_some() {
+                return;
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use latchd_core::{Command, Error, HoldId, Loans, RequestId};
+use latchd_core::{Command, Error, HoldId, Loans};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{
     AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest,
@@ -102,9 +102,8 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
 }
 
 async fn acknowledge(channel: &Channel) -> Result<(), Error> {
-    let (by, hold) = (channel.attachment().ok_or(Error::NoSession)?, HoldId(REQUEST_ID));
-    let release =
-        Command::Release { by, request: None, answered_below: RequestId(0), hold, loans: Loans::Delete };
+    let by = channel.attachment().ok_or(Error::NoSession)?;
+    let release = Command::unnumbered_release(by, HoldId(REQUEST_ID), Loans::Delete);
     Ok(channel.link.write(release).await.map(drop)?)
 }
 

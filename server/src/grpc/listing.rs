@@ -7,8 +7,8 @@ use latchd_recipes::group;
 use latchd_replica::Topic;
 use prost::Message;
 
-use super::convert::{self, PAGE_ITEMS};
 use super::feed::{Feed, Start};
+use super::paging::{self, PAGE_ITEMS};
 
 /// A message of such a feed.
 pub(super) trait Part: Message + 'static {
@@ -63,7 +63,7 @@ impl<P: Part> Feed for Listing<P> {
         let after = if start == Start::NextPage { self.sent_up_to.as_str() } else { "" };
         let entries = group::members(tree, &self.parent, after)?
             .filter_map(|(id, node)| Some((id, (self.parse)(id, &node.data, &node.stat())?)));
-        let (entries, more) = convert::page(entries, PAGE_ITEMS, |(_, entry)| entry.encoded_len());
+        let (entries, more) = paging::page(entries, PAGE_ITEMS, |(_, entry)| entry.encoded_len());
         self.sent_up_to = entries.last().map(|(id, _)| id.to_string()).unwrap_or_default();
         Ok((
             P::new(
@@ -76,7 +76,7 @@ impl<P: Part> Feed for Listing<P> {
     }
 
     /// A child that replaces another of its name is one change, and is never seen to be gone.
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<P>, Error> {
+    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<impl IntoIterator<Item = P>, Error> {
         tree.find(&self.parent)?;
         let is_listed = |change: &&&Event| {
             change.path.split().is_some_and(|(parent, _)| parent == self.parent.as_str())
@@ -84,7 +84,7 @@ impl<P: Part> Feed for Listing<P> {
         };
         let latest: BTreeMap<_, _> =
             changes.iter().filter(is_listed).map(|change| (change.path.name(), change)).collect();
-        let states = latest.into_iter().map(|(id, change)| {
+        let states = latest.into_iter().map(move |(id, change)| {
             let is_there = change.kind != EventKind::Deleted && change.may_read(tree.caller());
             is_there.then(|| (self.parse)(id, &change.data, &change.stat)).flatten().ok_or(id)
         });
@@ -92,9 +92,8 @@ impl<P: Part> Feed for Listing<P> {
             let gone = states.iter().filter_map(|state| Some(state.as_ref().err()?.to_string())).collect();
             P::new(false, states.into_iter().flatten().collect(), gone)
         };
-        Ok(convert::pages(states, |state| state.as_ref().map_or_else(|id| id.len(), Message::encoded_len))
-            .map(part)
-            .collect())
+        Ok(paging::pages(states, |state| state.as_ref().map_or_else(|id| id.len(), Message::encoded_len))
+            .map(part))
     }
 
     fn seal(part: &mut P, _: Zxid) {

@@ -12,6 +12,7 @@ mod health;
 mod hold_call;
 mod hold_metrics;
 mod listing;
+mod paging;
 mod pipeline;
 mod routes;
 mod services;

@@ -28,9 +28,8 @@ type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
 /// How a method's replies make a typed call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
+    /// For a hold, the grant is the answer.
     Unary,
-    /// Unary too: the grant is the answer.
-    Hold,
     Stream,
 }
 
@@ -196,8 +195,8 @@ impl Routes {
         claim: impl Fn(&Call<'_>, R) -> Result<Claiming<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
-        let route =
-            self.add::<R>(Shape::Hold, move |call| wait::start(call, claim(call, call.decode()?)?, &metrics));
+        let route = self
+            .add::<R>(Shape::Unary, move |call| wait::start(call, claim(call, call.decode()?)?, &metrics));
         self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
     }
 

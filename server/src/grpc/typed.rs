@@ -34,7 +34,7 @@ async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> R
     {
         channel.attach(by).map_err(Error::into_failure)?;
     }
-    if route.shape != Shape::Stream {
+    if route.shape == Shape::Unary {
         let answer = unary(&context, &route, CloseOnDrop(channel), id, &request).await?;
         return Ok(respond_raw(stream::iter([Ok(answer)])));
     }

@@ -11,7 +11,7 @@ use latchd_core::{
     Attachment, Caller, Command, Error, Event, Hold, HoldId, Loans, RequestId, State, Write, Zxid,
 };
 use latchd_proto::v1::reply::Kind;
-use latchd_recipes::{Plan, Recipe, Verdict, oversight};
+use latchd_recipes::{Plan, Recipe, Verdict, oversight, reused_id};
 use latchd_replica::{Topic, View, Watcher};
 use parking_lot::Mutex;
 use prost::Message;
@@ -63,8 +63,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
 ) -> Result<Flow, Error> {
     let (by, id, arrived, metrics) = (call.session()?, call.id, call.arrived, metrics.clone());
     Ok(call.submit(call.write_of(claiming.recipe.plan())?, move |channel, view, outcome| {
-        let reused = || Error::BadArgument("the request id was used for another request".into());
-        match outcome.map_err(Error::from).and_then(|committed| committed.hold.ok_or_else(reused)) {
+        match outcome.map_err(Error::from).and_then(|committed| committed.hold.ok_or_else(reused_id)) {
             Ok(hold) => {
                 let progress =
                     Progress { phase: Phase::New, own_topics: SmallVec::new(), as_of: Zxid(0) }.into();
@@ -114,7 +113,8 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
         let verdict = match (state.check_whole(hold), &progress.phase) {
             (Ok(()), Phase::Held { .. }) => return self.pass_on_asking(progress, state, hold),
             // The rest of a granted hold stays until it is released: its holder may still be at work.
-            (Err(lost), Phase::Held { .. }) => return self.finish(progress, Err(lost)),
+            // One that is broken at the first look was sent before, and may have been granted then.
+            (Err(lost), Phase::Held { .. } | Phase::New) => return self.finish(progress, Err(lost)),
             (Err(_), Phase::Waiting { .. }) if recipe.rejoins() => {
                 Ok(Verdict::Exchange(recipe.plan().into_vec()))
             }
@@ -218,14 +218,8 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
     fn withdraw(&self, progress: &mut Progress, why: Error) {
         self.enter(progress, Phase::Over);
         self.channel.forget(self.call);
-        let (channel, call, Self { by, hold, .. }) = (self.channel.clone(), self.call, self);
-        let release = Command::Release {
-            by: *by,
-            request: None,
-            answered_below: RequestId(0),
-            hold: *hold,
-            loans: Loans::Return,
-        };
+        let (channel, call) = (self.channel.clone(), self.call);
+        let release = Command::unnumbered_release(self.by, self.hold, Loans::Return);
         self.channel.link.submit(release, move |_, outcome| {
             let detached = outcome
                 .err()

@@ -84,6 +84,28 @@ async fn a_small_request_cannot_grow_into_gigabytes() {
 }
 
 #[tokio::test]
+async fn a_small_write_cannot_grow_into_gigabytes_of_events() {
+    let node = capped(1, "").await;
+    let (client, watcher) = (node.client().await, node.client().await);
+    client.create("/a", vec![0; 1 << 20]).await.unwrap();
+    let mut updates = watcher.watch("/a").changes_only().start().await.unwrap();
+    let touch = || client.set_acl("/a", "world:anyone:cdrwa".parse::<latchd_client::Acl>().unwrap());
+    soon((0..20_000).fold(client.transaction(), |all, _| all.then(touch()))).await.unwrap();
+    while !soon(updates.next()).await.unwrap().reset {}
+    assert_eq!(node.members[0].metric("latchd_slow_readers_total").await, 1);
+}
+
+#[tokio::test]
+async fn an_error_quotes_only_the_ends_of_a_long_argument() {
+    let node = capped(1, "").await;
+    let client = node.client().await;
+    let request =
+        latchd_client::proto::ListInstancesRequest { service: "é/".repeat(1 << 20), ..Default::default() };
+    let message = client.call(&request).await.unwrap_err().to_string();
+    assert!(message.len() < 1200 && message.contains("is not a service name"), "{message:.2000}");
+}
+
+#[tokio::test]
 async fn a_full_tree_takes_deletes_and_releases_and_then_writes_again() {
     let node = capped(1, "latchd.maxTreeBytes=500000").await;
     let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);

@@ -75,7 +75,11 @@ impl Feed for Gate {
         Ok((self.look(tree, Zxid(u64::MAX))?.pop().unwrap_or_default(), false))
     }
 
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<Passage>, Error> {
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = Passage>, Error> {
         let removed = changes.iter().any(|change| change.kind == EventKind::Deleted);
         // Whatever is there after a removal was made since.
         self.look(tree, Zxid(if removed { 0 } else { u64::MAX }))

@@ -1,28 +1,20 @@
-use std::cell::Cell;
-use std::io::{self, BufWriter};
 use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
-use latchd_core::Error;
 use latchd_proto::Method;
 use latchd_proto::v1::*;
 use latchd_replica::config::{MemberConfig, Suffrage};
-use latchd_replica::{self as replica, AdminError, Backup, Change};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use latchd_replica::{self as replica, AdminError, Change};
 
 use crate::audit::Act;
 use crate::grpc::failure::IntoFailure;
 use crate::grpc::routes::Routes;
-use crate::grpc::transport::{Incoming, or_refuse, respond_once, respond_with};
+use crate::grpc::transport::{Incoming, or_refuse, respond_once};
 use crate::{AccessError, Context};
-
-const CHUNK_BYTES: usize = 512 << 10;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.serve(StatusRequest::NAME, async |context, request| or_refuse(status(context, request).await));
-    routes.serve(BackupRequest::NAME, async |context, request| or_refuse(backup(context, request).await));
     change(
         routes,
         |_| AddMemberResponse {},
@@ -46,7 +38,7 @@ pub(super) fn add(routes: &mut Routes) {
 }
 
 /// Lets in an admin, and records the act.
-async fn admit<R: Method + std::fmt::Debug>(
+pub(super) async fn admit<R: Method + std::fmt::Debug>(
     context: Arc<Context>,
     request: Request,
 ) -> Result<(Incoming, R, Act), Failure> {
@@ -114,39 +106,5 @@ pub(crate) async fn cluster_status(context: &Context) -> StatusResponse {
         members: members.collect(),
         znodes,
         sessions,
-    }
-}
-
-async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
-    let (incoming, BackupRequest {}, act) = admit(context.clone(), request).await?;
-    let link = incoming.link().inspect_err(|failure| act.fail(&failure.message))?;
-    link.barrier().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
-    let (state, (chunks, output)) = (link.read(|view| view.state().clone()), mpsc::channel(4));
-    let longest_timeout = context.settings.sessions.max;
-    // Writing fails only when the caller has gone.
-    tokio::task::spawn_blocking(move || {
-        let (backup, znodes) = (Backup::of(&state, longest_timeout), Cell::new(0));
-        let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
-        act.end(backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1)))
-    });
-    Ok(respond_with(ReceiverStream::new(output)))
-}
-
-struct Chunks<'a> {
-    chunks: mpsc::Sender<Result<BackupChunk, Failure>>,
-    summary: replica::Summary,
-    znodes: &'a Cell<u64>,
-}
-
-impl io::Write for Chunks<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let data = bytes[..bytes.len().min(CHUNK_BYTES)].to_vec();
-        let (written, total_znodes, zxid) = (data.len(), self.summary.znodes, self.summary.zxid.0);
-        let chunk = BackupChunk { data, znodes: self.znodes.get(), total_znodes, zxid };
-        self.chunks.blocking_send(Ok(chunk)).map(|()| written).map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

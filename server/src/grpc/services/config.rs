@@ -2,7 +2,8 @@ use latchd_core::{Committed, Data, Version};
 use latchd_proto::v1::*;
 use latchd_recipes::{config, gray};
 
-use crate::grpc::convert::{self, PAGE_ITEMS, fenced};
+use crate::grpc::convert::{self, fenced};
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {
@@ -35,7 +36,7 @@ pub(super) fn add(routes: &mut Routes) {
     });
     routes.read(|reading, request: ListConfigsRequest| {
         let (names, next) =
-            convert::page_of_names(config::names(reading.tree, &request.under, &request.after)?, PAGE_ITEMS);
+            paging::page_of_names(config::names(reading.tree, &request.under, &request.after)?, PAGE_ITEMS);
         Ok(ListConfigsResponse { names, next })
     });
     routes.write(|_, StartGrayRequest { name, value, audience, fence }| {

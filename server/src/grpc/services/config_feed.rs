@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use super::config::{gray_revision, revision};
-use crate::grpc::convert::{self, PAGE_ITEMS};
 use crate::grpc::feed::{Feed, Start};
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
 
 /// A subscriber's id and labels are kept for as long as it subscribes.
@@ -68,8 +68,8 @@ impl Roll {
             let address = entry.address.map(|address| address.to_string()).unwrap_or_default();
             (*number, v1::Subscriber { id, labels, address, revision, gray })
         });
-        let (page, more) = convert::page(described, PAGE_ITEMS, |(_, subscriber)| subscriber.encoded_len());
-        let next = page.last().filter(|_| more).map_or(0, |(number, _)| *number);
+        let size = |(_, subscriber): &(u64, v1::Subscriber)| subscriber.encoded_len();
+        let (page, next) = paging::page_and_next(described, PAGE_ITEMS, size, |(number, _)| *number);
         SubscribersResponse {
             subscribers: page.into_iter().map(|(_, subscriber)| subscriber).collect(),
             next,
@@ -147,7 +147,11 @@ impl Feed for Subscription {
     }
 
     /// Only the last change of a transaction was ever visible.
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<SubscribeResponse>, Error> {
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = SubscribeResponse>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
         let has_news = |change: &&&Event| match change.kind {
             EventKind::AclChanged => false,
@@ -155,12 +159,12 @@ impl Feed for Subscription {
             EventKind::Created => !change.data.is_null() || changes.len() > 1,
             EventKind::DataChanged | EventKind::Deleted | EventKind::Marked => true,
         };
-        let Some(change) = changes.iter().rfind(has_news) else { return Ok(Vec::new()) };
+        let Some(change) = changes.iter().rfind(has_news) else { return Ok(None) };
         if change.kind != EventKind::Marked {
-            return Ok(vec![self.published(change.revision())]);
+            return Ok(Some(self.published(change.revision())));
         }
         // In a replay, a later revision may have ended this release.
         let is_latest = tree.find(&self.key.0)?.is_some_and(|node| node.mzxid == change.stat.mzxid);
-        Ok(Vec::from_iter(if is_latest { self.correction(tree)? } else { None }))
+        if is_latest { self.correction(tree) } else { Ok(None) }
     }
 }

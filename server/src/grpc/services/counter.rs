@@ -52,10 +52,14 @@ impl Feed for Watch {
         Ok((CounterValue { value: counter::value(tree, &self.0)? }, false))
     }
 
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<CounterValue>, Error> {
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = CounterValue>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
         let last =
             changes.iter().rfind(|change| !matches!(change.kind, EventKind::AclChanged | EventKind::Marked));
-        last.map(|change| Ok(CounterValue { value: change.data.number(&self.0)? })).into_iter().collect()
+        last.map(|change| Ok(CounterValue { value: change.data.number(&self.0)? })).transpose()
     }
 }

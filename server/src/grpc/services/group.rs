@@ -4,6 +4,7 @@ use latchd_recipes::group::{self, member_path};
 
 use crate::grpc::convert;
 use crate::grpc::listing::Listing;
+use crate::grpc::paging;
 use crate::grpc::routes::Routes;
 use crate::grpc::wait::Claiming;
 
@@ -20,7 +21,7 @@ pub(super) fn add(routes: &mut Routes) {
     routes.read(|reading, ListGroupRequest { path, after }| {
         let all = group::members(reading.tree, &Path::parse(&path)?, &after)?;
         let (members, next) =
-            convert::page_by(all.map(|(id, node)| member(id, &node.data, &node.stat())), |member| &member.id);
+            paging::page_by(all.map(|(id, node)| member(id, &node.data, &node.stat())), |member| &member.id);
         Ok(ListGroupResponse { members, next })
     });
     routes.feed(|_, WatchGroupRequest { path }| {

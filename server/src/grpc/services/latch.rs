@@ -7,8 +7,9 @@ use latchd_replica::Topic;
 use prost::Message;
 
 use super::lock::{claim, grant};
-use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::convert;
 use crate::grpc::feed::{Feed, Start};
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::{Authority, Routes};
 use crate::grpc::wait::Claiming;
 
@@ -26,7 +27,7 @@ pub(super) fn add(routes: &mut Routes) {
         let latch = Inspection::of(reading.tree, &path)?;
         let candidates =
             latch.iter().flat_map(|latch| latch.holders().chain(latch.waiters())).map(convert::claimant);
-        let (participants, _) = convert::page(candidates, PAGE_ITEMS, Message::encoded_len);
+        let (participants, _) = paging::page(candidates, PAGE_ITEMS, Message::encoded_len);
         Ok(GetLeaderResponse {
             leader: latch::leader(reading.tree, &path)?.map(convert::claimant),
             participants,
@@ -76,7 +77,11 @@ impl Feed for Observer {
         Ok((self.response(), false))
     }
 
-    fn changed(&mut self, tree: View<'_>, _: &[&Event]) -> Result<Vec<ObserveResponse>, Error> {
-        Ok(self.look(tree)?.then(|| self.response()).into_iter().collect())
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        _: &[&Event],
+    ) -> Result<impl IntoIterator<Item = ObserveResponse>, Error> {
+        Ok(self.look(tree)?.then(|| self.response()))
     }
 }

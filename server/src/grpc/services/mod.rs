@@ -1,5 +1,6 @@
 //! One file a service: each turns requests into a recipe's plans, and its results into replies.
 
+mod backup;
 mod balancer;
 mod barrier;
 mod cluster;
@@ -20,6 +21,7 @@ pub(crate) use self::cluster::cluster_status;
 use super::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {
+    backup::add(routes);
     balancer::add(routes);
     barrier::add(routes);
     cluster::add(routes);

@@ -4,7 +4,8 @@ use latchd_recipes::Plan;
 use latchd_recipes::oversight::{self, Inspection, Kind};
 use prost::Message;
 
-use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::convert;
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::{Authority, Routes};
 
 const CLAIMANTS_IN_A_LIST: usize = 10;
@@ -19,7 +20,7 @@ pub(super) fn add(routes: &mut Routes) {
         let under = if under.is_empty() { Path::ROOT } else { Path::parse(&under)? };
         let locks = oversight::locks(reading.tree, &under).filter(|lock| lock.path.as_str() > after.as_str());
         let (locks, next) =
-            convert::page_by(locks.map(|lock| state(&lock, CLAIMANTS_IN_A_LIST)), |lock| &lock.path);
+            paging::page_by(locks.map(|lock| state(&lock, CLAIMANTS_IN_A_LIST)), |lock| &lock.path);
         Ok(ListLocksResponse { locks, next })
     });
     routes.intervene(Authority::Caller, |reading, AskRequest { path }| {
@@ -42,8 +43,8 @@ fn state(lock: &Inspection<'_>, most: usize) -> LockState {
         Kind::Latch => (lock_state::Kind::Latch, 0),
     };
     LockState {
-        holders: convert::page(lock.holders().map(convert::claimant), most, Message::encoded_len).0,
-        waiters: convert::page(lock.waiters().map(convert::claimant), most, Message::encoded_len).0,
+        holders: paging::page(lock.holders().map(convert::claimant), most, Message::encoded_len).0,
+        waiters: paging::page(lock.waiters().map(convert::claimant), most, Message::encoded_len).0,
         holder_count: lock.holder_count() as u32,
         waiter_count: lock.waiter_count() as u32,
         path: lock.path.to_string(),

@@ -3,8 +3,9 @@ use latchd_proto::v1::*;
 use latchd_recipes::registry::{self, Registered, Tenure};
 
 use crate::grpc::call::Call;
-use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::convert;
 use crate::grpc::listing::Listing;
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
 use crate::grpc::wait::Claiming;
 
@@ -38,14 +39,14 @@ pub(super) fn add(routes: &mut Routes) {
             registry::instances(reading.tree, &registry::service_path(&request.service)?, &request.after)?;
         let wanted = all.filter(|(found, _)| found.instance.matches(&request.matching));
         let (instances, next) =
-            convert::page_by(wanted.map(|(found, load)| Instance { load, ..instance(found) }), |instance| {
+            paging::page_by(wanted.map(|(found, load)| Instance { load, ..instance(found) }), |instance| {
                 &instance.id
             });
         Ok(ListInstancesResponse { instances, next })
     });
     routes.read(|reading, request: ListServicesRequest| {
         let names = registry::services(reading.tree, &request.after)?.map(str::to_owned);
-        let (services, next) = convert::page_of_names(names, PAGE_ITEMS);
+        let (services, next) = paging::page_of_names(names, PAGE_ITEMS);
         Ok(ListServicesResponse { services, next })
     });
     routes.feed(|_, WatchServiceRequest { service, matching }| {

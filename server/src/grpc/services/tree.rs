@@ -6,7 +6,8 @@ use latchd_proto::v1::{self, *};
 use latchd_recipes::Plan;
 
 use crate::grpc::call::Call;
-use crate::grpc::convert::{self, PAGE_ITEMS, fenced};
+use crate::grpc::convert::{self, fenced};
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::{Reading, Routes};
 
 pub(super) fn add(routes: &mut Routes) {
@@ -67,13 +68,13 @@ fn list(reading: Reading<'_>, request: ListRequest) -> Result<ListResponse, Erro
     let most = Some(request.limit as usize).filter(|limit| *limit > 0).unwrap_or(PAGE_ITEMS).min(PAGE_ITEMS);
     let (names, next) = if request.recursive {
         let descendants = reading.tree.walk(&path, &request.after)?;
-        convert::page_of_names(
+        paging::page_of_names(
             descendants.filter_map(|(below, _)| below.below(&path).map(str::to_owned)),
             most,
         )
     } else {
         let children = node.children_from(std::ops::Bound::Excluded(&request.after));
-        convert::page_of_names(children.map(|(name, _)| name.to_string()), most)
+        paging::page_of_names(children.map(|(name, _)| name.to_string()), most)
     };
     Ok(ListResponse { names, next, stat: Some(convert::stat(node.stat())) })
 }

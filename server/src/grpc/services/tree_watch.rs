@@ -4,8 +4,9 @@ use latchd_proto::v1::{self, WatchOnceRequest, WatchOnceResponse, WatchRequest, 
 use latchd_replica::Topic;
 use prost::Message;
 
-use crate::grpc::convert::{self, PAGE_ITEMS};
+use crate::grpc::convert;
 use crate::grpc::feed::{Feed, Start};
+use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
 
 /// Under the 4 MiB that a generated stub takes by default.
@@ -80,25 +81,29 @@ impl Feed for Watch {
             .chain(below.transpose()?.into_iter().flatten())
             .filter(|(_, node)| tree.may_read(node));
         let size = |(path, node): &(Path, &Node)| 100 + path.as_str().len() + node.data.bytes().len();
-        let (nodes, more) = convert::page(readable, PAGE_ITEMS, size);
+        let (nodes, more) = paging::page(readable, PAGE_ITEMS, size);
         self.sent_up_to = nodes.last().and_then(|(path, _)| path.below(&self.path)).map(str::to_owned);
         let events =
             nodes.iter().map(|(path, node)| event(Kind::Created, path, &node.data, node.stat())).collect();
         Ok((WatchResponse { reset: start != Start::NextPage, events, zxid: 0 }, more))
     }
 
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<WatchResponse>, Error> {
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = WatchResponse>, Error> {
         // Silence would pass for "nothing has changed".
         if let Some(own) = changes.iter().find(|change| change.path == self.path) {
             tree.require_read(own)?;
         }
-        let visible = changes.iter().filter(|change| {
+        let visible = changes.iter().filter(move |change| {
             change.kind != EventKind::Marked
                 && change.may_read(tree.caller())
                 && (change.path == self.path || change.may_read_parent(tree.caller()))
         });
-        let pages = convert::pages(visible.map(|change| event_of(change)), v1::Event::encoded_len);
-        Ok(pages.map(|events| WatchResponse { events, ..Default::default() }).collect())
+        let pages = paging::pages(visible.map(|change| event_of(change)), v1::Event::encoded_len);
+        Ok(pages.map(|events| WatchResponse { events, ..Default::default() }))
     }
 
     fn seal(response: &mut WatchResponse, zxid: Zxid) {
@@ -169,20 +174,24 @@ impl Feed for WatchOnce {
         ))
     }
 
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<Vec<WatchOnceResponse>, Error> {
+    fn changed(
+        &mut self,
+        tree: View<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = WatchOnceResponse>, Error> {
         for change in changes.iter().filter(|_| !self.fired) {
             if change.path != self.path {
                 tree.find(&self.path)?;
-                return Ok(vec![self.fire(self.bare(Kind::ChildrenChanged))]);
+                return Ok(Some(self.fire(self.bare(Kind::ChildrenChanged))));
             }
             tree.require_read(change)?;
             if change.kind == EventKind::Deleted
                 || (matches!(change.kind, EventKind::Created | EventKind::DataChanged) && !self.children)
             {
-                return Ok(vec![self.fire(event_of(change))]);
+                return Ok(Some(self.fire(event_of(change))));
             }
         }
-        Ok(Vec::new())
+        Ok(None)
     }
 
     fn is_over(&self) -> bool {

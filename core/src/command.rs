@@ -1,0 +1,79 @@
+//! All that the state machine can be told to do.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{Attachment, Caller, HoldId, Import, Loans, Password, Path, RequestId, SessionId, Step, Zxid};
+
+/// The log holds these by position: add variants at the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
+pub enum Command {
+    Write(Write),
+    /// Gives a hold back. If its request has not arrived yet, that will be refused.
+    Release {
+        by: Attachment,
+        request: Option<RequestId>,
+        answered_below: RequestId,
+        hold: HoldId,
+        loans: Loans,
+    },
+    /// Runs steps for a hold that is still as it was at `since`. What they take, if anything, replaces
+    /// what it had.
+    Exchange {
+        write: Write,
+        hold: HoldId,
+        since: Zxid,
+    },
+    /// The new session's id is the zxid of the outcome, and its epoch is 0.
+    OpenSession {
+        password: Password,
+        timeout: Duration,
+        address: Option<IpAddr>,
+    },
+    /// Starts a new attachment, whose epoch is the zxid of the outcome.
+    ResumeSession {
+        session: SessionId,
+        password: Password,
+        address: Option<IpAddr>,
+    },
+    CloseSession(Attachment),
+    Import(Attachment, Import),
+
+    // Only a leader proposes the rest.
+    ExpireSession(SessionId),
+    NoteSilence(SessionId, Duration),
+    /// Deletes a container or a TTL node, if it is still as it was when its time had come.
+    Reap {
+        path: Path,
+        last_change: Zxid,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Write {
+    pub caller: Arc<Caller>,
+    pub by: Option<Attachment>,
+    /// With an id and a session, the write takes effect once however often it is sent.
+    pub request: Option<RequestId>,
+    /// The session's results below this id may be forgotten.
+    pub answered_below: RequestId,
+    pub steps: SmallVec<[Step; 1]>,
+}
+
+impl Command {
+    /// A release that the server makes for a caller, and so has no request id.
+    pub fn unnumbered_release(by: Attachment, hold: HoldId, loans: Loans) -> Self {
+        Self::Release { by, request: None, answered_below: RequestId(0), hold, loans }
+    }
+
+    /// Whether it may need more memory. The others are let through when space has run out.
+    pub fn grows(&self) -> bool {
+        matches!(self, Self::Import(_, Import::Add(_)))
+            || matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
+    }
+}

@@ -1,0 +1,60 @@
+//! `Cluster.Backup`: a copy of the state, written out at the caller's pace.
+
+use std::cell::Cell;
+use std::io::{self, BufWriter};
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::response::Response;
+use latchd_core::Error;
+use latchd_proto::Method;
+use latchd_proto::v1::{BackupChunk, BackupRequest, Failure};
+use latchd_replica::{Backup, Summary};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::cluster::admit;
+use crate::Context;
+use crate::grpc::failure::IntoFailure;
+use crate::grpc::routes::Routes;
+use crate::grpc::transport::{or_refuse, respond_with};
+
+const CHUNK_BYTES: usize = 512 << 10;
+
+pub(super) fn add(routes: &mut Routes) {
+    routes.serve(BackupRequest::NAME, async |context, request| or_refuse(backup(context, request).await));
+}
+
+async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
+    let (incoming, BackupRequest {}, act) = admit(context.clone(), request).await?;
+    let link = incoming.link().inspect_err(|failure| act.fail(&failure.message))?;
+    link.barrier().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
+    let (state, (chunks, output)) = (link.read(|view| view.state().clone()), mpsc::channel(4));
+    let longest_timeout = context.settings.sessions.max;
+    // Writing fails only when the caller has gone.
+    tokio::task::spawn_blocking(move || {
+        let (backup, znodes) = (Backup::of(&state, longest_timeout), Cell::new(0));
+        let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
+        act.end(backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1)))
+    });
+    Ok(respond_with(ReceiverStream::new(output)))
+}
+
+struct Chunks<'a> {
+    chunks: mpsc::Sender<Result<BackupChunk, Failure>>,
+    summary: Summary,
+    znodes: &'a Cell<u64>,
+}
+
+impl io::Write for Chunks<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let data = bytes[..bytes.len().min(CHUNK_BYTES)].to_vec();
+        let (written, total_znodes, zxid) = (data.len(), self.summary.znodes, self.summary.zxid.0);
+        let chunk = BackupChunk { data, znodes: self.znodes.get(), total_znodes, zxid };
+        self.chunks.blocking_send(Ok(chunk)).map(|()| written).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
