@@ -1,11 +1,13 @@
 //! The DNS door: registered services by name. It never asks another server.
 
+mod tcp;
 mod zone;
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use futures_util::future::join;
 use hickory_server::Server;
 use hickory_server::net::runtime::Time;
 use hickory_server::proto::op::{Edns, Header, HeaderCounts, Metadata, OpCode, ResponseCode};
@@ -21,8 +23,6 @@ use crate::{Context, MethodMetrics, listener};
 
 /// What crosses any network in one piece. It also bounds what a forged query can send to a third party.
 const DATAGRAM_BYTES: u16 = 1232;
-const TCP_IDLE: Duration = Duration::from_secs(5);
-const UNSENT_REPLIES: usize = 32;
 
 pub(crate) struct Sockets {
     udp: UdpSocket,
@@ -38,15 +38,19 @@ impl Sockets {
 
     pub async fn serve(self, context: Arc<Context>) {
         let (stopping, metrics) = (context.stopping.clone(), context.requests.method("dns", "query"));
-        let mut server = Server::new(Door { context, metrics, domain: self.domain });
+        let door = Door { context, metrics, domain: self.domain };
+        let mut server = Server::new(door.clone());
         server.register_socket(self.udp);
-        server.register_listener(self.tcp, TCP_IDLE, UNSENT_REPLIES);
-        if let Some(Err(error)) = stopping.run_until_cancelled(server.block_until_done()).await {
-            tracing::error!(%error, "the DNS listener has stopped");
-        }
+        let datagrams = async {
+            if let Err(error) = server.block_until_done().await {
+                tracing::error!(%error, "the DNS listener has stopped");
+            }
+        };
+        stopping.run_until_cancelled(join(datagrams, tcp::serve(self.tcp, door))).await;
     }
 }
 
+#[derive(Clone)]
 struct Door {
     context: Arc<Context>,
     metrics: Arc<MethodMetrics>,

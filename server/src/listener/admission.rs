@@ -21,7 +21,7 @@ struct Open {
 }
 
 /// A place among the open connections, given back on drop.
-pub(super) struct Seat {
+pub(crate) struct Seat {
     admission: Arc<Admission>,
     address: IpAddr,
 }
@@ -32,7 +32,7 @@ impl Admission {
     }
 
     /// A seat, or the name of the setting that denies one.
-    pub(super) fn admit(self: &Arc<Self>, address: IpAddr) -> Result<Seat, &'static str> {
+    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Result<Seat, &'static str> {
         let reached = |count, limit| limit != 0 && count >= limit;
         let mut open = self.open.lock();
         if reached(open.total, self.limits.total) {

@@ -107,6 +107,17 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
+/// Waits out failures, such as a lack of descriptors.
+pub(crate) async fn accept(listener: &TcpListener, context: &Context) -> (TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) => context.warn_sparingly(format_args!("cannot accept a connection: {error}")),
+        }
+        tokio::time::sleep(ACCEPT_RETRY).await;
+    }
+}
+
 impl Port {
     /// Serves until the server stops and the connections have ended. Dropping it cuts them off.
     pub async fn serve(self, listener: TcpListener) {
@@ -116,13 +127,7 @@ impl Port {
             tokio::select! {
                 () = port.context.stopping.cancelled() => break,
                 Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok((stream, address)) => port.admit(stream, address, &mut connections),
-                    Err(error) => {
-                        port.context.warn_sparingly(format_args!("cannot accept a connection: {error}"));
-                        tokio::time::sleep(ACCEPT_RETRY).await;
-                    }
-                },
+                (stream, address) = accept(&listener, &port.context) => port.admit(stream, address, &mut connections),
             }
         }
         drop(listener);

@@ -1,6 +1,7 @@
 //! Each limit, on each door, on servers whose memory is capped.
 
 mod counters;
+mod dns;
 mod floods;
 mod requests;
 

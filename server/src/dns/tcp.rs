@@ -1,0 +1,59 @@
+//! DNS over TCP. hickory's own listener accepts any number of connections.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use hickory_server::net::runtime::TokioTime;
+use hickory_server::net::runtime::iocompat::AsyncIoTokioAsStd;
+use hickory_server::net::tcp::TcpStream as Messages;
+use hickory_server::net::xfer::Protocol;
+use hickory_server::server::{Request, RequestHandler, ResponseHandle, TimeoutStream};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use super::Door;
+use crate::listener::{self, Admission};
+use crate::settings::ConnectionLimits;
+
+/// Far fewer than clients may have, since DNS has no login and needs each only for a moment.
+const CONNECTIONS: usize = 1024;
+const CONNECTIONS_PER_ADDRESS: usize = 256;
+const IDLE: Duration = Duration::from_secs(5);
+const UNSENT_REPLIES: usize = 32;
+
+pub(super) async fn serve(listener: TcpListener, door: Door) {
+    let context = &door.context;
+    let limits = ConnectionLimits {
+        total: CONNECTIONS,
+        per_address: CONNECTIONS_PER_ADDRESS,
+        ..context.settings.limits
+    };
+    let (admission, mut connections) = (Admission::new(limits), JoinSet::new());
+    loop {
+        let (stream, address) = listener::accept(&listener, context).await;
+        while connections.try_join_next().is_some() {}
+        let Ok(seat) = admission.admit(address.ip()) else {
+            context.note_refusal(address, "limit", "too many connections to the DNS port");
+            continue;
+        };
+        let door = door.clone();
+        connections.spawn(async move {
+            converse(stream, address, &door).await;
+            drop(seat);
+        });
+    }
+}
+
+/// Ends with the first message that is late or malformed.
+async fn converse(stream: TcpStream, address: SocketAddr, door: &Door) {
+    let (messages, replies) =
+        Messages::from_stream_with_buffer_size(AsyncIoTokioAsStd(stream), address, UNSENT_REPLIES);
+    let mut messages = TimeoutStream::new(messages, IDLE);
+    while let Some(Ok(message)) = messages.next().await
+        && let Ok(request) = Request::from_bytes(message.into_parts().0, address, Protocol::Tcp)
+    {
+        let out = ResponseHandle::new(address, replies.clone(), Protocol::Tcp);
+        door.handle_request::<_, TokioTime>(&request, out).await;
+    }
+}
