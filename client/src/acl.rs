@@ -85,6 +85,21 @@ impl Acl {
     }
 }
 
+/// A certificate's subject has commas of its own: before each `NAME=`, and after a backslash.
+fn split_entries(text: &str) -> Vec<String> {
+    let mut entries = Vec::<String>::new();
+    for piece in text.split(',') {
+        let is_attribute = piece.split(':').next().is_some_and(|start| start.contains('='));
+        match entries.last_mut() {
+            Some(last) if last.starts_with("x509:") && (is_attribute || last.ends_with('\\')) => {
+                last.extend([",", piece]);
+            }
+            _ => entries.push(piece.to_owned()),
+        }
+    }
+    entries
+}
+
 impl FromStr for Acl {
     type Err = Error;
 
@@ -94,11 +109,14 @@ impl FromStr for Acl {
             "open" => Ok(Self::open()),
             "read-only" => Ok(Self::read_only()),
             "creator-only" => Ok(Self::creator_only()),
-            _ => text.split(',').try_fold(Self::default(), Self::allow_text).ok_or_else(|| {
-                let message =
-                    "an ACL is open, read-only, creator-only, or entries such as world:anyone:cdrwa";
-                Error::rejected(ErrorKind::InvalidAcl, message)
-            }),
+            _ => split_entries(text)
+                .iter()
+                .try_fold(Self::default(), |acl, entry| acl.allow_text(entry))
+                .ok_or_else(|| {
+                    let message =
+                        "an ACL is open, read-only, creator-only, or entries such as world:anyone:cdrwa";
+                    Error::rejected(ErrorKind::InvalidAcl, message)
+                }),
         }
     }
 }
@@ -122,5 +140,18 @@ impl From<Vec<AclEntry>> for Acl {
 impl From<Acl> for Vec<AclEntry> {
     fn from(acl: Acl) -> Self {
         acl.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_with_commas_is_read_as_it_is_printed() {
+        let acl = Acl::default().allow("x509", r"CN=app,O=Shop\, Inc,C=NL", &[Write]);
+        let acl = acl.allow_user("ada", "pw", &[Read]).allow("x509", "CN=a:b,O=c", Acl::ALL);
+        assert_eq!(acl.to_string().parse(), Ok(acl));
+        assert!("x509:CN=app,world:anyone:r".parse::<Acl>().is_err());
     }
 }

@@ -4,10 +4,13 @@
 //! report a hold as held once the server could have given it to another, and never send a write
 //! again where it could apply twice.
 //!
-//! ```no_run
+//! ```
 //! # async fn bill(_token: u64) -> latchd_client::Result<()> { Ok(()) }
-//! # async fn run() -> latchd_client::Result<()> {
-//! let client = latchd_client::Client::connect("10.0.0.1:2181,10.0.0.2:2181").await?;
+//! # #[tokio::main]
+//! # async fn main() -> latchd_client::Result<()> {
+//! # let node = latchd_server::TestNode::start().await;
+//! # let servers = node.address();
+//! let client = latchd_client::Client::connect(servers).await?; // "host:port,host:port"
 //! let guard = client.lock("/jobs/billing").acquire().await?;
 //! tokio::select! {
 //!     done = bill(guard.token()) => done?,

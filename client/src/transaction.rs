@@ -12,11 +12,16 @@ use crate::{Client, Fence, Op};
 
 /// A transaction that is being put together. Awaiting it commits it, and gives a result a step.
 ///
-/// ```no_run
-/// # async fn run(client: latchd_client::Client) -> latchd_client::Result<()> {
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> latchd_client::Result<()> {
+/// # let node = latchd_server::TestNode::start().await;
+/// # let client = latchd_client::Client::connect(node.address()).await?;
+/// # client.create("/accounts", "").await?;
+/// # client.create("/pending/ada", "").parents().await?;
 /// client
 ///     .transaction()
-///     .check_version("/accounts", 7)
+///     .check_version("/accounts", 0)
 ///     .then(client.create("/accounts/ada", "100"))
 ///     .then(client.delete("/pending/ada"))
 ///     .await?;

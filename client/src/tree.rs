@@ -129,7 +129,7 @@ impl Op<'_, CreateRequest, Created> {
     pub fn ttl(self, ttl: Duration) -> Self {
         self.with(|request| {
             request.set_lifetime(Lifetime::Ttl);
-            request.ttl_ms = ttl.as_millis().try_into().unwrap_or(u64::MAX);
+            request.ttl_ms = crate::engine::milliseconds(ttl);
         })
     }
 

@@ -1,24 +1,21 @@
 //! The members of the cluster, and backups. Each call has a connection of its own.
 
-use std::collections::BTreeMap;
-use std::pin::Pin;
+mod import;
+mod subscribers;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use latchd_proto::v1::cluster_client::ClusterClient;
-use latchd_proto::v1::config_client::ConfigClient;
-use latchd_proto::v1::import_request::Part;
 use latchd_proto::v1::{
-    AddMemberRequest, BackupChunk, BackupRequest, ImportRequest, ImportResponse, PromoteMemberRequest,
-    RemoveMemberRequest, StatusRequest, StatusResponse, Subscriber, SubscribersRequest,
-    TransferLeaderRequest,
+    AddMemberRequest, BackupChunk, BackupRequest, PromoteMemberRequest, RemoveMemberRequest, StatusRequest,
+    StatusResponse, TransferLeaderRequest,
 };
-use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tonic::transport::Channel;
 use tonic::{Request, Streaming};
 
+pub use self::import::Import;
 use crate::builder::Settings;
 use crate::engine::{Servers, request};
 use crate::{Client, Error, ErrorKind, Result, Role};
@@ -80,55 +77,6 @@ impl Cluster {
         Ok(Backup(self.stub().await?.backup(self.request(BackupRequest {})).await?.into_inner()))
     }
 
-    /// Starts to fill an empty cluster. Nothing shows until [`Import::finish`].
-    pub async fn import(&self) -> Result<Import> {
-        let (mut stub, (parts, mut queued)) = (self.stub().await?, mpsc::channel(2));
-        let request = self.request(futures_util::stream::poll_fn(move |task| queued.poll_recv(task)));
-        Ok(Import {
-            parts,
-            answer: Some(Box::pin(async move { Ok(stub.import(request).await?.into_inner()) })),
-        })
-    }
-
-    /// Only its own member knows of a subscriber, so each is asked.
-    pub(crate) async fn subscribers(&self, name: &str) -> Result<BTreeMap<u64, Result<Vec<Subscriber>>>> {
-        let members = self.status().await?.members;
-        let mut servers = Servers::new(self.settings.clone());
-        servers.learn(
-            &self.settings.seeds[0],
-            members.iter().map(|member| member.client_address.clone()).collect(),
-        );
-        let addresses: Vec<_> = (0..servers.count()).map(|_| servers.next_address()).collect();
-        let ask = async |address: &String| {
-            let channel = servers.dial(address).await?;
-            let id = ClusterClient::new(channel.clone())
-                .status(self.request(StatusRequest {}))
-                .await?
-                .into_inner()
-                .member_id;
-            let (mut stub, mut all, mut after) = (ConfigClient::new(channel), Vec::new(), Some(0));
-            while let Some(start) = after {
-                let page = match stub
-                    .subscribers(self.request(SubscribersRequest { name: name.to_owned(), after: start }))
-                    .await
-                {
-                    Ok(page) => page.into_inner(),
-                    Err(refusal) => return Ok((id, Err(refusal.into()))),
-                };
-                all.extend(page.subscribers);
-                after = (page.next != 0).then_some(page.next);
-            }
-            Ok((id, Ok(all)))
-        };
-        let answers =
-            join_all(addresses.iter().map(|address| within(self.settings.connect_timeout, ask(address))))
-                .await;
-        let silent = members.iter().map(|member| {
-            (member.id, Err(Error::connection_lost(format!("{} did not answer", member.client_address))))
-        });
-        Ok(silent.chain(answers.into_iter().flatten()).collect())
-    }
-
     async fn add(&self, member: AddMemberRequest) -> Result<()> {
         self.stub().await?.add_member(self.request(member)).await?;
         Ok(())
@@ -179,43 +127,6 @@ impl Backup {
     /// The next piece of the file, with the progress so far, or None once it is whole.
     pub async fn next(&mut self) -> Result<Option<BackupChunk>> {
         within(CHUNK_TIMEOUT, async { Ok(self.0.message().await?) }).await
-    }
-}
-
-type Answer = Pin<Box<dyn Future<Output = Result<ImportResponse>> + Send>>;
-
-/// A tree on its way to a member. Dropping it leaves the cluster empty.
-pub struct Import {
-    parts: mpsc::Sender<ImportRequest>,
-    /// None once it has come.
-    answer: Option<Answer>,
-}
-
-impl Import {
-    /// Sends nodes to copy or to verify. An error may be about those sent earlier, and ends the import.
-    pub async fn send(&mut self, part: Part) -> Result<()> {
-        let parts = self.parts.clone();
-        let sent = async {
-            tokio::select! {
-                biased;
-                answer = self.answer() => answer.map(drop),
-                Ok(()) = parts.send(ImportRequest { part: Some(part) }) => Ok(()),
-            }
-        };
-        within(CHUNK_TIMEOUT, sent).await
-    }
-
-    /// Makes the tree visible, with later zxids above `source_zxid`.
-    pub async fn finish(mut self, source_zxid: u64) -> Result<ImportResponse> {
-        self.send(Part::FinishAboveZxid(source_zxid)).await?;
-        within(CHUNK_TIMEOUT, self.answer()).await
-    }
-
-    async fn answer(&mut self) -> Result<ImportResponse> {
-        let over = || Error::rejected(ErrorKind::BadArgument, "the import is over");
-        let answer = self.answer.as_mut().ok_or_else(over)?.await;
-        self.answer = None;
-        answer
     }
 }
 
