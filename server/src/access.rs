@@ -68,17 +68,21 @@ fn digest_of(credentials: &[u8]) -> String {
     format!("{}:{hash}", user_of(&String::from_utf8_lossy(credentials)))
 }
 
-pub(crate) fn user_of(login: &str) -> &str {
+fn user_of(login: &str) -> &str {
     login.split(':').next().unwrap_or_default()
 }
 
-/// Whom a caller has logged in as, fit to be shown: a digest could be cracked.
-pub(crate) fn names_of(caller: &Caller) -> String {
-    let names = caller.identities.iter().map(|identity| match identity {
+/// Fit to be shown: a digest could be cracked.
+pub(crate) fn name_of(identity: &Identity) -> &str {
+    match identity {
         Identity::Digest(digest) => user_of(digest),
         other => other.id(),
-    });
-    names.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Whom a caller has logged in as.
+pub(crate) fn names_of(caller: &Caller) -> String {
+    caller.identities.iter().map(name_of).collect::<Vec<_>>().join(", ")
 }
 
 impl Access {

@@ -10,7 +10,6 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::listener::{self, Admission, Encryption, Port};
-use crate::settings::Ports;
 use crate::tls::Tls;
 use crate::zookeeper::{self, ZooKeeperDoor};
 use crate::{Context, Endpoint, Settings, TlsError, dns, grpc, http};
@@ -48,7 +47,7 @@ impl Server {
         }
         let (client, address) = bind(&settings.ports.client).await?;
         settings.ports.client.port = address.port();
-        settings.replica.client_address = advertised(&settings.ports).to_string();
+        settings.replica.client_address = settings.ports.advertised().to_string();
         let secure = bind_if_set(settings.ports.secure.as_ref()).await?;
         let metrics = bind_if_set(settings.ports.metrics.as_ref()).await?;
         let dns_sockets = match &settings.dns {
@@ -138,18 +137,4 @@ fn cannot_listen(endpoint: &Endpoint) -> impl FnOnce(io::Error) -> StartError {
 async fn bind_if_set(endpoint: Option<&Endpoint>) -> Result<Option<TcpListener>, StartError> {
     let Some(endpoint) = endpoint else { return Ok(None) };
     Ok(Some(bind(endpoint).await?.0))
-}
-
-fn advertised(ports: &Ports) -> Endpoint {
-    match &ports.advertise {
-        Some(endpoint) => endpoint.clone(),
-        None if ports.client.is_wildcard() => {
-            Endpoint::new(&ports.own_host.clone().unwrap_or_else(host_name), ports.client.port)
-        }
-        None => ports.client.clone(),
-    }
-}
-
-pub(crate) fn host_name() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname").map_or("localhost".into(), |name| name.trim().into())
 }

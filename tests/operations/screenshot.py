@@ -51,7 +51,7 @@ if __name__ == "__main__":
         populate(stage)
         schemes: list[Literal["light", "dark"]] = ["light", "dark"]
         pages = [browser.new_page(color_scheme=scheme, viewport={"width": 1240, "height": 680}) for scheme in schemes]
-        work(stage, 120)
+        work(stage, 50)
         for view in VIEWS:
             for scheme, page in zip(schemes, pages):
                 page.goto(f"{stage.url}#{view}")

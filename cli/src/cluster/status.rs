@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use crate::output::Output;
 
 pub fn print(status: &StatusResponse, output: &Output) -> Result<()> {
-    let StatusResponse { cluster_id, member_id, leader_id, term, members, znodes, sessions } = status;
+    let StatusResponse { cluster_id, member_id, leader_id, term, members, znodes, sessions, trouble } =
+        status;
     let json = json!({
-        "cluster_id": cluster_id, "member_id": member_id, "leader_id": leader_id, "term": term,
+        "cluster_id": cluster_id, "member_id": member_id, "leader_id": leader_id, "term": term, "trouble": trouble,
         "znodes": znodes, "sessions": sessions, "members": members.iter().map(to_json).collect::<Value>(),
     });
     let header = ["ID", "ROLE", "CLIENTS", "PEERS", "ZXID", "LAG", "VERSION"];
     output.table(&header, members.iter().map(to_row), json)?;
-    ensure!(leader_id.is_some(), "member {member_id} knows of no leader");
+    ensure!(leader_id.is_some(), "member {member_id} follows no leader: {trouble}");
     Ok(())
 }
 

@@ -14,7 +14,7 @@ use latchd_core::{Caller, Error};
 use tracing::Instrument;
 
 use super::refusal::Refusal;
-use crate::server::host_name;
+use crate::settings::host_name;
 use crate::{Context, Endpoint, trace};
 
 const HEADERS: [(&str, &str); 5] = [

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::endpoint::Endpoint;
 use super::error::SettingsError;
 use super::keys::Keys;
-use super::members::Endpoint;
 
 /// How log lines are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

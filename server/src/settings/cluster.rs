@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use latchd_replica::config::{Config, MemberId, Suffrage};
 
+use super::endpoint::Endpoint;
 use super::error::SettingsError;
 use super::keys::{Keys, read_text, without_comment};
-use super::members::{Endpoint, ServerLine};
+use super::members::ServerLine;
 
 /// The replica's settings, but for the two that need a bound port and loaded certificates.
 pub(super) struct Cluster {

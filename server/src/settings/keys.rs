@@ -53,7 +53,7 @@ impl Keys {
     pub fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
         let syntax = |line, problem| SettingsError::Syntax { path: path.to_owned(), line, problem };
         let text = read_text(path)?;
-        let text: Vec<_> = text.replace("\r\n", "\n").split(['\n', '\r']).map(without_comment).collect();
+        let text: Vec<_> = text.lines().map(without_comment).collect();
         for line in PropertiesIter::new_with_encoding(text.join("\n").as_bytes(), encoding_rs::UTF_8) {
             let line =
                 line.map_err(|error| syntax(error.line_number().unwrap_or(0), "malformed \\u escape"))?;
@@ -136,11 +136,11 @@ impl Keys {
     }
 }
 
-/// UTF-8, unless a byte-order mark says otherwise.
+/// UTF-8, unless a byte-order mark says otherwise. Every kind of line end becomes `\n`.
 pub(super) fn read_text(path: &Path) -> Result<String, SettingsError> {
     let bytes =
         std::fs::read(path).map_err(|cause| SettingsError::Unreadable { path: path.to_owned(), cause })?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// A `#` begins a comment at the start of a line or after white space.

@@ -3,11 +3,13 @@
 mod access;
 mod args;
 mod cluster;
+mod endpoint;
 mod error;
 mod keys;
 mod leftovers;
 mod members;
 mod names;
+mod ports;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -20,12 +22,13 @@ use std::time::Duration;
 pub(crate) use access::AccessSettings;
 pub use args::{LogFormat, ServeArgs};
 use cluster::Cluster;
+pub use endpoint::Endpoint;
 pub use error::SettingsError;
 use keys::Keys;
 use latchd_replica::config::MemberId;
-pub use members::Endpoint;
 pub(crate) use members::ServerLine;
-pub(crate) use names::DnsSettings;
+pub(crate) use names::{DnsSettings, host_name};
+pub(crate) use ports::Ports;
 pub(crate) use tls::{ClientAuth, Store, TlsSettings};
 
 /// Everything that a server needs to start, checked. Not `Debug`: it holds secrets.
@@ -45,18 +48,6 @@ pub struct Settings {
     /// Names that HTTP callers may know this member by, beside its own.
     pub(crate) http_hosts: Vec<String>,
     pub(crate) dns: Option<DnsSettings>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Ports {
-    /// The port that clients are told of: the plain one, if there are two.
-    pub client: Endpoint,
-    pub client_requires_tls: bool,
-    pub secure: Option<Endpoint>,
-    pub metrics: Option<Endpoint>,
-    pub advertise: Option<Endpoint>,
-    /// The name by which peers know this machine.
-    pub own_host: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,39 +125,6 @@ impl Settings {
 
     pub fn longest_session_timeout(&self) -> Duration {
         self.sessions.max
-    }
-}
-
-impl Ports {
-    fn read(keys: &mut Keys, own_line: Option<&ServerLine>) -> Result<Self, SettingsError> {
-        const PORT: &str = "a port number";
-        let in_line = own_line.and_then(|line| line.client.as_ref());
-        let host = keys.take("clientPortAddress").map(|entry| entry.value);
-        let port = keys.parse("clientPort", PORT)?.or(in_line.map(|endpoint| endpoint.port));
-        let host = host.or(in_line.map(|endpoint| endpoint.host.clone()));
-        // A port without an address means every interface, as it does to ZooKeeper.
-        let plain = port.map(|port| Endpoint::new(host.as_deref().unwrap_or(""), port));
-        let secure_host = keys.take("secureClientPortAddress").map(|entry| entry.value).unwrap_or_default();
-        let secure = keys.parse("secureClientPort", PORT)?.map(|port| Endpoint::new(&secure_host, port));
-        let require_tls = keys.switch("latchd.requireTls")? == Some(true);
-        let (client, client_requires_tls, secure) = match (plain, secure) {
-            (Some(plain), secure) => (plain, require_tls, secure),
-            (None, Some(secure)) => (secure, true, None),
-            (None, None) => (Endpoint::new(host.as_deref().unwrap_or("127.0.0.1"), 2181), require_tls, None),
-        };
-        let metrics_host =
-            keys.take("metricsProvider.httpHost").map_or(client.host.clone(), |entry| entry.value);
-        let metrics =
-            keys.parse("metricsProvider.httpPort", PORT)?.map(|port| Endpoint::new(&metrics_host, port));
-        let advertise = match keys.take("latchd.advertise") {
-            Some(entry) => match entry.value.parse::<Endpoint>() {
-                Ok(endpoint) if !endpoint.is_wildcard() => Some(endpoint),
-                _ => return Err(entry.invalid("a HOST:PORT that clients can reach")),
-            },
-            None => None,
-        };
-        let own_host = own_line.filter(|line| !line.peer.is_wildcard()).map(|line| line.peer.host.clone());
-        Ok(Self { client, client_requires_tls, secure, metrics, advertise, own_host })
     }
 }
 

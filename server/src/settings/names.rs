@@ -37,3 +37,7 @@ pub(super) fn read_http_hosts(keys: &mut Keys) -> Result<Vec<String>, SettingsEr
     }
     Ok(entry.list().map(str::to_owned).collect())
 }
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

@@ -67,6 +67,16 @@ fn the_id_and_client_port_come_from_myid_and_the_dynamic_file() {
 }
 
 #[test]
+fn users_are_read_with_any_line_end() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for end in ["\n", "\r\n", "\r"] {
+        std::fs::write(&file, format!("ada:one{end}# a comment{end}bob:two{end}")).unwrap();
+        let settings = load(format!("latchd.usersPath={}", file.path().display())).unwrap();
+        assert_eq!(settings.access.users, ["ada:one", "bob:two"]);
+    }
+}
+
+#[test]
 fn flags_override_the_file() {
     let args = ServeArgs {
         listen: Some("[::1]:9".into()),

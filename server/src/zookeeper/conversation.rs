@@ -117,9 +117,9 @@ impl Conversation<'_> {
     }
 
     fn decode<'f>(&self, frame: &'f [u8], arrived: Instant) -> Result<(Ticket, Request<'f>), Malformed> {
-        let mut body = Reader(frame);
-        let (xid, op) = (body.int()?, Op::from_code(body.int()?).unwrap_or(Op::Unknown));
-        let decoder = Decoder { body, session: self.connection.attachment.session, caller: &self.caller };
+        let session = self.connection.attachment.session;
+        let mut decoder = Decoder { body: Reader(frame), session, caller: &self.caller };
+        let (xid, op) = decoder.header()?;
         Ok((Ticket { xid, op, arrived }, decoder.request(op)?))
     }
 

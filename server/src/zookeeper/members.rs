@@ -46,14 +46,18 @@ pub(super) fn lines_of(status: &Status, sources: &[&Lines]) -> Lines {
     lines.collect()
 }
 
+pub(super) fn to_text(lines: &Lines, status: &Status) -> String {
+    let servers: String = lines.iter().map(|(id, line)| format!("server.{id}={line}\n")).collect();
+    format!("{servers}version={:x}", status.members_version)
+}
+
 pub(super) async fn publish(
     link: &Link,
     lines: &Lines,
     status: &Status,
     version: Option<Version>,
 ) -> Result<(), Error> {
-    let mut text: String = lines.iter().map(|(id, line)| format!("server.{id}={line}\n")).collect();
-    text += &format!("version={:x}", status.members_version);
+    let text = to_text(lines, status);
     let step = Step::SetData { path: Path::CONFIG, data: Data::new(Some(text.as_bytes()))?, version };
     let caller = Arc::new(Caller::SERVER);
     let write = Write { caller, by: None, request: None, answered_below: RequestId(0), steps: [step].into() };

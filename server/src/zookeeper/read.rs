@@ -1,7 +1,7 @@
 //! Answers the requests that change nothing in the tree.
 
 use bytes::BufMut;
-use latchd_core::{Caller, Identity, Node, Path, SessionId, View as Tree};
+use latchd_core::{Caller, Node, Path, SessionId, View as Tree};
 
 use super::connection::Connection;
 use super::jute::Writer;
@@ -10,7 +10,7 @@ use super::outbox::REPLY_BYTES;
 use super::reply::{put_multi_end, put_part_error, put_part_header, put_stat};
 use super::request::Read;
 use super::watches::{Modes, Watching};
-use crate::access::user_of;
+use crate::access::name_of;
 
 pub(super) struct Reading<'a> {
     pub watching: Watching<'a, Connection>,
@@ -115,10 +115,7 @@ impl<'a> Reading<'a> {
 
     fn who_am_i(&self, out: &mut Vec<u8>) {
         let address = self.caller.address.map(|address| address.to_string());
-        let logins = self.caller.identities.iter().map(|identity| match identity {
-            Identity::Digest(id) => (identity.scheme(), user_of(id)),
-            _ => (identity.scheme(), identity.id()),
-        });
+        let logins = self.caller.identities.iter().map(|identity| (identity.scheme(), name_of(identity)));
         let all = address
             .iter()
             .map(|address| ("ip", &**address))

@@ -69,7 +69,7 @@ pub(super) struct Reconfig<'a> {
     pub from_version: Option<u64>,
 }
 
-/// Reads the body of one request.
+/// Reads one request.
 pub(super) struct Decoder<'a, 'c> {
     pub body: Reader<'a>,
     pub session: SessionId,
@@ -77,6 +77,11 @@ pub(super) struct Decoder<'a, 'c> {
 }
 
 impl<'a> Decoder<'a, '_> {
+    /// The request's xid and operation, which come before its body.
+    pub fn header(&mut self) -> Result<(i32, Op), Malformed> {
+        Ok((self.body.int()?, Op::from_code(self.body.int()?).unwrap_or(Op::Unknown)))
+    }
+
     pub fn request(mut self, op: Op) -> Result<Request<'a>, Malformed> {
         use Op::*;
         Ok(match op {

@@ -6,7 +6,6 @@ use latchd_core::{Caller, SessionId};
 use super::frames::Frames;
 use super::handshake::Hello;
 use super::jute::{Malformed, Reader};
-use super::op::Op;
 use super::request::Decoder;
 
 /// Whether this is a handshake and then well-formed requests, of which the last may be cut short.
@@ -28,7 +27,8 @@ pub fn decode_stream(mut bytes: &[u8]) -> bool {
     }
 }
 
-fn decode_request(mut body: Reader<'_>) -> Result<(), Malformed> {
-    let (_xid, op) = (body.int()?, Op::from_code(body.int()?).unwrap_or(Op::Unknown));
-    Decoder { body, session: SessionId(1), caller: &Caller::default() }.request(op).map(drop)
+fn decode_request(body: Reader<'_>) -> Result<(), Malformed> {
+    let mut decoder = Decoder { body, session: SessionId(1), caller: &Caller::default() };
+    let (_xid, op) = decoder.header()?;
+    decoder.request(op).map(drop)
 }

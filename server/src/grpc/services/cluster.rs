@@ -106,5 +106,6 @@ pub(crate) async fn cluster_status(context: &Context) -> StatusResponse {
         members: members.collect(),
         znodes,
         sessions,
+        trouble: context.replica.link().err().map(|error| error.to_string()).unwrap_or_default(),
     }
 }

@@ -24,7 +24,7 @@ pub(super) async fn show(
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
     Json(json!({
         "member": status.member_id.to_string(), "term": status.term, "members": members.collect::<Value>(),
-        "trouble": context.replica.link().err().map(|error| error.to_string()),
+        "trouble": status.trouble,
         "znodes": status.znodes, "sessions": status.sessions, "watches": context.replica.status().watches,
         "bytes": context.replica.read(|view| view.state().tree_bytes()),
         "user": names_of(&caller), "now": now.as_millis(), "samples": activity.samples(),

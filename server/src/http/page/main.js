@@ -71,7 +71,7 @@ function showStanding(answer) {
   const trouble = status ? status.trouble : (answer?.text.trim() ?? "this member does not answer");
   if (status) clockOffset = status.now - Date.now();
   byId("trouble").hidden = !trouble;
-  draw("trouble", trouble ?? "", () => [`What you see may be out of date: ${trouble}.`]);
+  draw("trouble", trouble, () => [`What you see may be out of date: ${trouble}.`]);
   draw("standing", JSON.stringify([trouble, status?.member, status?.user]), () => {
     if (!status) return [pill("offline")];
     const user = status.user ? h("bdi", status.user) : Object.assign(h("a", "Log in"), { href: "login" });

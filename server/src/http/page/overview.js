@@ -1,6 +1,6 @@
 // The cluster at a glance.
 
-import { card, count, faint, h, pill, size, svg, table } from "./parts.js";
+import { card, count, duration, faint, h, pill, size, svg, table } from "./parts.js";
 
 /**
  * @typedef {{id: string, role: string, clients: string, peers: string, zxid: string, lag: number, version: string}} Member
@@ -9,7 +9,7 @@ import { card, count, faint, h, pill, size, svg, table } from "./parts.js";
  * @property {string} member
  * @property {number} term
  * @property {Member[]} members
- * @property {string | null} trouble
+ * @property {string} trouble
  * @property {number} znodes
  * @property {number} sessions
  * @property {number} watches
@@ -19,8 +19,8 @@ import { card, count, faint, h, pill, size, svg, table } from "./parts.js";
  * @property {Sample[]} samples
  */
 
-/** As many as the server keeps, one a second. */
-const SAMPLES = 120;
+/** A chart shows all that the server has kept, which is one a second, and room for this many. */
+const LEAST_SAMPLES = 30;
 
 /** @param {Overview} status */
 export function overview({ member, term, members, znodes, sessions, watches, bytes, samples }) {
@@ -73,7 +73,8 @@ function chart(format, leastTop, ...series) {
   const most = Math.max(leastTop, ...series.flat().map(Number));
   const decade = 10 ** Math.floor(Math.log10(most));
   const top = decade * ([1, 2, 4, 6, 8].find((step) => step * decade >= most) ?? 10);
-  const start = SAMPLES - series[0].length;
+  const width = Math.max(LEAST_SAMPLES, series[0].length);
+  const start = width - series[0].length;
   const [first, second] = series.map((values) =>
     values
       .map((value, index) => {
@@ -83,7 +84,7 @@ function chart(format, leastTop, ...series) {
       })
       .join(""),
   );
-  const end = SAMPLES - 1;
+  const end = width - 1;
   const drawing = svg(
     "svg",
     { viewBox: `0 0 ${end} 100`, preserveAspectRatio: "none", "aria-hidden": "true" },
@@ -93,5 +94,5 @@ function chart(format, leastTop, ...series) {
     svg("path", { d: first }),
   );
   const scale = h("div.scale", h("span", format(top)), h("span", format(top / 2)), h("span", "0"));
-  return h("div.chart", scale, drawing, h("div.span", h("span", "2 minutes ago"), h("span", "now")));
+  return h("div.chart", scale, drawing, h("div.span", h("span", `${duration(width * 1000)} ago`), h("span", "now")));
 }

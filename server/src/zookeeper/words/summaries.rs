@@ -6,8 +6,8 @@ use latchd_replica::Role;
 use latchd_replica::config::Suffrage;
 
 use super::{Report, VERSION};
-use crate::server::host_name;
-use crate::zookeeper::members::published;
+use crate::settings::host_name;
+use crate::zookeeper::members::{published, to_text};
 use crate::zookeeper::tally::Tally;
 
 pub(super) fn envi() -> String {
@@ -126,9 +126,7 @@ impl Report<'_> {
             pairs.iter().map(|(key, value)| format!("{key}={}\n", value.to_string())).collect();
         let lines = published(&self.door.context).0;
         if !lines.is_empty() {
-            text += "membership: \n";
-            text.extend(lines.iter().map(|(id, line)| format!("server.{id}={line}\n")));
-            text += &format!("version={:x}", self.status.members_version);
+            text += &format!("membership: \n{}", to_text(&lines, &self.status));
         }
         text
     }
