@@ -3,6 +3,7 @@
 #   export LATCHD_CLUSTER_SECRET=$(openssl rand -hex 32) LATCHD_ADMIN_PASSWORD=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose.yaml up --build
 #
+# Once it serves, also export LATCHD_JOIN=true, so that members with new volumes never start an empty cluster.
 # The members' own names resolve only inside, so a client outside needs --only-given-servers.
 
 x-member: &member
@@ -13,6 +14,7 @@ x-member: &member
   cap_drop: [ALL]
   environment:
     LATCHD_MEMBERS: 1=latchd-1:2888,2=latchd-2:2888,3=latchd-3:2888
+    LATCHD_JOIN: ${LATCHD_JOIN:-false}
     LATCHD_PEER_LISTEN: 0.0.0.0:2888
     LATCHD_CLUSTER_SECRET: ${LATCHD_CLUSTER_SECRET:?set it to a long random text}
     LATCHD_ADMIN_PASSWORD: ${LATCHD_ADMIN_PASSWORD:?set it to the password for admin calls}

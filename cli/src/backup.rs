@@ -1,16 +1,16 @@
 //! `latchd backup`
 
-use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::connection::Connection;
 use crate::output::Output;
+use crate::replacement::Replacement;
 use crate::signals::Signals;
 
 /// Save the whole tree of a running cluster to a file
@@ -34,11 +34,7 @@ impl Backup {
 
     async fn save(&self, connection: &Connection, output: &Output) -> Result<()> {
         let cannot_write = || format!("cannot write {}", self.file.display());
-        let is_replaceable = fs::metadata(&self.file).map_or(true, |existing| existing.is_file());
-        ensure!(is_replaceable, "{} is not a regular file", self.file.display());
-        let folder = self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        let mut partial =
-            tempfile::NamedTempFile::with_prefix_in(".latchd-backup-", folder).with_context(cannot_write)?;
+        let mut partial = Replacement::begin(&self.file, 0o600).with_context(cannot_write)?;
 
         let progress =
             ProgressBar::new(0).with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} znodes")?);
@@ -46,13 +42,13 @@ impl Backup {
             let log_dir = self.from_log_dir.as_ref().unwrap_or(data_dir);
             let backup = latchd_replica::Backup::of_stopped_member(data_dir, log_dir).await?;
             progress.set_length(backup.summary.znodes);
-            backup.write(&mut partial, || progress.inc(1)).with_context(cannot_write)?;
+            backup.write(&mut partial.fresh, || progress.inc(1)).with_context(cannot_write)?;
             (backup.summary.znodes, backup.summary.zxid.0)
         } else {
             let mut backup = connection.builder()?.cluster()?.backup().await?;
             let (mut znodes, mut zxid) = (0, 0);
             while let Some(chunk) = backup.next().await? {
-                partial.write_all(&chunk.data).with_context(cannot_write)?;
+                partial.fresh.write_all(&chunk.data).with_context(cannot_write)?;
                 (znodes, zxid) = (znodes.max(chunk.znodes), zxid.max(chunk.zxid));
                 progress.set_length(chunk.total_znodes);
                 progress.set_position(znodes);
@@ -61,10 +57,8 @@ impl Backup {
         };
         progress.finish_and_clear();
 
-        let bytes = partial.as_file().metadata()?.len();
-        partial.as_file().sync_all().with_context(cannot_write)?;
-        partial.persist(&self.file).map_err(|failed| failed.error).with_context(cannot_write)?;
-        File::open(folder).and_then(|folder| folder.sync_all()).with_context(cannot_write)?;
+        let bytes = partial.fresh.as_file().metadata()?.len();
+        partial.commit().with_context(cannot_write)?;
         let file = self.file.to_string_lossy();
         output.line(
             format!("saved {znodes} znodes, up to zxid {zxid:#x}, to {file} ({bytes} bytes)"),

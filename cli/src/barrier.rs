@@ -8,10 +8,10 @@ use clap::Subcommand;
 use latchd_client::{Client, Guard, Round};
 use serde_json::json;
 
-use crate::connection::{Access, Connection, NewAcl};
+use crate::connection::{Access, Connection};
 use crate::exit::{self, Exit};
+use crate::flags::{NewAcl, Optional};
 use crate::holding::{self, Holding, Manner};
-use crate::input::Optional;
 use crate::output::Output;
 
 #[derive(Subcommand)]

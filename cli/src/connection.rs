@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use latchd_client::{Acl, Builder, Client, Tls};
+use latchd_client::{Builder, Client, Tls};
 
-use crate::input::Optional;
+use crate::flags::Optional;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -46,20 +46,6 @@ pub struct Connection {
     /// The name in the members' certificates, if it is not their host
     #[arg(long, global = true, env = "LATCHD_SERVER_NAME", value_name = "NAME")]
     server_name: Option<String>,
-}
-
-/// The ACL of what a command creates.
-#[derive(Args)]
-pub struct NewAcl {
-    /// For what this creates: open, read-only, creator-only, or SCHEME:ID:cdrwa,...
-    #[arg(long)]
-    acl: Option<Acl>,
-}
-
-impl NewAcl {
-    pub fn get(&self) -> Acl {
-        self.acl.clone().unwrap_or_default()
-    }
 }
 
 /// Whether a command needs a session: to hold something, or to have a write apply exactly once.
@@ -113,13 +99,13 @@ impl Connection {
     fn tls(&self) -> Result<Option<Tls>> {
         let Some(authorities) = &self.cacert else {
             let is_plain = self.cert.is_none() && self.key.is_none() && self.server_name.is_none();
-            anyhow::ensure!(is_plain, "--cert, --key and --server-name need --cacert");
+            ensure!(is_plain, "--cert, --key and --server-name need --cacert");
             return Ok(None);
         };
-        let mut tls = Tls::new(read(authorities)?);
+        let mut tls = Tls::new(read_pem(authorities)?);
         match (&self.cert, &self.key) {
-            (Some(cert), key) => tls = tls.identity(read(cert)?, read(key.as_ref().unwrap_or(cert))?),
-            (None, Some(_)) => anyhow::bail!("--key needs --cert"),
+            (Some(cert), key) => tls = tls.identity(read_pem(cert)?, read_pem(key.as_ref().unwrap_or(cert))?),
+            (None, Some(_)) => bail!("--key needs --cert"),
             (None, None) => {}
         }
         if let Some(name) = &self.server_name {
@@ -129,6 +115,8 @@ impl Connection {
     }
 }
 
-fn read(file: &Path) -> Result<Vec<u8>> {
-    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+fn read_pem(file: &Path) -> Result<Vec<u8>> {
+    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    ensure!(String::from_utf8_lossy(&bytes).contains("-----BEGIN "), "{} is not a PEM file", file.display());
+    Ok(bytes)
 }

@@ -5,8 +5,8 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Op};
 use serde_json::json;
 
-use crate::connection::{Access, Connection, NewAcl};
-use crate::input::{Guarded, Optional};
+use crate::connection::{Access, Connection};
+use crate::flags::{Guarded, NewAcl, Optional};
 use crate::output::Output;
 
 #[derive(Subcommand)]

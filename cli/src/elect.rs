@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Args;
 
-use crate::connection::{Connection, NewAcl};
+use crate::connection::Connection;
+use crate::flags::{NewAcl, Optional};
 use crate::holding::{self, Holding, Yielding};
-use crate::input::Optional;
 
 /// Stand for election, and run a command while leading
 ///

@@ -7,7 +7,8 @@ use clap::Subcommand;
 use latchd_client::{Client, Group, GroupMember};
 use serde_json::{Value, json};
 
-use crate::connection::{Access, Connection, NewAcl};
+use crate::connection::{Access, Connection};
+use crate::flags::NewAcl;
 use crate::output::{Output, with_bytes};
 use crate::present;
 

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use latchd_client::Fence;
 use latchd_proto::MAX_REQUEST_BYTES;
 
 #[derive(Args)]
@@ -44,37 +43,4 @@ fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
     let mut value = Vec::new();
     open(file)?.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut value)?;
     Ok(value)
-}
-
-/// The hold that guards a write.
-#[derive(Args)]
-pub struct Guarded {
-    /// Write only while this hold lasts; a command under `lock` or `elect` has it in $LATCHD_FENCE
-    #[arg(long, value_name = "PATH:TOKEN", value_parser = parse_fence)]
-    pub fence: Option<Fence>,
-}
-
-fn parse_fence(text: &str) -> Result<Fence> {
-    let (path, token) = text.rsplit_once(':').context("a fence is PATH:TOKEN")?;
-    Ok(Fence { path: path.to_owned(), token: token.parse().context("the token is not a number")? })
-}
-
-/// Applies an option of a request if its flag was given.
-pub trait Optional: Sized {
-    fn given<T>(self, flag: Option<T>, apply: impl FnOnce(Self, T) -> Self) -> Self {
-        match flag {
-            Some(value) => apply(self, value),
-            None => self,
-        }
-    }
-
-    fn when(self, flag: bool, apply: impl FnOnce(Self) -> Self) -> Self {
-        if flag { apply(self) } else { self }
-    }
-}
-
-impl<T> Optional for T {}
-
-pub fn parse_pair(text: &str) -> Result<(String, String)> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).context("expected KEY=VALUE")
 }

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use latchd_client::{Client, Fence, Lock as Handle, LockKind, Reentrant};
+use latchd_client::{Claim, Client, Fence, Lock as Handle, LockKind, Reentrant};
 
-use crate::connection::{Connection, NewAcl};
+use crate::connection::Connection;
+use crate::flags::{NewAcl, Optional};
 use crate::holding::{self, Holding, Yielding};
-use crate::input::Optional;
 
 /// Run a command while holding a lock
 ///
@@ -50,45 +50,28 @@ pub struct Lock {
 
 impl Lock {
     pub async fn run(self, connection: &Connection) -> Result<()> {
-        let path = &self.paths[0];
-        let is_plain = !self.shared && !self.exclusive && self.permits.is_none();
-        ensure!(is_plain || self.paths.len() == 1, "only plain locks can be taken several at a time");
+        let [path] = &self.paths[..] else { return self.under_several(connection).await };
+        let fence = |claim: &Claim| vec![claim.fence()];
         if let Some(size) = self.permits {
             let permits = |client: &Client| client.semaphore(path, size).given(self.take, Handle::permits);
-            self.under(connection, permits, |claim| vec![claim.fence()]).await
+            self.under(connection, permits, fence).await
         } else if self.shared {
-            self.under(connection, |client| self.delayed(client.read_lock(path)), |claim| vec![claim.fence()])
-                .await
+            self.under(connection, |client| self.delayed(client.read_lock(path)), fence).await
         } else if self.exclusive {
-            self.under(
-                connection,
-                |client| self.delayed(client.write_lock(path)),
-                |claim| vec![claim.fence()],
-            )
-            .await
+            self.under(connection, |client| self.delayed(client.write_lock(path)), |claim| fence(claim)).await
         } else {
-            let in_given_order = |fences: &Vec<Fence>| {
-                self.paths
-                    .iter()
-                    .filter_map(|path| fences.iter().find(|fence| fence.path == *path))
-                    .cloned()
-                    .collect()
-            };
-            match &self.paths[..] {
-                [path] => {
-                    self.under(
-                        connection,
-                        |client| self.delayed(client.lock(path)),
-                        |claim| vec![claim.fence()],
-                    )
-                    .await
-                }
-                paths => {
-                    self.under(connection, |client| self.delayed(client.multi_lock(paths)), in_given_order)
-                        .await
-                }
-            }
+            self.under(connection, |client| self.delayed(client.lock(path)), fence).await
         }
+    }
+
+    async fn under_several(&self, connection: &Connection) -> Result<()> {
+        let is_plain = !self.shared && !self.exclusive && self.permits.is_none();
+        ensure!(is_plain, "only plain locks can be taken several at a time");
+        let in_given_order = |fences: &Vec<Fence>| {
+            let of = |path: &String| fences.iter().find(|fence| fence.path == *path).cloned();
+            self.paths.iter().filter_map(of).collect()
+        };
+        self.under(connection, |client| self.delayed(client.multi_lock(&self.paths)), in_given_order).await
     }
 
     fn delayed<K: Reentrant>(&self, lock: Handle<K>) -> Handle<K> {

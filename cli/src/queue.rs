@@ -11,9 +11,10 @@ use latchd_client::{Client, Delivery, Error, Item, Op};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::connection::{Access, Connection, NewAcl};
+use crate::connection::{Access, Connection};
+use crate::flags::{Guarded, NewAcl, Optional};
 use crate::holding::{self, Holding, Manner};
-use crate::input::{Guarded, Optional, Value};
+use crate::input::Value;
 use crate::output::{Output, with_bytes};
 use crate::signals::Signals;
 

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use latchd_replica::Backup;
+use latchd_replica::{Backup, Summary};
 use latchd_server::{ServeArgs, Settings};
 use serde_json::json;
 
@@ -15,9 +15,10 @@ use crate::output::{Output, timestamp};
 
 /// Start a new cluster from a backup. Stop every member of the old cluster first
 ///
-/// Run it for ONE voter, with the settings that `serve` gets and an empty data directory. Start that
-/// member, and the others with empty directories and --join. No old session lives on, no old member can
-/// join, and tokens go on above all that the old cluster gave out.
+/// Put latchd.join=true in EVERY member's settings, so that empty members found no cluster of their own.
+/// Empty all their data directories, run this for ONE voter with the settings that `serve` gets, and start
+/// them all. No old session lives on, no old member can join, and tokens go on above all that the old
+/// cluster gave out.
 ///
 /// If a quorum is lost for good and there is no backup, make one from a member that is left, with
 /// `latchd backup FILE --from-dir DIR`.
@@ -32,17 +33,15 @@ pub struct Restore {
 impl Restore {
     pub fn run(self, output: &Output) -> Result<()> {
         let settings = Settings::load(&self.settings)?;
-        let mut backup = read_backup(&self.file)?;
-        // Sessions that were opened after the backup may have had the longest timeout allowed.
-        backup.summary.longest_timeout =
-            backup.summary.longest_timeout.max(settings.longest_session_timeout());
-        let (summary, member) = (backup.summary, &settings.replica);
-        let cluster = backup.restore(member)?;
-
+        let (summary, cluster) = restore(&self.file, &settings)?;
         let (znodes, taken, wait) = (summary.znodes, timestamp(summary.taken_ms), summary.longest_timeout);
+        let member = &settings.replica;
         note("the old cluster must be stopped first: while it runs, both can grant the same lock");
         if member.members.len() > 1 {
-            note(&format!("start member {}, and the others with empty directories and --join", member.id));
+            note(&format!(
+                "start member {} first, and then the others, each with an empty directory and latchd.join=true",
+                member.id
+            ));
         }
         note(&format!("the new cluster serves {wait:?} after it forms, once no old holder can be at work"));
         output.line(
@@ -51,11 +50,25 @@ impl Restore {
                 member.data_dir.display()
             ),
             json!({
-                "znodes": znodes, "taken": taken, "cluster_id": cluster.to_string(),
+                "znodes": znodes, "taken": taken, "cluster_id": cluster,
                 "wait_ms": wait.as_millis(),
             }),
         )
     }
+}
+
+/// Gives the backup's summary, and the new cluster's id.
+pub fn restore(file: &Path, settings: &Settings) -> Result<(Summary, String)> {
+    let member = &settings.replica;
+    ensure!(
+        member.join_only || member.members.len() < 2,
+        "first put latchd.join=true in the settings of EVERY member, or give each --join: without it, the \
+         empty ones can found another cluster, which lacks the data and gives out old tokens again"
+    );
+    let mut backup = read_backup(file)?;
+    // Sessions that were opened after the backup may have had the longest timeout allowed.
+    backup.summary.longest_timeout = backup.summary.longest_timeout.max(settings.longest_session_timeout());
+    Ok((backup.summary, backup.restore(member)?.to_string()))
 }
 
 /// Reads and checks a whole file, and shows the progress on a terminal.

@@ -7,9 +7,9 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Instance, Service};
 use serde_json::{Value, json};
 
-use crate::connection::{Access, Connection, NewAcl};
+use crate::connection::{Access, Connection};
+use crate::flags::{NewAcl, parse_pair};
 use crate::holding::{self, Holding};
-use crate::input::parse_pair;
 use crate::output::Output;
 use crate::present;
 

@@ -41,6 +41,7 @@ async fn mutual_tls_needs_both_sides_to_be_trusted() {
     let client = cluster.builder().tls(trusted.clone()).connect().await.unwrap();
     client.create("/a", "over TLS").await.unwrap();
     assert_eq!(cluster.run(&["get", "/a", "--cacert", &ca, "--cert", &cert]).await.success(), "over TLS");
+    cluster.run(&["get", "/a", "--cacert", "1/zoo.cfg"]).await.failure(1, "is not a PEM file");
 
     let hasty = || cluster.builder().connect_timeout(Duration::ZERO);
     assert_eq!(refusal(hasty().connect().await), Unavailable);

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
 
 use latchd_client::{Audience, ConfigUpdate, ErrorKind, Subscription};
 
@@ -100,4 +101,14 @@ async fn a_watched_file_is_replaced_whole_and_then_the_reload_runs() {
     assert_eq!(watch.line().await, "3 three");
     assert_eq!(std::io::read_to_string(open).unwrap(), "one");
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[tokio::test]
+async fn only_a_regular_file_is_replaced() {
+    let cluster = Cluster::lone().await;
+    cluster.run(&["config", "publish", "app", "one"]).await.success();
+    let _socket = UnixListener::bind(cluster.folder.path().join("socket")).unwrap();
+    for command in [&["config", "watch", "app", "--output", "socket"][..], &["backup", "socket"]] {
+        cluster.run(command).await.failure(1, "not a regular file");
+    }
 }

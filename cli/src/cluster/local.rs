@@ -1,22 +1,25 @@
 //! `latchd cluster local`
 
+use std::env;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
-use std::{env, iter};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures_util::future::{select_all, try_join_all};
 use latchd_client::Client;
+use latchd_replica::Summary;
+use latchd_server::{ServeArgs, Settings};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
 use crate::exit;
 use crate::output::Output;
+use crate::restore::restore;
 use crate::signals::Signals;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,6 +28,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Run a cluster on this machine to try things on, until stopped
 #[derive(Args)]
 pub struct Local {
+    /// How many to run
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(2..=9))]
     members: u16,
     /// The first member's client port; the cluster uses three ports a member from here on
@@ -33,6 +37,9 @@ pub struct Local {
     /// Keep the members' settings, data and logs here [default: a folder that is removed at the end]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Start from what `latchd backup` wrote
+    #[arg(long, value_name = "FILE")]
+    restore: Option<PathBuf>,
 }
 
 struct Member {
@@ -46,8 +53,9 @@ impl Local {
     pub async fn run(self, output: &Output) -> Result<()> {
         let mut signals = Signals::listen()?;
         for port in self.port..self.port + 2 * self.members {
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-                .with_context(|| format!("port {port} is not free: choose another --port"))?;
+            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).with_context(|| {
+                format!("port {port} is not free: stop what listens there, or choose another --port")
+            })?;
         }
         let scratch;
         let root = match &self.data_dir {
@@ -57,8 +65,12 @@ impl Local {
                 scratch.path().to_owned()
             }
         };
-        let mut members = (1..=self.members).map(|id| self.start(id, &root)).collect::<Result<Vec<_>>>()?;
-        let result = signals.interrupt(attend(&mut members, output)).await;
+        let homes = (1..=self.members).map(|id| self.configure(id, &root)).collect::<Result<Vec<_>>>()?;
+        let quarantine = self.restore.as_ref().map(|file| restore_in(&homes[0], file)).transpose()?;
+        let mut members =
+            (1..).zip(homes).map(|(id, home)| self.start(id, home)).collect::<Result<Vec<_>>>()?;
+        let patience = START_TIMEOUT + quarantine.unwrap_or_default();
+        let result = signals.interrupt(attend(&mut members, patience, output)).await;
         for member in &members {
             if let Some(pid) = member.process.id().and_then(|pid| Pid::from_raw(pid as i32)) {
                 _ = kill_process(pid, Signal::TERM);
@@ -69,18 +81,28 @@ impl Local {
         result.unwrap_or(Ok(()))
     }
 
-    fn start(&self, id: u16, root: &Path) -> Result<Member> {
-        let port = |id, kind| self.port + kind * self.members + id - 1;
+    /// All client ports come first, then the peer ports, then the election ports, which are never opened.
+    fn port(&self, id: u16, kind: u16) -> u16 {
+        self.port + kind * self.members + id - 1
+    }
+
+    /// Gives the member's folder.
+    fn configure(&self, id: u16, root: &Path) -> Result<PathBuf> {
         let home = root.join(id.to_string());
         let data = home.join("data");
         fs::create_dir_all(&data).with_context(|| format!("cannot create {}", data.display()))?;
         fs::write(data.join("myid"), format!("{id}\n"))?;
         let folder = data.display().to_string().replace('\\', "\\\\");
-        let own = format!("dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={}\n", port(id, 0));
-        let peers =
-            (1..=self.members).map(|id| format!("server.{id}=127.0.0.1:{}:{}\n", port(id, 1), port(id, 2)));
-        fs::write(home.join("zoo.cfg"), iter::once(own).chain(peers).collect::<String>())?;
+        let (port, joins) = (self.port(id, 0), self.restore.is_some());
+        let own = format!(
+            "dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={port}\nlatchd.join={joins}\n"
+        );
+        let peer = |id| format!("server.{id}=127.0.0.1:{}:{}\n", self.port(id, 1), self.port(id, 2));
+        fs::write(home.join("zoo.cfg"), own + &(1..=self.members).map(peer).collect::<String>())?;
+        Ok(home)
+    }
 
+    fn start(&self, id: u16, home: PathBuf) -> Result<Member> {
         let log = File::options().create(true).append(true).open(home.join("log"))?;
         let mut serve = Command::new(env::current_exe()?);
         // They would override the file, and give every member the same port or folder.
@@ -89,16 +111,26 @@ impl Local {
         }
         serve.args(["serve", "--config"]).arg(home.join("zoo.cfg")).kill_on_drop(true);
         let process = serve.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
-        Ok(Member { id, address: format!("127.0.0.1:{}", port(id, 0)), home, process })
+        Ok(Member { id, address: format!("127.0.0.1:{}", self.port(id, 0)), home, process })
     }
 }
 
-async fn attend(members: &mut Vec<Member>, output: &Output) -> Result<()> {
+/// Gives how long the cluster will wait before it serves.
+fn restore_in(home: &Path, file: &Path) -> Result<Duration> {
+    let settings = Settings::load(&ServeArgs { config: Some(home.join("zoo.cfg")), ..ServeArgs::default() })?;
+    let Summary { znodes, longest_timeout: wait, .. } = restore(file, &settings)?.0;
+    exit::note(&format!(
+        "restored {znodes} znodes; the cluster serves in {wait:?}, once no old holder can be at work"
+    ));
+    Ok(wait)
+}
+
+async fn attend(members: &mut Vec<Member>, patience: Duration, output: &Output) -> Result<()> {
     let serving = members.iter().map(|member| {
         Client::builder(&member.address)
             .without_session()
             .only_given_servers()
-            .connect_timeout(START_TIMEOUT)
+            .connect_timeout(patience)
             .connect()
     });
     let serving = try_join_all(serving.collect::<Vec<_>>());
@@ -130,7 +162,7 @@ fn announce(members: &[Member], output: &Output) -> Result<()> {
     let servers = members.iter().map(|member| member.address.as_str()).collect::<Vec<_>>().join(",");
     let describe = |Member { id, address, home, process }: &Member| {
         let (pid, log) = (process.id().unwrap_or_default(), home.join("log").display().to_string());
-        let line = format!("member {id}: {address}, pid {pid}, log {log}");
+        let line = format!("member {id}: pid {pid}, dashboard http://{address}/, log {log}");
         (line, json!({ "id": id, "address": address, "pid": pid, "log": log }))
     };
     let (mut lines, members): (Vec<_>, Vec<Value>) = members.iter().map(describe).unzip();

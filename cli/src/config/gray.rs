@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::connection::Access;
 use crate::exit;
-use crate::input::{Guarded, Optional, Value, parse_pair};
+use crate::flags::{Guarded, Optional, parse_pair};
+use crate::input::Value;
 use crate::output::Output;
 
 #[derive(Subcommand)]

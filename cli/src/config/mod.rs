@@ -8,8 +8,9 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Op, Revision};
 use serde_json::json;
 
-use crate::connection::{Access, Connection, NewAcl};
-use crate::input::{Guarded, Optional, Value};
+use crate::connection::{Access, Connection};
+use crate::flags::{Guarded, NewAcl, Optional};
+use crate::input::Value;
 use crate::output::{Output, timestamp, with_bytes};
 
 const PREVIEW_CHARACTERS: usize = 60;

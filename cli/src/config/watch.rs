@@ -1,9 +1,9 @@
 //! `latchd config watch`
 
 use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,8 +13,9 @@ use serde_json::json;
 
 use super::to_json;
 use crate::exit;
-use crate::input::parse_pair;
+use crate::flags::parse_pair;
 use crate::output::Output;
+use crate::replacement::Replacement;
 
 /// Print the value, then each new one, or keep it in a file
 #[derive(Args)]
@@ -65,7 +66,7 @@ impl Watch {
     }
 
     async fn install(&self, current: &Revision, file: &Path) -> Result<()> {
-        if fs::read(file).is_ok_and(|present| present == current.value) {
+        if file.is_file() && fs::read(file).is_ok_and(|present| present == current.value) {
             return Ok(());
         }
         replace(file, &current.value).with_context(|| format!("cannot write {}", file.display()))?;
@@ -81,20 +82,15 @@ impl Watch {
     }
 }
 
-/// The file keeps its mode and its owner, and a link to it stays a link.
+/// The file keeps its mode and its owner.
 fn replace(file: &Path, value: &[u8]) -> std::io::Result<()> {
-    let file = fs::canonicalize(file).or_else(|_| std::path::absolute(file))?;
-    let folder = file.parent().unwrap_or(Path::new("/"));
-    let before = fs::metadata(&file).ok();
-    let mode = Permissions::from_mode(if before.is_some() { 0o600 } else { 0o666 });
-    let mut fresh = tempfile::Builder::new().prefix(".latchd-").permissions(mode).tempfile_in(folder)?;
+    let before = fs::metadata(file).ok();
+    let mut next = Replacement::begin(file, if before.is_some() { 0o600 } else { 0o666 })?;
     if let Some(before) = before {
         // Only root may give a file away.
-        drop(fchown(&fresh, Some(before.uid()), Some(before.gid())));
-        fresh.as_file().set_permissions(before.permissions())?;
+        drop(fchown(&next.fresh, Some(before.uid()), Some(before.gid())));
+        next.fresh.as_file().set_permissions(before.permissions())?;
     }
-    fresh.write_all(value)?;
-    fresh.as_file().sync_all()?;
-    fresh.persist(&file)?;
-    File::open(folder)?.sync_all()
+    next.fresh.write_all(value)?;
+    next.commit()
 }

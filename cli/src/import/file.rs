@@ -11,8 +11,9 @@ use latchd_client::{Client, Op};
 use latchd_proto::MAX_REQUEST_BYTES;
 use serde_json::json;
 
-use crate::export::Exported;
-use crate::input::{self, Optional};
+use crate::exported::Exported;
+use crate::flags::Optional;
+use crate::input;
 use crate::output::Output;
 
 /// Of one transaction, which leaves room in a request for one more value.

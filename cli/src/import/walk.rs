@@ -10,7 +10,7 @@ use latchd_client::{AclEntry, Permission, Stat};
 use latchd_server::jute::{Malformed, Reader};
 
 use super::wire::{Code, Op, Wire};
-use crate::export::hides_digests;
+use crate::exported::hides_digests;
 
 /// How many nodes are asked for at once. ZooKeeper holds their values until they are read.
 const WINDOW: u32 = 64;

@@ -8,8 +8,8 @@ use latchd_client::{Acl, Client, Op};
 use serde_json::json;
 
 use super::stat;
-use crate::connection::NewAcl;
-use crate::input::{Guarded, Optional, Value};
+use crate::flags::{Guarded, NewAcl, Optional};
+use crate::input::Value;
 use crate::output::Output;
 
 /// Create a node, and print its path

@@ -5,7 +5,7 @@ use clap::Args;
 use latchd_client::{Client, Op};
 use serde_json::json;
 
-use crate::input::{Guarded, Optional};
+use crate::flags::{Guarded, Optional};
 use crate::output::Output;
 
 /// Delete a node

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::once::Scope;
 use super::stat;
-use crate::input::Optional;
+use crate::flags::Optional;
 use crate::output::{Output, with_bytes};
 
 /// Print a node's data

@@ -6,7 +6,7 @@ use latchd_client::Client;
 use serde_json::json;
 
 use super::stat;
-use crate::export::Entry;
+use crate::exported::Entry;
 use crate::output::Output;
 
 /// Print a node's ACL, as set-acl takes it

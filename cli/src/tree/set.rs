@@ -5,7 +5,8 @@ use clap::Args;
 use latchd_client::{Client, Op};
 
 use super::stat;
-use crate::input::{Guarded, Optional, Value};
+use crate::flags::{Guarded, Optional};
+use crate::input::Value;
 use crate::output::Output;
 
 /// Replace a node's data

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use latchd_client::{Acl, Client, Op};
 
 use super::{descendants, stat};
-use crate::input::{Guarded, Optional};
+use crate::flags::{Guarded, Optional};
 use crate::output::Output;
 
 /// How many writes are under way at once.

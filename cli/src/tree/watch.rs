@@ -8,7 +8,7 @@ use latchd_client::{Client, Event};
 use serde_json::json;
 
 use super::stat;
-use crate::input::Optional;
+use crate::flags::Optional;
 use crate::output::{Output, with_bytes};
 
 /// Print a node's state, then each change: the zxid, what happened, the path and the data

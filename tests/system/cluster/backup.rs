@@ -2,14 +2,18 @@ use std::fs;
 use std::time::Instant;
 
 use latchd_client::HoldState;
+use rustix::process::Signal;
+use tokio::net::TcpStream;
 
-use crate::harness::{Cluster, Finished, Member, SHORT_SESSION};
+use crate::harness::wire::exchange;
+use crate::harness::{Cluster, Finished, Member, Port, Process, SHORT_SESSION, until};
 
 const SETTINGS: &str = "maxSessionTimeout=3000\n";
 
 async fn restore(cluster: &mut Cluster, id: u64) -> Finished {
     let config = cluster.member(id).home.join("zoo.cfg");
-    cluster.run(&["restore", "backup", "--config", config.to_str().unwrap()]).await
+    let mut restore = cluster.command(&["restore", "backup", "--config", config.to_str().unwrap()]);
+    Process::spawn(restore.args((cluster.members.len() > 1).then_some("--join"))).finish().await
 }
 
 async fn token(cluster: &Cluster) -> u64 {
@@ -33,10 +37,47 @@ async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
         cluster.member(id).spawn_with(&["--join"]);
         cluster.member(id).unready("it was told to join").await;
     }
+    cluster.run(&["cluster", "status"]).await.failure(1, "it was told to join");
+    cluster.run(&["restore", "backup", "--config", "1/zoo.cfg"]).await.failure(1, "latchd.join=true");
     restore(&mut cluster, 1).await.success();
-    cluster.member(1).spawn();
+    cluster.member(1).spawn_with(&["--join"]);
     cluster.leader().await;
     assert_eq!(cluster.member(3).client().await.get("/saved").await.unwrap().bytes(), b"value");
+}
+
+#[tokio::test]
+async fn a_restored_member_keeps_its_data_from_a_cluster_that_empty_members_founded() {
+    let mut cluster = Cluster::start(3, SETTINGS).await;
+    cluster.client().await.create("/saved", "value").await.unwrap();
+    cluster.run(&["backup", "backup"]).await.success();
+    destroy(&mut cluster.members).await;
+    restore(&mut cluster, 1).await.success();
+    cluster.members[1..].iter_mut().for_each(Member::spawn);
+    cluster.leader().await;
+    cluster.member(1).spawn();
+    cluster.member(1).unready("belongs to another cluster").await;
+
+    destroy(&mut cluster.members[1..]).await;
+    cluster.members[1..].iter_mut().for_each(|member| member.spawn_with(&["--join"]));
+    assert_eq!(cluster.client().await.get("/saved").await.unwrap().bytes(), b"value");
+}
+
+#[tokio::test]
+async fn a_local_cluster_starts_from_a_backup() {
+    let (node, ports) = (Cluster::start(1, SETTINGS).await, Port::reserve_run(6));
+    node.client().await.create("/saved", "value").await.unwrap();
+    node.run(&["backup", "backup"]).await.success();
+    let port = ports[0].number.to_string();
+    let local =
+        node.spawn(&["cluster", "local", "--restore", "backup", "--port", &port, "--data-dir", "local"]);
+    // Rather than sit the wait out, it looks at what the last member has been sent.
+    let sent = async || exchange(&ports[2].address(), b"GET /api/tree?name=/saved HTTP/1.0\r\n\r\n").await;
+    until(async || {
+        TcpStream::connect(ports[2].address()).await.is_ok() && sent().await.contains(r#""text":"value""#)
+    })
+    .await;
+    local.signal(Signal::TERM);
+    local.finish().await.failure(0, "the cluster serves in 40s");
 }
 
 #[tokio::test]
