@@ -34,3 +34,30 @@ async fn every_kind_of_workload_reports_over_grpc() {
 async fn every_kind_of_workload_reports_over_zookeepers_protocol() {
     every_kind_of_workload_reports("zookeeper", "").await;
 }
+
+#[tokio::test]
+async fn the_steps_file_has_the_steps_that_the_percentiles_come_from() {
+    let (cluster, file) = (Cluster::lone().await, tempfile::NamedTempFile::new().unwrap());
+    let steps = file.path().to_str().unwrap();
+    let mut bench = cluster.spawn(&[
+        "bench",
+        "--warm",
+        "0s",
+        "--duration",
+        "100ms",
+        "--json",
+        "--steps",
+        steps,
+        "lock-solo",
+    ]);
+    let row: Value = serde_json::from_str(&bench.line().await).unwrap();
+    bench.finish().await.success();
+    let milliseconds = |line: &str| {
+        let (start, end) = line.split_once(' ').unwrap();
+        (end.parse::<u64>().unwrap() - start.parse::<u64>().unwrap()) as f64 / 1e3
+    };
+    let mut times: Vec<_> = std::fs::read_to_string(steps).unwrap().lines().map(milliseconds).collect();
+    times.sort_by(f64::total_cmp);
+    let (median, reported) = (times[(times.len() - 1) / 2], row["p50_ms"].as_f64().unwrap());
+    assert!((median - reported).abs() < 0.002 + reported / 500.0, "{median} ms in the file, but {row}");
+}

@@ -56,7 +56,7 @@ fn call(
 async fn crowd(run: &Run<'_, Client>) -> Result<(Vec<LockGuard>, Arc<AtomicBool>)> {
     ensure!(!run.connection.uses_tls(), "it does not support TLS");
     let (mut by_member, is_cut) = (HashMap::new(), Arc::<AtomicBool>::default());
-    for address in run.connection.server.split(',').map(str::trim) {
+    for address in run.hosts() {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?;
         by_member.insert(
             address.to_owned(),
@@ -76,7 +76,7 @@ async fn crowd(run: &Run<'_, Client>) -> Result<(Vec<LockGuard>, Arc<AtomicBool>
 pub async fn sessions(run: &mut Run<'_, Client>) -> Result<Measured> {
     let (guards, _) = crowd(run).await?;
     crate::exit::note(&format!("{} sessions are open", guards.len()));
-    let measured = locks::measure(run, Shape::SOLO).await?;
+    let measured = locks::measure(run, Shape::Solo).await?;
     let lost = guards.iter().filter(|guard| guard.state() == HoldState::Lost).count();
     ensure!(lost == 0, "{lost} sessions were lost");
     let mut guards = guards.into_iter();
@@ -88,7 +88,7 @@ pub async fn expiry(run: &mut Run<'_, Client>) -> Result<Measured> {
     let (guards, is_cut) = crowd(run).await?;
     is_cut.store(true, Ordering::Relaxed);
     drop(guards);
-    let measured = locks::measure(run, Shape::SOLO).await?;
+    let measured = locks::measure(run, Shape::Solo).await?;
     let left = run.open(1).await?[0].locks(&run.root).await?.len();
     ensure!(left == 0, "{left} sessions have not expired: is --duration longer than --session-timeout?");
     Ok(measured)

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::run::{Measured, Run, Task};
-use super::session::{Session, VALUE};
+use super::session::{Publishing, VALUE};
 
 struct Publisher<S> {
     session: S,
@@ -16,7 +16,7 @@ struct Publisher<S> {
     arrivals: mpsc::Receiver<Result<Vec<u8>>>,
 }
 
-impl<S: Session> Task for Publisher<S> {
+impl<S: Publishing> Task for Publisher<S> {
     async fn step(&mut self) -> Result<()> {
         self.round += 1;
         let mut value = VALUE;
@@ -30,7 +30,7 @@ impl<S: Session> Task for Publisher<S> {
     }
 }
 
-pub async fn measure<S: Session>(run: &mut Run<'_, S>) -> Result<Measured> {
+pub async fn measure<S: Publishing>(run: &mut Run<'_, S>) -> Result<Measured> {
     let count = run.size_or(500);
     let mut sessions = run.open(1 + count).await?;
     let (publisher, path) = (sessions.remove(0), run.root.clone());

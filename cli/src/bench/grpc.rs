@@ -4,12 +4,11 @@ use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use latchd_client::{Client, ConfigUpdate, ErrorKind, LockGuard, Subscription};
 
-use super::session::{Reply, SESSION_TIMEOUT, Session, VALUE};
+use super::session::{Publishing, Reply, SESSION_TIMEOUT, Session, VALUE};
 use crate::connection::Connection;
 
 impl Session for Client {
     type Guard = LockGuard;
-    type Updates = Subscription<ConfigUpdate>;
 
     async fn open(connection: &Connection, host: &str) -> Result<Self> {
         Ok(connection
@@ -52,6 +51,10 @@ impl Session for Client {
     async fn release(&self, guard: LockGuard) -> Result<()> {
         Ok(guard.release().await?)
     }
+}
+
+impl Publishing for Client {
+    type Updates = Subscription<ConfigUpdate>;
 
     async fn begin_publishing(&self, path: &str) -> Result<()> {
         self.publish(path, &VALUE).await

@@ -9,14 +9,12 @@ use anyhow::{Result, ensure};
 use super::run::{Measured, Run, Task};
 use super::session::Session;
 
-pub struct Shape {
-    pub tasks: usize,
-    pub sessions: usize,
-    pub locks: usize,
-}
-
-impl Shape {
-    pub const SOLO: Self = Self { tasks: 1, sessions: 1, locks: 1 };
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Solo,
+    Spread,
+    Hot,
+    Herd,
 }
 
 /// What a lock protects.
@@ -53,11 +51,18 @@ impl<S: Session> Task for Contender<S> {
 }
 
 pub async fn measure<S: Session>(run: &mut Run<'_, S>, shape: Shape) -> Result<Measured> {
-    let sessions = run.open(shape.sessions).await?;
+    let (crowd, herd) = (run.size_or(64), run.size_or(1000));
+    let (tasks, sessions, locks) = match shape {
+        Shape::Solo => (1, 1, 1),
+        Shape::Spread => (crowd, 8, crowd),
+        Shape::Hot => (crowd, crowd, 1),
+        Shape::Herd => (herd, 8, 1),
+    };
+    let sessions = run.open(sessions).await?;
     let room = |index| Arc::new(Room { path: format!("{}/{index}", run.root), ..Room::default() });
-    let rooms: Vec<_> = (0..shape.locks).map(room).collect();
+    let rooms: Vec<_> = (0..locks).map(room).collect();
     let pairs = sessions.into_iter().cycle().zip(rooms.into_iter().cycle());
-    run.measure(pairs.take(shape.tasks).map(|(session, room)| Contender { session, room })).await
+    run.measure(pairs.take(tasks).map(|(session, room)| Contender { session, room })).await
 }
 
 #[tokio::test]

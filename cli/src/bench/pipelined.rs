@@ -6,8 +6,8 @@ use futures_util::future::try_join_all;
 use super::run::{Measured, Run, Task};
 use super::session::{Session, VALUE};
 
-const SESSIONS: usize = 6;
-const BURST: usize = 200;
+pub const SESSIONS: usize = 6;
+pub const BURST: usize = 200;
 /// Bursts of large values are shorter.
 const BURST_BYTES: usize = 4 << 20;
 

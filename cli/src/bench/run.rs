@@ -1,13 +1,19 @@
 //! One run of one workload: its sessions, its nodes and its timing.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::num::NonZero;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hdrhistogram::Histogram;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::session::{Reply, Session};
@@ -17,6 +23,25 @@ const CONNECTS_AT_ONCE: usize = 32;
 const REQUESTS_AT_ONCE: usize = 1000;
 /// A step that is still going this long after the end has hung.
 const LAST_STEP_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Options {
+    /// How long each workload runs before it is counted
+    #[arg(long, default_value = "2s", value_name = "TIME")]
+    warm: humantime::Duration,
+    /// How long each workload is counted
+    #[arg(long, default_value = "8s", value_name = "TIME")]
+    duration: humantime::Duration,
+    /// Scales each workload, as its description says
+    #[arg(long, value_name = "N")]
+    size: Option<NonZero<usize>>,
+    /// Threads that drive the load [default: half the cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZero<usize>>,
+    /// Append each counted step to this file: its start and end, in microseconds since 1970
+    #[arg(long, value_name = "FILE")]
+    steps: Option<PathBuf>,
+}
 
 /// One of the concurrent loops of a workload.
 pub trait Task: Send + 'static {
@@ -55,36 +80,78 @@ pub struct Measured {
     pub p99_ms: f64,
 }
 
+impl Measured {
+    pub fn json(&self, workload: &str) -> Value {
+        json!({ "workload": workload, "per_s": self.per_s, "p50_ms": self.p50_ms, "p99_ms": self.p99_ms })
+    }
+}
+
+/// The counted steps.
+struct Tally {
+    microseconds: Histogram<u64>,
+    steps: Option<BufWriter<File>>,
+}
+
+impl Tally {
+    fn new(options: &Options) -> Result<Self> {
+        let append = |path: &PathBuf| {
+            let file = File::options().create(true).append(true).open(path);
+            file.map(BufWriter::new).with_context(|| format!("cannot write {}", path.display()))
+        };
+        Ok(Self { microseconds: Histogram::new(3)?, steps: options.steps.as_ref().map(append).transpose()? })
+    }
+
+    /// For a step that has just ended.
+    fn record(&mut self, took: Duration) -> Result<()> {
+        if let Some(steps) = &mut self.steps {
+            let end = SystemTime::UNIX_EPOCH.elapsed()?;
+            writeln!(steps, "{} {}", end.saturating_sub(took).as_micros(), end.as_micros())?;
+        }
+        Ok(self.microseconds.record(took.as_micros() as u64)?)
+    }
+
+    fn finish(&mut self, operations_per_step: u64, duration: Duration) -> Result<Measured> {
+        self.steps.as_mut().map(Write::flush).transpose()?;
+        let times = &self.microseconds;
+        let milliseconds = |quantile| times.value_at_quantile(quantile) as f64 / 1e3;
+        let lone_step = if times.len() == 1 { milliseconds(0.0) / 1e3 } else { 0.0 };
+        let per_s = (times.len() * operations_per_step) as f64 / duration.as_secs_f64().max(lone_step);
+        Ok(Measured {
+            per_s: (per_s * 10.0).round() / 10.0,
+            p50_ms: milliseconds(0.5),
+            p99_ms: milliseconds(0.99),
+        })
+    }
+}
+
 pub struct Run<'a, S> {
     pub connection: &'a Connection,
-    pub warm: Duration,
-    pub duration: Duration,
-    size: Option<NonZero<usize>>,
+    options: &'a Options,
     sessions: Vec<S>,
     /// The workload's nodes go below this, which no other run uses.
     pub root: String,
 }
 
 impl<'a, S: Session> Run<'a, S> {
-    pub fn new(
+    /// Runs a workload, and then removes its nodes and closes its sessions.
+    pub async fn once(
         connection: &'a Connection,
-        warm: Duration,
-        duration: Duration,
-        size: Option<NonZero<usize>>,
-    ) -> Self {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self {
-            connection,
-            warm,
-            duration,
-            size,
-            sessions: Vec::new(),
-            root: format!("/bench-{:x}", now.as_micros()),
-        }
+        options: &'a Options,
+        workload: impl AsyncFnOnce(&mut Self) -> Result<Measured>,
+    ) -> Result<Measured> {
+        let root = format!("/bench-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros());
+        let mut run = Self { connection, options, sessions: Vec::new(), root };
+        let measured = workload(&mut run).await;
+        let cleaned = run.clean_up().await.context("cannot remove the workload's nodes");
+        measured.and_then(|measured| cleaned.map(|()| measured))
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a, S> {
+        self.connection.server.split(',').map(str::trim)
     }
 
     pub fn size_or(&self, default: usize) -> usize {
-        self.size.map_or(default, NonZero::get)
+        self.options.size.map_or(default, NonZero::get)
     }
 
     /// One session for each of `tasks`, out of 8 in all.
@@ -107,7 +174,7 @@ impl<'a, S: Session> Run<'a, S> {
 
     /// Opens sessions that go round the hosts in order.
     pub async fn open(&mut self, count: usize) -> Result<Vec<S>> {
-        let hosts = self.connection.server.split(',').map(str::trim).cycle().take(count);
+        let hosts = self.hosts().cycle().take(count);
         let opening = stream::iter(hosts).map(|host| S::open(self.connection, host));
         let sessions: Vec<S> = opening.buffered(CONNECTS_AT_ONCE).try_collect().await?;
         self.sessions.extend(sessions.iter().cloned());
@@ -116,23 +183,23 @@ impl<'a, S: Session> Run<'a, S> {
 
     /// Runs the tasks side by side, and counts the steps that end within the counted time.
     pub async fn measure<T: Task>(&self, tasks: impl IntoIterator<Item = T>) -> Result<Measured> {
-        let from = Instant::now() + self.warm;
-        let counted = from..from + self.duration;
-        let microseconds = Arc::new(Mutex::new(Histogram::<u64>::new(3)?));
+        let from = Instant::now() + *self.options.warm;
+        let counted = from..from + *self.options.duration;
+        let tally = Arc::new(Mutex::new(Tally::new(self.options)?));
         let mut running = JoinSet::new();
         let mut operations = 0;
         for mut task in tasks {
             operations = task.operations();
-            let (counted, microseconds) = (counted.clone(), microseconds.clone());
+            let (counted, tally) = (counted.clone(), tally.clone());
             running.spawn(async move {
                 let mut start = Instant::now();
                 loop {
                     task.step().await?;
                     let end = Instant::now();
-                    let mut times = microseconds.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut tally = tally.lock();
                     // Where a step outlasts the whole run, that one is all there is to report.
-                    if counted.contains(&end) || (end >= counted.end && times.is_empty()) {
-                        times.record((end - start).as_micros() as u64)?;
+                    if counted.contains(&end) || (end >= counted.end && tally.microseconds.is_empty()) {
+                        tally.record(end - start)?;
                     }
                     if end >= counted.end {
                         return anyhow::Ok(());
@@ -146,20 +213,10 @@ impl<'a, S: Session> Run<'a, S> {
         while let Some(ended) = tokio::time::timeout_at(deadline, running.join_next()).await.map_err(hung)? {
             ended??;
         }
-
-        let times = microseconds.lock().unwrap_or_else(PoisonError::into_inner);
-        let milliseconds = |quantile| times.value_at_quantile(quantile) as f64 / 1e3;
-        let lone_step = if times.len() == 1 { milliseconds(0.0) / 1e3 } else { 0.0 };
-        let seconds = self.duration.as_secs_f64().max(lone_step);
-        let per_s = (times.len() * operations) as f64 / seconds;
-        Ok(Measured {
-            per_s: (per_s * 10.0).round() / 10.0,
-            p50_ms: milliseconds(0.5),
-            p99_ms: milliseconds(0.99),
-        })
+        tally.lock().finish(operations, *self.options.duration)
     }
 
-    pub async fn clean_up(self) -> Result<()> {
+    async fn clean_up(self) -> Result<()> {
         if let Some(session) = self.sessions.first() {
             session.delete_all(&self.root).await?;
         }

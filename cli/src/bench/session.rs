@@ -17,8 +17,6 @@ impl<T, F: Future<Output = Result<T>> + Send> Reply<T> for F {}
 pub trait Session: Clone + Send + Sync + 'static {
     /// A lock that is held.
     type Guard: Send;
-    /// A subscription to a published value.
-    type Updates: Send;
 
     /// One session, on one connection to exactly this host.
     async fn open(connection: &Connection, host: &str) -> Result<Self>;
@@ -36,6 +34,12 @@ pub trait Session: Clone + Send + Sync + 'static {
     /// Gives the fencing token too.
     fn acquire(&self, path: &str) -> impl Reply<(Self::Guard, u64)>;
     fn release(&self, guard: Self::Guard) -> impl Reply<()>;
+}
+
+/// What fanout needs besides.
+pub trait Publishing: Session {
+    /// A subscription to a published value.
+    type Updates: Send;
 
     /// Makes the first value under the name `path`.
     async fn begin_publishing(&self, path: &str) -> Result<()>;

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use latchd_client::{Changes, Client, Subscription};
 
+use super::pipelined::{BURST, SESSIONS};
 use super::run::{Measured, Run, Task, many};
 use super::session::VALUE;
 
 const FOLDER: usize = 1000;
-const BURST: usize = 200;
 /// A prime, so that steps of it reach every node, and none near the last.
 const STRIDE: usize = 1_000_003;
 
@@ -50,14 +50,14 @@ impl Task for Scribbler {
 }
 
 pub async fn big_tree(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, nodes, root) = (run.open(6).await?, run.size_or(1_000_000), run.root.clone());
+    let (sessions, nodes, root) = (run.open(SESSIONS).await?, run.size_or(1_000_000), run.root.clone());
     let client = &sessions[0];
     many(nodes, async |index| client.create(leaf(&root, index), VALUE).parents().await.map(drop)).await?;
     let scribbler = |(index, client): (usize, &Client)| Scribbler {
         client: client.clone(),
         root: root.clone(),
         nodes,
-        at: index * nodes / 6,
+        at: index * nodes / SESSIONS,
     };
     let measured = run.measure(sessions.iter().enumerate().map(scribbler)).await;
     // As one write, this would hold up all others for seconds.

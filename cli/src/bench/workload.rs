@@ -7,7 +7,7 @@ use latchd_client::Client;
 use super::locks::Shape;
 use super::pipelined::Request;
 use super::run::{Measured, Run};
-use super::session::Session;
+use super::session::Publishing;
 use super::{coordination, crowds, fanout, locks, pipelined, sharing, streams, trees};
 
 /// SIZE is `--size`, and its default is in brackets.
@@ -69,13 +69,12 @@ impl Workload {
         self.to_possible_value().unwrap_or_default().get_name().to_owned()
     }
 
-    pub async fn over_any_protocol<S: Session>(self, run: &mut Run<'_, S>) -> Result<Measured> {
-        let (tasks, herd) = (run.size_or(64), run.size_or(1000));
+    pub async fn over_any_protocol<S: Publishing>(self, run: &mut Run<'_, S>) -> Result<Measured> {
         match self {
-            Self::LockSolo => locks::measure(run, Shape::SOLO).await,
-            Self::LockSpread => locks::measure(run, Shape { tasks, sessions: 8, locks: tasks }).await,
-            Self::LockHot => locks::measure(run, Shape { tasks, sessions: tasks, locks: 1 }).await,
-            Self::LockHerd => locks::measure(run, Shape { tasks: herd, sessions: 8, locks: 1 }).await,
+            Self::LockSolo => locks::measure(run, Shape::Solo).await,
+            Self::LockSpread => locks::measure(run, Shape::Spread).await,
+            Self::LockHot => locks::measure(run, Shape::Hot).await,
+            Self::LockHerd => locks::measure(run, Shape::Herd).await,
             Self::Write => pipelined::measure(run, Request::Write).await,
             Self::Read => pipelined::measure(run, Request::Read).await,
             Self::Fanout => fanout::measure(run).await,

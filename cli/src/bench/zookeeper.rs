@@ -7,7 +7,7 @@ use zookeeper_client::{
     Acls, AddWatchMode, Client, CreateMode, CreateOptions, Error, EventType, PersistentWatcher,
 };
 
-use super::session::{Reply, SESSION_TIMEOUT, Session, VALUE};
+use super::session::{Publishing, Reply, SESSION_TIMEOUT, Session, VALUE};
 use crate::connection::Connection;
 
 const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
@@ -16,7 +16,6 @@ const CLAIM: CreateOptions = CreateMode::EphemeralSequential.with_acls(Acls::any
 impl Session for Client {
     /// The claim's path.
     type Guard = String;
-    type Updates = PersistentWatcher;
 
     async fn open(connection: &Connection, host: &str) -> Result<Self> {
         ensure!(!connection.uses_tls(), "--protocol zookeeper does not support TLS");
@@ -85,6 +84,10 @@ impl Session for Client {
     async fn release(&self, claim: String) -> Result<()> {
         Ok(self.delete(&claim, None).await?)
     }
+}
+
+impl Publishing for Client {
+    type Updates = PersistentWatcher;
 
     async fn begin_publishing(&self, path: &str) -> Result<()> {
         Session::create(self, path, &VALUE).await
