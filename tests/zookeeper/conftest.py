@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from ensemble import Ensemble
-from race import CLASSPATH
+from load import CLASSPATH
 
 
 @pytest.fixture(scope="session")
