@@ -326,21 +326,21 @@ impl Channel {
     /// Resolves when the channel has ended, and ends it when this member can serve it no longer.
     pub async fn interrupted(&self, context: &Context) {
         tokio::select! {
-                    biased;
-                    () = self.ended.cancelled() => {}
-                    () = self.link.broken() => self.end(Err(match self.outcome_of_a_cut() {
+            biased;
+            () = self.ended.cancelled() => {}
+            () = self.link.broken() => self.end(Err(match self.outcome_of_a_cut() {
                 Outcome::Unknown => Error::NoQuorum.into_failure(),
                 _ => Error::NotReady("it has lost touch with a quorum".into()).into_failure(),
             })),
-                    () = context.stopping.cancelled() => {
-                        // A typed write cannot be sent again safely, so it is seen through.
-                        tokio::select! {
-        () = self.settled() => {}
-        () = self.link.broken() => {}
-        }
-                        self.end(Err(shutting_down(self.outcome_of_a_cut())));
-                    }
+            () = context.stopping.cancelled() => {
+                // A typed write cannot be sent again safely, so it is seen through.
+                tokio::select! {
+                    () = self.settled() => {}
+                    () = self.link.broken() => {}
                 }
+                self.end(Err(shutting_down(self.outcome_of_a_cut())));
+            }
+        }
     }
 
     fn outcome_of_a_cut(&self) -> Outcome {
