@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use latchd_core::Error;
-
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 

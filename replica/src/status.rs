@@ -77,7 +77,6 @@ impl Member {
     pub fn report(&self) -> Report {
         let serving = self.is_linked();
         let (state, term) = self.raft_state(|raft| (raft.state, raft.current_term));
-
         let role = match state {
             _ if !serving => Role::Looking,
             ServerState::Leader => Role::Leader,
@@ -85,7 +84,6 @@ impl Member {
             _ => Role::Follower,
         };
         let (applied, zxid) = self.local.read(|view| (view.machine.applied_index(), view.state().zxid()));
-
         Report {
             role,
             term,

@@ -34,7 +34,6 @@ pub(crate) struct Peers {
     pub config: Config,
     pub admission: Admission,
     pub instance: Uuid,
-
     /// This member is about to exit, and must not be handed the lead.
     pub stopping: AtomicBool,
     known: Mutex<BTreeMap<MemberId, Peer>>,
@@ -107,9 +106,7 @@ impl Peers {
         let connection = match open {
             Some(connection) => connection,
             None => {
-                let (reader, writer, _) = self.reach(id, &self.addresses(id), Purpose::Talk).await?;
-
-                let connection = Arc::new(Connection::new(reader, writer));
+                let connection = Arc::new(self.dial(id).await?);
                 self.known.lock().entry(id).or_default().shared = Some(connection.clone());
                 connection
             }
