@@ -60,7 +60,7 @@ def repeat(cycle: Callable[[], None], seconds: float) -> Row:
     return Row(workload="lock-solo", per_s=1000 / statistics.fmean(times), p50_ms=percentiles[49], p99_ms=percentiles[98])
 
 
-def measure(kind: str) -> float:
+def measure(kind: str) -> Row:
     with Ensemble(kind, 3) as cluster:
         hosts = cluster.leader_first()
         if kind == "zookeeper":
@@ -69,8 +69,11 @@ def measure(kind: str) -> float:
             repeat(cycle, WARM)
             row = repeat(cycle, SECONDS)
     report(kind, [row])
-    return row["per_s"]
+    return row
 
 
 if __name__ == "__main__":
-    print(f"latchd/zookeeper: {measure('latchd') / measure('zookeeper'):.2f}x")
+    ours, theirs = measure("latchd"), measure("zookeeper")
+    # ZooKeeper may sit on a lone client's request until its next ping. That ruins its rate, but not its median.
+    by_rate, by_median = ours["per_s"] / theirs["per_s"], theirs["p50_ms"] / ours["p50_ms"]
+    print(f"latchd/zookeeper: {by_rate:.2f}x by rate, {by_median:.2f}x by the median cycle")
