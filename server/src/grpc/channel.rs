@@ -43,10 +43,8 @@ pub(super) trait OpenCall: Send + Sync {
     /// Removes its watches. It sends nothing more.
     fn close(&self);
 
-    /// The length of the paths that it keeps. It never changes.
-    fn path_bytes(&self) -> usize {
-        0
-    }
+    /// About how much it keeps of its request. It never changes.
+    fn kept_bytes(&self) -> usize;
 }
 
 /// Why a request is not answered yet.
@@ -74,7 +72,7 @@ struct Outbox {
 }
 
 fn size(call: &Arc<dyn OpenCall>) -> usize {
-    OPEN_CALL_BYTES + call.path_bytes()
+    OPEN_CALL_BYTES + call.kept_bytes()
 }
 
 impl Outbox {

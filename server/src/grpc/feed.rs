@@ -70,6 +70,7 @@ pub(super) enum Start {
 struct Subscription<F> {
     channel: Arc<Channel>,
     call: u64,
+    request_bytes: usize,
     topics: Vec<Topic>,
     /// `None` once it is closed.
     feed: Mutex<Option<F>>,
@@ -78,10 +79,12 @@ struct Subscription<F> {
 pub(super) fn start(call: &Call<'_>, feed: impl Feed) -> Flow {
     let (id, after) = (call.id, call.resume_after.or(feed.resume_after()));
     let caught_up = feed.caught_up().filter(|_| call.resume_after.is_none() && after.is_some());
+    let request_bytes = call.request.len();
     call.in_turn(move |channel, view| {
         let subscription = Subscription {
             channel: channel.clone(),
             call: id,
+            request_bytes,
             topics: feed.topics(),
             feed: Mutex::new(Some(feed)),
         };
@@ -206,11 +209,11 @@ impl<F: Feed> OpenCall for Subscription<F> {
     }
 
     /// A feed keeps its request beside its topics.
-    fn path_bytes(&self) -> usize {
+    fn kept_bytes(&self) -> usize {
         let length = |topic: &Topic| match topic {
-            Topic::Node(path) | Topic::Children(path) | Topic::Subtree(path) => 2 * path.as_str().len(),
+            Topic::Node(path) | Topic::Children(path) | Topic::Subtree(path) => path.as_str().len(),
             Topic::Session(_) | Topic::Hold(..) => 0,
         };
-        self.topics.iter().map(length).sum()
+        self.request_bytes + self.topics.iter().map(length).sum::<usize>()
     }
 }

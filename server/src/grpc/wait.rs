@@ -49,6 +49,7 @@ struct Waiter<R: Recipe, M> {
     claiming: Claiming<R, M>,
     channel: Arc<Channel>,
     call: u64,
+    request_bytes: usize,
     by: Attachment,
     hold: HoldId,
     arrived: Instant,
@@ -62,6 +63,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
     metrics: &Arc<HoldMetrics>,
 ) -> Result<Flow, Error> {
     let (by, id, arrived, metrics) = (call.session()?, call.id, call.arrived, metrics.clone());
+    let request_bytes = call.request.len();
     Ok(call.submit(call.write_of(claiming.recipe.plan())?, move |channel, view, outcome| {
         match outcome.map_err(Error::from).and_then(|committed| committed.hold.ok_or_else(reused_id)) {
             Ok(hold) => {
@@ -71,6 +73,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
                     claiming,
                     channel: channel.clone(),
                     call: id,
+                    request_bytes,
                     by,
                     hold,
                     arrived,
@@ -261,5 +264,9 @@ impl<R: Recipe, M: Message + 'static> Watcher for Waiter<R, M> {
 impl<R: Recipe, M: Message + 'static> OpenCall for Waiter<R, M> {
     fn close(&self) {
         self.abandon(&mut self.progress.lock());
+    }
+
+    fn kept_bytes(&self) -> usize {
+        self.request_bytes
     }
 }

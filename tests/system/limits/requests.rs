@@ -147,6 +147,18 @@ async fn watches_past_the_limit_are_refused_until_some_go() {
 }
 
 #[tokio::test]
+async fn what_a_watch_or_a_hold_keeps_of_its_request_counts_towards_the_limit() {
+    let node = capped(1, "latchd.maxClientBytes=8000000").await;
+    let (client, large) = (node.client().await, "x".repeat(500_000));
+    let (service, lock) =
+        (client.service("s").matching("key", &large), client.lock("/l").owner("me").label(&large));
+    let _kept = (service.watch().await.unwrap(), lock.acquire().await.unwrap());
+    assert_names(service.watch().await.map(drop), Limit, "1000000 bytes of watches");
+    assert_names(lock.acquire().await.map(drop), Limit, "1000000 bytes of watches");
+    assert_eq!(client.lock("/l").inspect().await.unwrap().holder_count, 1);
+}
+
+#[tokio::test]
 async fn failed_logins_count_together_on_both_doors() {
     let node = capped(1, "latchd.adminPassword=right").await;
     let by_grpc = async |password| node.builder().digest("super", password).connect().await;
