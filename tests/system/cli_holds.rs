@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::harness::{Cluster, Flow, Process, Proxy, soon, until};
@@ -11,6 +10,9 @@ use crate::harness::{Cluster, Flow, Process, Proxy, soon, until};
 /// Prints its own pid, a child's, and that of an orphan in a session of its own; then reads a line.
 const FAMILY: &str = "sleep 300 & child=$!; orphan=$(setsid sleep 300 >/dev/null 2>&1 & echo $!)
     echo $$ $child $orphan; read line";
+
+/// For a session that is to expire. The command has a tenth of it to die in.
+const EXPIRES: &str = "--session-timeout=10s";
 
 struct Family {
     holder: Process,
@@ -20,7 +22,7 @@ struct Family {
 impl Family {
     async fn start(cluster: &Cluster, hold: &[&str]) -> Self {
         let mut command = cluster.command(hold);
-        command.args(["--session-timeout", "3s", "--", "sh", "-c", FAMILY]).process_group(0);
+        command.args(["--", "sh", "-c", FAMILY]);
         let mut holder = Process::spawn(&mut command);
         let pids = holder.line().await.split(' ').map(|pid| pid.parse().unwrap()).collect();
         let family = Self { holder, pids };
@@ -36,25 +38,6 @@ impl Family {
         let _next = soon(cluster.client().await.lock("/l").acquire()).await.unwrap();
         assert_eq!(self.alive(), 0);
     }
-}
-
-#[tokio::test]
-async fn eighty_commands_count_to_eighty_with_rising_tokens() {
-    let cluster = Cluster::lone().await;
-    let file = |name| cluster.folder.path().join(name);
-    fs::write(file("count"), "0").unwrap();
-    let add_one = "n=$(cat count); echo $LATCHD_TOKEN >> tokens; echo $((n + 1)) > count";
-    let worker = async |_| {
-        for _ in 0..10 {
-            cluster.run(&["lock", "/l", "--", "sh", "-c", add_one]).await.success();
-        }
-    };
-    join_all((0..8).map(worker)).await;
-
-    assert_eq!(fs::read_to_string(file("count")).unwrap(), "80\n");
-    let tokens: Vec<u64> =
-        fs::read_to_string(file("tokens")).unwrap().lines().map(|line| line.parse().unwrap()).collect();
-    assert!(tokens.len() == 80 && tokens.is_sorted_by(|earlier, later| earlier < later));
 }
 
 #[tokio::test]
@@ -113,7 +96,7 @@ async fn descendants_die_when_the_command_exits() {
 #[tokio::test]
 async fn descendants_die_when_latchd_is_killed() {
     let cluster = Cluster::lone().await;
-    let family = Family::start(&cluster, &["lock", "/l"]).await;
+    let family = Family::start(&cluster, &["lock", "/l", EXPIRES]).await;
     family.holder.signal(Signal::KILL);
     family.assert_dead_when_the_lock_passes_on(&cluster).await;
 }
@@ -121,7 +104,7 @@ async fn descendants_die_when_latchd_is_killed() {
 #[tokio::test]
 async fn descendants_die_when_latchd_is_frozen_with_its_whole_group() {
     let cluster = Cluster::lone().await;
-    let family = Family::start(&cluster, &["elect", "/l", "--id", "me"]).await;
+    let family = Family::start(&cluster, &["elect", "/l", "--id", "me", EXPIRES]).await;
     let supervisor = parent_of(family.pids[0]);
     until(async || rustix::process::getpgid(Some(supervisor)) == Ok(supervisor)).await;
     kill_process_group(family.holder.pid(), Signal::STOP).unwrap();
@@ -143,8 +126,11 @@ async fn descendants_die_when_the_supervisor_is_killed() {
 async fn descendants_die_when_latchd_is_cut_off() {
     let cluster = Cluster::lone().await;
     let proxy = Proxy::to(cluster.servers()).await;
-    let family =
-        Family::start(&cluster, &["lock", "/l", "--server", proxy.address(), "--only-given-servers"]).await;
+    let family = Family::start(
+        &cluster,
+        &["lock", "/l", "--server", proxy.address(), "--only-given-servers", EXPIRES],
+    )
+    .await;
     proxy.set(Flow::Stalled);
     family.assert_dead_when_the_lock_passes_on(&cluster).await;
     family.holder.exit().await.failure(76, "lost");
@@ -169,7 +155,8 @@ async fn a_service_runs_on_through_an_expiry_and_dies_if_latchd_is_frozen() {
     let proxy = Proxy::to(cluster.servers()).await;
     let service = cluster.client().await.service("api");
     let instances = async || service.instances().await.unwrap().len();
-    let register = ["service", "register", "api", "a:1", "--server", proxy.address(), "--only-given-servers"];
+    let register =
+        ["service", "register", "api", "a:1", "--server", proxy.address(), "--only-given-servers", EXPIRES];
     let family = Family::start(&cluster, &register).await;
 
     proxy.set(Flow::Cut);

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Port, Process, latchd};
+use crate::harness::{Cluster, Port, Process, eventually, latchd};
 
 #[tokio::test]
 async fn config_is_published_watched_and_rolled_back() {
@@ -104,10 +104,11 @@ async fn a_local_cluster_survives_its_leader_and_stops_with_the_command() {
     let run = async |command: &[&str]| {
         let mut latchd =
             latchd(["--server", started["server"].as_str().unwrap(), "--connect-timeout", "60s", "--json"]);
+        latchd.arg("--session-timeout=40s");
         Process::spawn(latchd.args(command)).finish().await
     };
 
-    let leader = run(&["cluster", "transfer-leader"]).await.json()["leader_id"].as_u64().unwrap();
+    let leader = eventually(async || run(&["cluster", "status"]).await.json()["leader_id"].as_u64()).await;
     kill_process(pid(leader), Signal::KILL).unwrap();
     run(&["lock", "/l", "--", "true"]).await.success();
     let status = run(&["cluster", "status"]).await.json();

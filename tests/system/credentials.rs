@@ -5,39 +5,24 @@ use std::time::Duration;
 
 use latchd_client::ErrorKind::{AuthFailed, AuthRequired, Unavailable};
 use latchd_client::Tls;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use crate::harness::{Cluster, refusal};
-
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "authority");
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-}
-
-/// A certificate and its key, in one PEM text.
-fn identity(authority: &CertifiedIssuer<'_, KeyPair>, name: &str) -> String {
-    let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, authority).unwrap();
-    certificate.pem() + &key.serialize_pem()
-}
+use crate::harness::{Authority, Cluster, refusal};
 
 #[tokio::test]
 async fn mutual_tls_needs_both_sides_to_be_trusted() {
     let mut cluster = Cluster::configure(1, "");
-    let (ours, theirs) = (authority(), authority());
+    let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
     let file = |name: &str, pem: String| {
         let path = cluster.folder.path().join(name);
         fs::write(&path, pem).unwrap();
         path.display().to_string()
     };
-    let own = identity(&ours, "client");
-    let (ca, server) = (file("ca.pem", ours.pem()), file("server.pem", identity(&ours, "127.0.0.1")));
+    let own = ours.issue();
+    let (ca, server) = (file("ca.pem", ours.pem()), file("server.pem", ours.issue()));
     let cert = file("client.pem", own.clone());
     cluster.member(1).spawn_with(&["--server-cert", &server, "--client-ca", &ca]);
 
-    let trusted = Tls::new(ours.pem()).identity(&own, &own);
+    let trusted = ours.client();
     let client = cluster.builder().tls(trusted.clone()).connect().await.unwrap();
     client.create("/a", "over TLS").await.unwrap();
     assert_eq!(cluster.run(&["get", "/a", "--cacert", &ca, "--cert", &cert]).await.success(), "over TLS");

@@ -5,8 +5,8 @@ use std::fs;
 use latchd_client::{ErrorKind, Outcome};
 
 use crate::harness::files::{files_ending, records, with_records};
-use crate::harness::wire::{Wire, int, request, sized};
-use crate::harness::{Cluster, Member, eventually, in_sandbox, shell, soon, until};
+use crate::harness::wire::{QUOTA_EXCEEDED, Wire, set};
+use crate::harness::{Cluster, eventually, in_sandbox, shell, soon, until};
 
 const VALUE: &[u8] = b"a value that is easy to find";
 const DIVERGENCE: &str = "latchd_state_divergence";
@@ -36,9 +36,8 @@ async fn a_full_disk_refuses_writes_and_takes_them_again_when_there_is_room() {
             }
         };
         assert_eq!((error.kind(), error.outcome()), (ErrorKind::DiskFull, Outcome::NotApplied));
-        let (mut wire, set) =
-            (Wire::open(&node.servers()).await, request(5, &[sized("/"), sized(""), int(-1)]));
-        assert_eq!(wire.call(&set).await, -125);
+        let (mut wire, set) = (Wire::open(&node.servers()).await, set("/", ""));
+        assert_eq!(wire.call(&set).await, QUOTA_EXCEEDED);
         assert_eq!(client.children("/saved").await.unwrap().len(), saved);
         guard.release().await.unwrap();
 
@@ -59,9 +58,11 @@ async fn a_full_disk_refuses_writes_and_takes_them_again_when_there_is_room() {
 #[tokio::test]
 async fn a_flipped_bit_is_named_and_the_member_heals_from_its_peers() {
     let mut cluster = Cluster::start(3, "").await;
-    cluster.client().await.create("/value", VALUE).await.unwrap();
-    let own = async |member: &Member| member.client().await.get("/value").await.unwrap();
-    own(cluster.member(3)).await;
+    // In a batch of its own, the value lies within one sector.
+    let client = cluster.client().await;
+    cluster.settle().await;
+    client.create("/value", VALUE).await.unwrap();
+    cluster.settle().await;
     cluster.member(3).kill().await;
     let data = cluster.member(3).data_dir();
     let segment = files_ending(&data, ".wal").remove(0);
@@ -79,13 +80,17 @@ async fn a_flipped_bit_is_named_and_the_member_heals_from_its_peers() {
     }
     cluster.member(3).wipe();
     cluster.member(3).spawn();
-    assert_eq!(own(cluster.member(3)).await.bytes(), VALUE);
+    assert_eq!(cluster.member(3).client().await.get("/value").await.unwrap().bytes(), VALUE);
 }
 
 #[tokio::test]
 async fn a_member_whose_state_differs_raises_the_alarm_until_it_is_replaced() {
-    let mut cluster = Cluster::start(3, "latchd.digestInterval=300ms\nsnapSizeLimitInKb=1\n").await;
-    cluster.client().await.create("/value", VALUE).await.unwrap();
+    let mut cluster = Cluster::start(3, "latchd.digestInterval=300ms\nsnapSizeLimitInKb=512\n").await;
+    let client = cluster.client().await;
+    client.create("/value", VALUE).await.unwrap();
+    cluster.leader().await;
+    // Worth one snapshot. More would drop the log, and member 3 would be healed as it returns.
+    client.transaction().then(client.set("/", vec![0; 600 << 10])).then(client.set("/", "")).await.unwrap();
     for member in &cluster.members {
         until(async || member.metric("latchd_state_comparisons_total").await >= 4).await;
         assert!(!member.log().contains("state differs"));
@@ -95,6 +100,7 @@ async fn a_member_whose_state_differs_raises_the_alarm_until_it_is_replaced() {
     let data = cluster.member(3).data_dir();
     let has_value = async || position(&fs::read(files_ending(&data, ".snap").pop()?).ok()?);
     eventually(has_value).await;
+    cluster.settle().await;
     cluster.member(3).kill().await;
     let newest = files_ending(&data, ".snap").pop().unwrap();
     let file = fs::read(&newest).unwrap();

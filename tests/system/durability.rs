@@ -1,18 +1,15 @@
 //! What a lone node keeps when it is killed.
 
 use std::cell::Cell;
-use std::fs;
-use std::path::Path;
-use std::time::Duration;
 
-use latchd_client::{Client, HoldState};
+use latchd_client::HoldState;
 
-use crate::harness::{Cluster, Port, Process, latchd, soon, until};
+use crate::harness::{Cluster, Port, Process, latchd, patient, soon, until};
 
 #[tokio::test]
 async fn after_a_kill_every_acknowledged_write_is_there_and_the_holder_holds() {
     let mut cluster = Cluster::lone().await;
-    let client = cluster.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
+    let client = cluster.client().await;
     let guard = client.lock("/l").acquire().await.unwrap();
     let next = client.lock("/l").request().in_line().await.unwrap();
 
@@ -41,13 +38,6 @@ async fn after_a_kill_every_acknowledged_write_is_there_and_the_holder_holds() {
     assert!(soon(next.granted()).await.unwrap().token() > token);
 }
 
-fn bytes_below(path: &Path) -> u64 {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().map(|entry| bytes_below(&entry.path())).sum(),
-        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
-    }
-}
-
 #[tokio::test]
 async fn snapshots_keep_the_log_bounded() {
     const MEBIBYTES: u8 = 200;
@@ -57,8 +47,7 @@ async fn snapshots_keep_the_log_bounded() {
     for round in 1..=MEBIBYTES {
         soon(client.set("/a", vec![round; 1 << 20])).await.unwrap();
     }
-    let data = cluster.member(1).data_dir();
-    until(async || bytes_below(&data) < (u64::from(MEBIBYTES) << 20) / 2).await;
+    until(async || cluster.members[0].disk_bytes() < (u64::from(MEBIBYTES) << 20) / 2).await;
 
     cluster.member(1).restart().await;
     assert!(soon(client.get("/a")).await.unwrap().bytes() == vec![MEBIBYTES; 1 << 20]);
@@ -70,8 +59,7 @@ async fn a_directory_serves_one_node_at_a_time_on_any_port() {
     let data = folder.path().join("données 数据");
     let serve =
         |port: &Port| Process::spawn(latchd(["serve", "--listen", &port.address(), "--data-dir"]).arg(&data));
-    let connect =
-        |port: &Port| Client::builder(port.address()).connect_timeout(Duration::from_secs(60)).connect();
+    let connect = |port: &Port| patient(&port.address()).connect();
     let (first_port, second_port) = (Port::reserve(), Port::reserve());
 
     let first = serve(&first_port);

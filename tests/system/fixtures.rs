@@ -83,11 +83,7 @@ async fn every_earlier_data_directory_opens() {
 async fn every_earlier_backup_restores() {
     for version in versions() {
         let mut node = Cluster::configure(1, "");
-        let (backup, config) = (version.join("backup"), node.member(1).home.join("zoo.cfg"));
-        node.run(&["restore", backup.to_str().unwrap(), "--config", config.to_str().unwrap()])
-            .await
-            .success();
-        node.member(1).spawn();
+        node.revive(version.join("backup").to_str().unwrap()).await;
         check(&node, false).await;
     }
 }

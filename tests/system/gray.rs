@@ -24,10 +24,9 @@ fn canaries() -> Audience {
 
 #[tokio::test]
 async fn only_the_chosen_get_a_gray_value_until_it_is_promoted_or_aborted() {
-    let cluster = Cluster::start(3, "").await;
-    let on = async |index: usize| {
-        latchd_client::Client::connect(cluster.members[index].address()).await.unwrap().config("c")
-    };
+    let mut cluster = Cluster::start(3, "").await;
+    cluster.settle().await;
+    let on = async |index: usize| cluster.members[index].client().await.config("c");
     let config = on(0).await;
     config.publish("one").await.unwrap();
     let mut canary = on(1).await.subscriber_id("canary").label("ring", "canary").subscribe().await.unwrap();

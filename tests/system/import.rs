@@ -2,9 +2,9 @@
 
 use latchd_client::proto::import_request::Part;
 use latchd_client::proto::{ImportedNode, ImportedNodes};
-use latchd_client::{Acl, Client, Import, Result};
+use latchd_client::{Acl, Import, Result};
 
-use crate::harness::{Cluster, soon, until};
+use crate::harness::{Cluster, patient, soon, until};
 
 fn nodes(nodes: &[(&str, &str)]) -> ImportedNodes {
     let node = |&(path, data): &(&str, &str)| ImportedNode {
@@ -17,10 +17,10 @@ fn nodes(nodes: &[(&str, &str)]) -> ImportedNodes {
 }
 
 async fn copying(cluster: &Cluster, servers: &str) -> Import {
-    let admin = Client::builder(servers).cluster().unwrap();
+    let admin = patient(servers).cluster().unwrap();
     let mut import = admin.import().await.unwrap();
     import.send(Part::Copy(nodes(&[("/a", "1"), ("/a/b", "2")]))).await.unwrap();
-    until(async || cluster.builder().cluster().unwrap().status().await.unwrap().sessions > 0).await;
+    until(async || cluster.status().await.sessions > 0).await;
     import
 }
 

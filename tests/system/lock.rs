@@ -125,12 +125,15 @@ async fn a_holder_whose_node_is_deleted_is_told_and_fenced() {
 }
 
 #[tokio::test]
-async fn the_parents_of_locks_used_once_go_away() {
+async fn the_parents_of_locks_used_once_go_away_and_their_memory_with_them() {
     let cluster = Cluster::lone().await;
     let client = cluster.client().await;
+    let bytes = async || cluster.members[0].metric("latchd_tree_bytes").await;
+    let before = bytes().await;
     let cycle = async |index| {
         client.lock(format!("/once/{index}/l")).acquire().await.unwrap().release().await.unwrap()
     };
     soon(join_all((0..500).map(cycle))).await;
     until(async || client.exists("/once").await.unwrap().is_none()).await;
+    assert_eq!(bytes().await, before);
 }

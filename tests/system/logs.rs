@@ -2,11 +2,10 @@
 
 use latchd_proto::v1::TransferLeaderRequest;
 use latchd_proto::v1::cluster_client::ClusterClient;
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::wire::exchange;
-use crate::harness::{Cluster, Member, eventually};
+use crate::harness::wire::{Wire, exchange};
+use crate::harness::{Cluster, Member, SHORT_SESSION, eventually};
 
 const TRACEPARENT: &str = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
 
@@ -29,10 +28,8 @@ async fn elections_and_expiries_are_logged_and_ordinary_work_is_not() {
     let node = start("").await;
     line_with(&node.members[0], json!({ "message": "a leader was elected", "leader": 1 })).await;
     node.run(&["lock", "/l", "--", "true"]).await.success();
-    let mut holder = node.spawn(&["lock", "/l", "--session-timeout=3s", "--", "sh", "-c", "echo; cat"]);
-    holder.line().await;
-    holder.signal(Signal::KILL);
-    let expiry = json!({ "reason": "its client was silent", "timeout": "3s", "from": "127.0.0.1" });
+    let _silent = Wire::lasting(&node.servers(), SHORT_SESSION).await;
+    let expiry = json!({ "reason": "its client was silent", "timeout": "6s", "from": "127.0.0.1" });
     line_with(&node.members[0], expiry).await;
     // Listening, the election, ready and the expiry.
     assert_eq!(node.members[0].log().matches(r#""level":"INFO""#).count(), 4);

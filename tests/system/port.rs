@@ -2,18 +2,16 @@
 
 use rustix::process::Signal;
 
-use crate::harness::wire::{Wire, exchange, request};
-use crate::harness::{Cluster, Port, until};
-
-async fn fetch(address: &str, path: &str) -> String {
-    exchange(address, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await
-}
+use crate::harness::wire::{Wire, exchange, fetch, ping};
+use crate::harness::{Cluster, Port, QUICK_ELECTIONS, eventually, until};
 
 #[tokio::test]
 async fn junk_is_refused_in_words_and_the_node_goes_on() {
     let node = Cluster::start(1, "4lw.commands.whitelist=*").await;
     let junk = [
         (&[0xff; 100_000][..], "none of them"),
+        (b"\x7f\xff\xff\xff", "none of them"),
+        (b"hello there, server\r\n\r\n", "not a four-letter word"),
         (b"SSH-2.0-OpenSSH\r\n", "none of them"),
         (b"\x16\x03\x01\x00\x05hello", "no TLS"),
         (b"help\n", "not a four-letter word"),
@@ -38,11 +36,10 @@ async fn connections_past_the_limit_are_refused_until_one_ends() {
     let mut node =
         Cluster::start(1, &format!("maxClientCnxns=1\nmetricsProvider.httpPort={}", metrics.number)).await;
     let address = node.servers();
-    let seated =
-        crate::harness::eventually(async || Wire::connect(&address, 0, [0; 8], &[0; 16]).await).await;
+    let seated = eventually(async || Wire::connect(&address, 0, [0; 8], &[0; 16]).await).await;
     assert!(exchange(&address, b"").await.contains("maxClientCnxns"));
     assert!(
-        fetch(&metrics.address(), "/metrics")
+        fetch(&metrics.address(), "/metrics", "")
             .await
             .contains("latchd_connections_refused_total{reason=\"limit\"}")
     );
@@ -59,18 +56,18 @@ async fn only_the_allowed_words_are_answered() {
 
 #[tokio::test]
 async fn a_member_is_ready_only_with_a_quorum() {
-    let mut cluster = Cluster::start(3, "").await;
+    let mut cluster = Cluster::start(3, QUICK_ELECTIONS).await;
     let address = cluster.member(1).address();
     let mut wire = Wire::open(&address).await;
-    assert!(fetch(&address, "/readyz").await.starts_with("HTTP/1.0 200"));
+    assert!(fetch(&address, "/readyz", "").await.starts_with("HTTP/1.0 200"));
     cluster.member(2).kill().await;
     cluster.member(3).kill().await;
     assert_eq!(wire.receive().await, None);
-    assert!(fetch(&address, "/readyz").await.starts_with("HTTP/1.0 503"));
-    assert!(fetch(&address, "/healthz").await.starts_with("HTTP/1.0 200"));
+    assert!(fetch(&address, "/readyz", "").await.starts_with("HTTP/1.0 503"));
+    assert!(fetch(&address, "/healthz", "").await.starts_with("HTTP/1.0 200"));
     assert_eq!(cluster.member(1).mode().await, None);
     cluster.member(2).spawn();
-    until(async || fetch(&address, "/readyz").await.starts_with("HTTP/1.0 200")).await;
+    until(async || fetch(&address, "/readyz", "").await.starts_with("HTTP/1.0 200")).await;
 }
 
 #[tokio::test]
@@ -83,5 +80,5 @@ async fn sigterm_exits_cleanly_and_sessions_live_on() {
     let next = cluster.leader().await;
     let mut moved =
         Wire::connect(&cluster.member(next).address(), 0, wire.session, &wire.password).await.unwrap();
-    assert_eq!((moved.call(&request(11, &[])).await, moved.session), (0, wire.session));
+    assert_eq!((moved.call(&ping()).await, moved.session), (0, wire.session));
 }

@@ -1,8 +1,7 @@
 //! Bad input gets a clear refusal, and the node goes on.
 
 use latchd_client::ErrorKind::{BadPath, TooLarge};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 
 use crate::harness::{Cluster, Port, Process, latchd, refusal, soon};
 
@@ -40,18 +39,6 @@ async fn the_command_line_says_what_is_wrong() {
     cluster.run(&["set-acl", "/", "world:anyone:x"]).await.failure(2, "world:anyone:cdrwa");
     cluster.run(&["ls", "--auth", "nobody"]).await.failure(1, "USER:PASSWORD");
     cluster.run(&["ls", "--server", "host:port"]).await.failure(1, "is not host:port");
-}
-
-#[tokio::test]
-async fn junk_on_the_port_is_hung_up_on() {
-    let cluster = Cluster::lone().await;
-    for junk in [&b"\xff\xff\xff\xff nonsense"[..], b"\x7f\xff\xff\xff", b"hello there, server\r\n\r\n"] {
-        let mut socket = TcpStream::connect(cluster.servers()).await.unwrap();
-        socket.write_all(junk).await.unwrap();
-        // A reset is a way of hanging up too.
-        drop(soon(socket.read_to_end(&mut Vec::new())).await);
-    }
-    cluster.client().await.create("/alive", "").await.unwrap();
 }
 
 #[tokio::test]

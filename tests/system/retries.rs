@@ -32,3 +32,11 @@ async fn a_write_that_missed_its_turn_is_not_applied_after_later_ones() {
     assert_eq!(reasons, [None, Some("OVERTAKEN".into()), None, None]);
     assert_eq!(cluster.client().await.exists("/2").await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn requests_keep_their_order_and_apply_once_past_32_bits() {
+    let (cluster, edge) = (Cluster::lone().await, 1 << 32);
+    let (key, _) = create(&cluster, String::new(), &[edge - 1, edge + 1]).await;
+    let (_, reasons) = create(&cluster, key, &[edge - 1, edge, edge + 1, edge + 2]).await;
+    assert_eq!(reasons, [None, Some("OVERTAKEN".into()), None, None]);
+}

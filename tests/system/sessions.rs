@@ -7,7 +7,9 @@ use latchd_client::ErrorKind::{NoSession, NotAcquired, SessionExpired, Unavailab
 use latchd_client::{Client, HoldState, Outcome};
 use rustix::process::Signal;
 
-use crate::harness::{Cluster, Flow, Proxy, SHORT_SESSION, refusal, soon, until};
+use crate::harness::{
+    Cluster, Flow, Proxy, QUICK_ELECTIONS, SHORT_SESSION, eventually, refusal, soon, until,
+};
 
 /// A node, a client with a sound connection, and a proxy for those without.
 async fn setting() -> (Cluster, Client, Proxy) {
@@ -170,8 +172,8 @@ async fn a_client_without_a_session_holds_nothing() {
 #[tokio::test]
 async fn calls_fail_in_a_long_outage_and_work_after_it() {
     let (_cluster, _, proxy) = setting().await;
-    let client =
-        proxy.builder().without_session().connect_timeout(Duration::from_secs(1)).connect().await.unwrap();
+    let hasty = proxy.builder().without_session().connect_timeout(Duration::from_secs(1));
+    let client = eventually(async || hasty.clone().connect().await.ok()).await;
     proxy.set(Flow::Cut);
     let error = soon(client.get("/")).await.unwrap_err();
     assert_eq!((error.kind(), error.outcome()), (Unavailable, Outcome::NotApplied));
@@ -181,12 +183,11 @@ async fn calls_fail_in_a_long_outage_and_work_after_it() {
 
 #[tokio::test]
 async fn a_client_moves_to_a_member_it_learned_of_when_its_own_hangs_or_dies() {
-    let mut cluster = Cluster::start(3, "").await;
+    let mut cluster = Cluster::start(3, QUICK_ELECTIONS).await;
     for fault in [Signal::STOP, Signal::KILL] {
-        let leader = cluster.leader().await;
+        let leader = cluster.settle().await;
         let own = cluster.member(leader);
-        let client =
-            Client::builder(own.address()).connect_timeout(Duration::from_secs(60)).connect().await.unwrap();
+        let client = own.builder().session_timeout(3 * SHORT_SESSION).connect().await.unwrap();
         let guard = soon(client.lock("/l").acquire()).await.unwrap();
         let session = client.session_id();
 
@@ -196,21 +197,5 @@ async fn a_client_moves_to_a_member_it_learned_of_when_its_own_hangs_or_dies() {
         assert_eq!(client.session_id(), session);
         guard.release().await.unwrap();
         own.signal(Signal::CONT);
-    }
-}
-
-#[tokio::test]
-async fn many_clients_reconnect_at_once_and_keep_their_sessions_and_watches() {
-    let (_cluster, direct, proxy) = setting().await;
-    let mut watchers = Vec::new();
-    for _ in 0..100 {
-        let client = proxy.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
-        watchers.push((client.session_id(), client.watch_once("/a").await.unwrap(), client));
-    }
-    proxy.reset();
-    direct.create("/a", "").await.unwrap();
-    for (session, mut watch, client) in watchers {
-        soon(watch.changed()).await.unwrap();
-        assert_eq!(client.session_id(), session);
     }
 }

@@ -1,12 +1,12 @@
 //! Who may read pages, and what other sites and their scripts cannot do.
 
 use crate::harness::Cluster;
-use crate::harness::wire::exchange;
+use crate::harness::wire::{exchange, fetch};
 
 const PAGES: [&str; 4] = ["/", "/api/tree", "/api/overview", "/sd/prometheus"];
 
 async fn get(node: &Cluster, path: &str, headers: &str) -> String {
-    exchange(&node.servers(), format!("GET {path} HTTP/1.0\r\n{headers}\r\n").as_bytes()).await
+    fetch(&node.servers(), path, headers).await
 }
 
 async fn status(node: &Cluster, path: &str, headers: &str) -> u16 {

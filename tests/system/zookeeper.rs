@@ -1,32 +1,16 @@
 //! ZooKeeper's protocol, where ZooKeeper 3.8 is no oracle: bad frames, 3.9's rules, and our limits.
 
-use crate::harness::wire::{EVENT, Packet, Wire, exchange, int, log_in, request, sized, world};
-use crate::harness::{Cluster, eventually};
+use crate::harness::wire::*;
+use crate::harness::{Cluster, until};
 
-const NO_NODE: i32 = -101;
-const NO_AUTH: i32 = -102;
 const NO_WATCHER: i32 = -121;
-const ALL: i32 = 31;
-const ALL_BUT_READ: i32 = 30;
 
-fn create(path: &str, permissions: i32) -> Vec<u8> {
-    request(1, &[sized(path), sized(""), world(permissions), int(0)])
-}
-
-fn set(path: &str, data: impl AsRef<[u8]>) -> Vec<u8> {
-    request(5, &[sized(path), sized(data), int(-1)])
-}
-
-fn get(path: &str) -> Vec<u8> {
-    request(4, &[sized(path), vec![0]])
+fn create_unreadable(path: &str, mode: i32) -> Vec<u8> {
+    request(1, &[sized(path), sized(""), world(30), int(mode)])
 }
 
 fn watch(path: &str) -> Vec<u8> {
-    request(3, &[sized(path), vec![1]])
-}
-
-fn event(kind: i32, path: &str) -> Option<Packet> {
-    Some(Packet { xid: EVENT, error: 0, body: [int(kind), int(3), sized(path)].concat() })
+    exists(path, true)
 }
 
 #[tokio::test]
@@ -52,7 +36,7 @@ async fn a_bad_frame_ends_only_its_own_connection() {
         assert_eq!(wire.receive().await, None, "{:?}", &frame[..frame.len().min(40)]);
     }
     let mut truncated = Wire::open(&node.servers()).await;
-    truncated.send(&create("/half", ALL)[..30]).await;
+    truncated.send(&create("/half", PERSISTENT)[..30]).await;
     drop(truncated);
     assert_eq!(bystander.call(&get("/half")).await, NO_NODE);
 }
@@ -61,8 +45,8 @@ async fn a_bad_frame_ends_only_its_own_connection() {
 async fn bad_arguments_get_an_error_and_unknown_operations_a_last_one() {
     let node = Cluster::lone().await;
     let mut wire = Wire::open(&node.servers()).await;
-    for bad in [create("/a/../b", ALL), get(&"/a".repeat(20_000)), set("/", vec![0; (1 << 20) + 1])] {
-        assert_eq!(wire.call(&bad).await, -8);
+    for bad in [create("/a/../b", PERSISTENT), get(&"/a".repeat(20_000)), set("/", vec![0; (1 << 20) + 1])] {
+        assert_eq!(wire.call(&bad).await, BAD_ARGUMENTS);
     }
     for (op, error) in [(20, -6), (999, -6), (102, -115)] {
         let mut wire = Wire::open(&node.servers()).await;
@@ -78,7 +62,7 @@ async fn a_session_moves_only_with_its_password_and_never_back_in_time() {
     let mut first = Wire::open(&here).await;
     assert_eq!(Wire::connect(&there, 0, first.session, &[7; 16]).await.unwrap().session, [0; 8]);
     assert!(Wire::connect(&there, 1 << 62, first.session, &first.password).await.is_none());
-    assert_eq!(first.call(&create("/a", ALL)).await, 0);
+    assert_eq!(first.call(&create("/a", PERSISTENT)).await, 0);
 
     let mut second = Wire::connect(&there, 0, first.session, &first.password).await.unwrap();
     assert_eq!(second.session, first.session);
@@ -89,9 +73,9 @@ async fn a_session_moves_only_with_its_password_and_never_back_in_time() {
 #[tokio::test]
 async fn pipelined_requests_keep_their_order_on_a_follower() {
     let mut cluster = Cluster::start(3, "").await;
-    let follower = cluster.leader().await % 3 + 1;
+    let follower = cluster.follower().await;
     let mut wire = Wire::open(&cluster.member(follower).address()).await;
-    wire.call(&create("/n", ALL)).await;
+    wire.call(&create("/n", PERSISTENT)).await;
     let rounds = (0..500).flat_map(|n| [watch("/n"), set("/n", int(n)), get("/n")]);
     let forbid = request(7, &[sized("/n"), world(1), int(-1)]);
     wire.send(&rounds.chain([forbid, set("/n", "late")]).collect::<Vec<_>>().concat()).await;
@@ -109,7 +93,7 @@ async fn more_than_the_buffers_hold_reaches_a_client_that_reads_late() {
     let node = Cluster::lone().await;
     let mut wire = Wire::open(&node.servers()).await;
     wire.send(&[set("/", vec![1; 1 << 20]), get("/").repeat(200)].concat()).await;
-    assert_eq!(Wire::open(&node.servers()).await.call(&create("/other", ALL)).await, 0);
+    assert_eq!(Wire::open(&node.servers()).await.call(&create("/other", PERSISTENT)).await, 0);
     assert_eq!(wire.receive().await.unwrap().xid, 5);
     for _ in 0..200 {
         assert!(wire.receive().await.unwrap().body.len() > 1 << 20);
@@ -121,13 +105,13 @@ async fn without_read_there_is_no_stat_no_event_and_no_listing() {
     let node = Cluster::start(1, "4lw.commands.whitelist=dump").await;
     let mut wire = Wire::open(&node.servers()).await;
     assert_eq!(wire.call(&watch("/secret")).await, NO_NODE);
-    for mode in [0, 1] {
-        wire.call(&request(106, &[sized("/secret"), int(mode)])).await;
+    for recursive in [false, true] {
+        wire.call(&add_watch("/secret", recursive)).await;
     }
-    let ephemeral = request(1, &[sized("/secret/name"), sized(""), world(ALL_BUT_READ), int(1)]);
+    let ephemeral = create_unreadable("/secret/name", EPHEMERAL);
     let missed = request(101, &[vec![0; 8], int(1), sized("/secret"), int(1), sized("/secret"), int(0)]);
     // `call` fails if an event comes before the reply.
-    for change in [create("/secret", ALL_BUT_READ), set("/secret", "x"), ephemeral, missed] {
+    for change in [create_unreadable("/secret", PERSISTENT), set("/secret", "x"), ephemeral, missed] {
         assert_eq!(wire.call(&change).await, 0);
     }
     assert_eq!(wire.call(&watch("/secret")).await, NO_AUTH);
@@ -147,18 +131,17 @@ async fn kinds_of_watch_share_a_path_and_survive_a_reconnect() {
     for (kind, error) in [(1, NO_WATCHER), (2, 0), (3, 0), (4, 0), (5, 0)] {
         assert_eq!(wire.call(&check(kind)).await, error);
     }
-    writer.call(&create("/a", ALL)).await;
-    writer.call(&create("/a/b", ALL)).await;
+    writer.call(&create("/a", PERSISTENT)).await;
+    writer.call(&create("/a/b", PERSISTENT)).await;
     for expected in [event(1, "/a"), event(1, "/a/b"), event(4, "/a")] {
         assert_eq!(wire.receive().await, expected);
     }
     assert_eq!([wire.call(&check(2)).await, wire.call(&remove(5)).await], [NO_WATCHER, 0]);
-    writer.call(&create("/a/c", ALL)).await;
+    writer.call(&create("/a/c", PERSISTENT)).await;
     assert_eq!(wire.receive().await, event(4, "/a"));
 
     drop((wire, writer));
-    let scrape = async || exchange(&node.servers(), b"GET /metrics HTTP/1.0\r\n\r\n").await;
-    eventually(async || scrape().await.contains("\nlatchd_watches 0\n").then_some(())).await;
+    until(async || node.members[0].page("/metrics").await.contains("\nlatchd_watches 0\n")).await;
 }
 
 #[tokio::test]

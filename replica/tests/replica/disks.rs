@@ -140,7 +140,7 @@ async fn a_failed_sync_stops_the_member_and_names_the_cause() {
 async fn a_leader_that_stalls_on_its_disk_expires_no_session_that_is_kept_alive() {
     let group = Group::of(3).await;
     let (leader, follower) = (group.leader().await, group.follower().await);
-    let timeout = Duration::from_secs(3);
+    let timeout = Duration::from_secs(5);
     let (live, link) = (group.open_session(follower, timeout).await, group.link(follower).await);
     group.disks[&leader].set(Health::SyncsStall);
     // Its expiry shows that the stall has lasted a whole timeout.

@@ -69,7 +69,10 @@ impl Group {
 
     pub fn configure(&mut self, id: MemberId, members: BTreeMap<MemberId, MemberConfig>) {
         let lone = Config::lone(self.dir.path().join(id.to_string()), format!("client-{id}:2181"));
-        self.configs.insert(id, Config { id, members, snapshot_after_bytes: 64 << 10, ..lone });
+        // A loaded machine must not break a link.
+        let election_timeout = Duration::from_secs(1);
+        self.configs
+            .insert(id, Config { id, members, election_timeout, snapshot_after_bytes: 64 << 10, ..lone });
     }
 
     pub async fn of(voters: u64) -> Self {

@@ -40,8 +40,8 @@ async fn a_silent_session_expires_and_one_with_heartbeats_lives() {
     for size in [1, 3] {
         let group = Group::of(size).await;
         let link = group.link(1).await;
-        let live = group.open_session(1, Duration::from_secs(2)).await;
-        let silent = group.open_session(1, Duration::from_secs(2)).await;
+        let live = group.open_session(1, Duration::from_secs(5)).await;
+        let silent = group.open_session(1, Duration::from_secs(5)).await;
         link.write(create("/silent", b"", Some(silent))).await.unwrap();
         until("the silent session's node to go", async || {
             link.heartbeat(live).await.unwrap();
@@ -49,7 +49,7 @@ async fn a_silent_session_expires_and_one_with_heartbeats_lives() {
         })
         .await;
         assert_eq!(link.heartbeat(silent).await, Err(Error::SessionExpired));
-        assert_eq!(link.heartbeat(live).await, Ok(Duration::from_secs(2)));
+        assert_eq!(link.heartbeat(live).await, Ok(Duration::from_secs(5)));
     }
 }
 

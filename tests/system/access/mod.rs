@@ -23,7 +23,7 @@ async fn guarded_node(settings: &str) -> (Cluster, Client) {
     let mut node = Cluster::configure(1, &format!("{own}{settings}"));
     let listen = format!("0.0.0.0:{}", node.member(1).port.number);
     node.member(1).spawn_with(&["--listen", &listen]);
-    let admin = node.builder().digest("super", "open-sesame").without_session().connect().await.unwrap();
+    let admin = node.builder().digest("super", "open-sesame").connect().await.unwrap();
     (node, admin)
 }
 

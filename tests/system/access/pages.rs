@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::{SECRET, STRANGER, guarded_node, permit, trials};
-use crate::harness::wire::{Wire, exchange, int, log_in, request, sized};
+use crate::harness::wire::{Wire, add_watch, exchange, fetch, log_in};
 
 const WORDS: [&str; 14] = [
     "conf", "cons", "crst", "dirs", "dump", "envi", "isro", "mntr", "ruok", "srst", "srvr", "stat", "wchc",
@@ -20,13 +20,12 @@ async fn no_page_or_word_shows_what_read_protects() {
     owner.service("n").register_persistent(format!("{SECRET}:1").as_str()).await.unwrap();
     let mut watcher = Wire::open(&address).await;
     watcher.call(&log_in(STRANGER)).await;
-    watcher.call(&request(106, &[sized(format!("/n/{SECRET}")), int(0)])).await;
+    watcher.call(&add_watch(&format!("/n/{SECRET}"), false)).await;
 
     let get = async |page: &str, login: &str| {
         let login = (!login.is_empty())
             .then(|| format!("Authorization: Basic {}\r\n", BASE64_STANDARD.encode(login)));
-        let request = format!("GET {page} HTTP/1.0\r\nHost: {address}\r\n{}\r\n", login.unwrap_or_default());
-        exchange(&address, request.as_bytes()).await
+        fetch(&address, page, &format!("Host: {address}\r\n{}", login.unwrap_or_default())).await
     };
     for (given, may_read) in trials("r") {
         permit(&admin, "n", &given).await;

@@ -1,9 +1,10 @@
 use super::{ADMIN, ALL, SECRET, STRANGER, guarded_node, permit, shows_secret, trials};
 use crate::harness::Cluster;
-use crate::harness::wire::{EVENT, Wire, int, log_in, multi, request, sized, world};
+use crate::harness::wire::{
+    EVENT, NO_AUTH, Wire, add_watch, int, log_in, multi, new_node, request, sized, world,
+};
 
 const UNIMPLEMENTED: i32 = -6;
-const NO_AUTH: i32 = -102;
 const RECONFIG: i32 = 16;
 /// `auth`, `sasl` and `closeSession`, which concern only the connection.
 const OWN_AFFAIRS: [i32; 3] = [100, 102, -11];
@@ -11,7 +12,7 @@ const OWN_AFFAIRS: [i32; 3] = [100, 102, -11];
 /// What each request needs on `path`, which has a child. Watches need nothing to be set, and READ to fire.
 fn rows(path: &str) -> Vec<(&'static str, Vec<u8>)> {
     let (own, child) = (sized(path), sized(format!("{path}/{SECRET}")));
-    let new = |mode| [sized(format!("{path}/new")), sized(""), world(31), int(mode)].concat();
+    let new = |mode| new_node(&format!("{path}/new"), mode);
     let (read, any_version) = ([own.clone(), vec![0]], [own.clone(), int(-1)]);
     let (set, delete) = ([own.clone(), sized(""), int(-1)], [child, int(-1)]);
     let watched = |lists| [vec![0; 8], [int(1), own.clone()].concat().repeat(lists)];
@@ -63,7 +64,7 @@ async fn each_request_needs_exactly_what_the_table_says() {
             admin.create(format!("{path}/{SECRET}"), "").await.unwrap();
             permit(&admin, &name, &given).await;
             let mut wire = logged_in(&node.servers(), STRANGER).await;
-            assert_eq!(wire.call(&request(106, &[sized(&path), int(0)])).await, 0);
+            assert_eq!(wire.call(&add_watch(&path, false)).await, 0);
             wire.send(&rows(&path)[number].1).await;
             let reply = loop {
                 let packet = wire.receive().await.unwrap();

@@ -3,17 +3,13 @@ use std::time::Instant;
 
 use latchd_client::HoldState;
 use rustix::process::Signal;
-use tokio::net::TcpStream;
 
-use crate::harness::wire::exchange;
-use crate::harness::{Cluster, Finished, Member, Port, Process, SHORT_SESSION, until};
+use crate::harness::wire::fetch;
+use crate::harness::{Cluster, Member, Port, SHORT_SESSION, until};
 
-const SETTINGS: &str = "maxSessionTimeout=3000\n";
-
-async fn restore(cluster: &mut Cluster, id: u64) -> Finished {
-    let config = cluster.member(id).home.join("zoo.cfg");
-    let mut restore = cluster.command(&["restore", "backup", "--config", config.to_str().unwrap()]);
-    Process::spawn(restore.args((cluster.members.len() > 1).then_some("--join"))).finish().await
+/// A restore waits out the longest session that its backup allowed.
+async fn start(size: u64) -> Cluster {
+    Cluster::start(size, &format!("maxSessionTimeout={}", SHORT_SESSION.as_millis())).await
 }
 
 async fn token(cluster: &Cluster) -> u64 {
@@ -29,7 +25,7 @@ async fn destroy(members: &mut [Member]) {
 
 #[tokio::test]
 async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
-    let mut cluster = Cluster::start(3, SETTINGS).await;
+    let mut cluster = start(3).await;
     cluster.client().await.create("/saved", "value").await.unwrap();
     cluster.run(&["backup", "backup"]).await.success();
     destroy(&mut cluster.members).await;
@@ -39,7 +35,7 @@ async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
     }
     cluster.run(&["cluster", "status"]).await.failure(1, "it was told to join");
     cluster.run(&["restore", "backup", "--config", "1/zoo.cfg"]).await.failure(1, "latchd.join=true");
-    restore(&mut cluster, 1).await.success();
+    cluster.restore(1, "backup").await.success();
     cluster.member(1).spawn_with(&["--join"]);
     cluster.leader().await;
     assert_eq!(cluster.member(3).client().await.get("/saved").await.unwrap().bytes(), b"value");
@@ -47,11 +43,11 @@ async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
 
 #[tokio::test]
 async fn a_restored_member_keeps_its_data_from_a_cluster_that_empty_members_founded() {
-    let mut cluster = Cluster::start(3, SETTINGS).await;
+    let mut cluster = start(3).await;
     cluster.client().await.create("/saved", "value").await.unwrap();
     cluster.run(&["backup", "backup"]).await.success();
     destroy(&mut cluster.members).await;
-    restore(&mut cluster, 1).await.success();
+    cluster.restore(1, "backup").await.success();
     cluster.members[1..].iter_mut().for_each(Member::spawn);
     cluster.leader().await;
     cluster.member(1).spawn();
@@ -64,25 +60,22 @@ async fn a_restored_member_keeps_its_data_from_a_cluster_that_empty_members_foun
 
 #[tokio::test]
 async fn a_local_cluster_starts_from_a_backup() {
-    let (node, ports) = (Cluster::start(1, SETTINGS).await, Port::reserve_run(6));
+    let (node, ports) = (start(1).await, Port::reserve_run(6));
     node.client().await.create("/saved", "value").await.unwrap();
     node.run(&["backup", "backup"]).await.success();
     let port = ports[0].number.to_string();
     let local =
         node.spawn(&["cluster", "local", "--restore", "backup", "--port", &port, "--data-dir", "local"]);
     // Rather than sit the wait out, it looks at what the last member has been sent.
-    let sent = async || exchange(&ports[2].address(), b"GET /api/tree?name=/saved HTTP/1.0\r\n\r\n").await;
-    until(async || {
-        TcpStream::connect(ports[2].address()).await.is_ok() && sent().await.contains(r#""text":"value""#)
-    })
-    .await;
+    let sent = async || fetch(&ports[2].address(), "/api/tree?name=/saved", "").await;
+    until(async || sent().await.contains(r#""text":"value""#)).await;
     local.signal(Signal::TERM);
     local.finish().await.failure(0, "the cluster serves in 40s");
 }
 
 #[tokio::test]
 async fn each_restore_of_one_file_starts_a_new_cluster_with_higher_tokens() {
-    let mut cluster = Cluster::start(3, SETTINGS).await;
+    let mut cluster = start(3).await;
     let client = cluster.client().await;
     client.create("/saved", "value").await.unwrap();
     client.create("/ephemeral", "").ephemeral().await.unwrap();
@@ -96,7 +89,7 @@ async fn each_restore_of_one_file_starts_a_new_cluster_with_higher_tokens() {
         let old_holder = cluster.client().await.lock("/l").acquire().await.unwrap();
         destroy(&mut cluster.members).await;
         let began = Instant::now();
-        let finished = restore(&mut cluster, restored).await;
+        let finished = cluster.restore(restored, "backup").await;
         assert!(finished.stderr.contains("the old cluster must be stopped first"), "{finished:?}");
         finished.success();
         cluster.member(restored).spawn();
@@ -119,21 +112,22 @@ async fn each_restore_of_one_file_starts_a_new_cluster_with_higher_tokens() {
 
 #[tokio::test]
 async fn one_surviving_directory_recovers_a_lost_quorum_and_no_old_member_can_join() {
-    let mut cluster = Cluster::start(3, SETTINGS).await;
+    let mut cluster = start(3).await;
+    // Without member 2, a write is acknowledged only once member 1 has it on disk.
+    destroy(&mut cluster.members[1..2]).await;
     cluster.member(1).client().await.create("/saved", "value").await.unwrap();
     let old_token = token(&cluster).await;
     let survivor = cluster.member(1).data_dir().display().to_string();
     let salvage = ["backup", "backup", "--from-dir", &survivor];
     cluster.run(&salvage).await.failure(1, "is in use");
-    destroy(&mut cluster.members[1..2]).await;
     for id in [1, 3] {
         cluster.member(id).kill().await;
     }
 
     cluster.run(&salvage).await.success();
-    restore(&mut cluster, 1).await.failure(1, "already holds data");
+    cluster.restore(1, "backup").await.failure(1, "already holds data");
     cluster.member(1).wipe();
-    restore(&mut cluster, 1).await.success();
+    cluster.restore(1, "backup").await.success();
     cluster.members[..2].iter_mut().for_each(Member::spawn);
     assert!(token(&cluster).await > old_token);
     assert_eq!(cluster.client().await.get("/saved").await.unwrap().bytes(), b"value");
@@ -166,7 +160,7 @@ async fn damage_is_found_by_verify_and_never_restored() {
     for damaged in [&flipped, &sound[..sound.len() - 1]] {
         fs::write(&file, damaged).unwrap();
         cluster.run(&["verify", "backup"]).await.failure(1, "backup is damaged");
-        restore(&mut cluster, 1).await.failure(1, "backup is damaged");
+        cluster.restore(1, "backup").await.failure(1, "backup is damaged");
     }
     assert_eq!(cluster.member(1).data_dir().read_dir().unwrap().count(), 1, "only myid is there");
 }

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
@@ -6,8 +7,7 @@ use latchd_client::{EventKind, HoldState};
 use rustix::process::Signal;
 
 use super::load::Load;
-use super::{PATIENCE, STEADY};
-use crate::harness::{Cluster, Member, Process, SHORT_SESSION, soon, until};
+use crate::harness::{Cluster, Member, Process, QUICK_ELECTIONS, SHORT_SESSION, soon, until};
 
 #[tokio::test]
 async fn five_hundred_commands_count_to_five_hundred_while_five_leaders_are_killed() {
@@ -17,15 +17,19 @@ async fn five_hundred_commands_count_to_five_hundred_while_five_leaders_are_kill
     let add_one = "read n < count; echo $((n + 1)) > count; echo $LATCHD_TOKEN >> tokens";
     let commands: Vec<_> =
         (0..500).map(|_| cluster.command(&["lock", "/l", "--", "sh", "-c", add_one])).collect();
-    let counting = stream::iter(commands).for_each_concurrent(8, async |mut command| {
-        Process::spawn(&mut command).finish().await.success();
-    });
+    // However fast the commands are, some are left for each kill.
+    let allowed = Cell::new(0);
+    let counting =
+        stream::iter(commands).enumerate().for_each_concurrent(8, async |(number, mut command)| {
+            until(async || number < allowed.get()).await;
+            Process::spawn(&mut command).finish().await.success();
+        });
     let done = || fs::read_to_string(&tokens).unwrap_or_default().lines().count();
     let killing = async {
-        for kill in 1..=5 {
-            until(async || done() >= kill * 60).await;
+        for _ in 0..5 {
             let leader = cluster.leader().await;
-            assert!(done() < 500, "the commands ended before kill {kill}");
+            allowed.update(|count| count + 100);
+            until(async || done() >= allowed.get() - 50).await;
             cluster.member(leader).restart().await;
         }
     };
@@ -54,7 +58,7 @@ async fn killing_every_member_at_once_loses_no_acknowledged_write() {
 async fn a_rolling_restart_gives_no_error_and_keeps_holds_places_and_watches() {
     let mut cluster = Cluster::start(3, "").await;
     let load = Load::start(&mut cluster).await;
-    let client = cluster.builder().session_timeout(PATIENCE).connect().await.unwrap();
+    let client = cluster.client().await;
     let (session, guard) = (client.session_id(), client.lock("/l").acquire().await.unwrap());
     let first = client.lock("/l").request().in_line().await.unwrap();
     let second = cluster.client().await.lock("/l").request().in_line().await.unwrap();
@@ -94,7 +98,7 @@ async fn a_rolling_restart_gives_no_error_and_keeps_holds_places_and_watches() {
 
 #[tokio::test]
 async fn sigterm_hands_the_lead_over_before_the_exit() {
-    let mut cluster = Cluster::start(3, STEADY).await;
+    let mut cluster = Cluster::start(3, "").await;
     let (leader, load) = (cluster.leader().await, Load::start(&mut cluster).await);
     assert_eq!(cluster.member(leader).stop(Signal::TERM).await, Some(0));
     let log = cluster.member(leader).log();
@@ -104,13 +108,13 @@ async fn sigterm_hands_the_lead_over_before_the_exit() {
 
 #[tokio::test]
 async fn a_frozen_leader_that_wakes_expires_no_session_that_others_kept_alive() {
-    let mut cluster = Cluster::start(3, "").await;
+    let mut cluster = Cluster::start(3, QUICK_ELECTIONS).await;
     let (leader, follower) = (cluster.leader().await, cluster.follower().await);
-    let builder = cluster.builder_from(follower).only_given_servers();
-    let holder = builder.clone().session_timeout(2 * SHORT_SESSION).connect().await.unwrap();
+    let builder = cluster.member(follower).builder().only_given_servers();
+    let holder = builder.session_timeout(2 * SHORT_SESSION).connect().await.unwrap();
     let guard = holder.lock("/kept").acquire().await.unwrap();
     // This one has nobody but the leader. Its expiry shows that the freeze has lasted a whole timeout.
-    let stranded = cluster.builder_from(leader).only_given_servers().session_timeout(2 * SHORT_SESSION);
+    let stranded = cluster.member(leader).builder().only_given_servers().session_timeout(2 * SHORT_SESSION);
     let lost = stranded.connect().await.unwrap().lock("/lost").acquire().await.unwrap();
 
     cluster.member(leader).signal(Signal::STOP);
@@ -129,15 +133,15 @@ async fn a_dead_session_expires_though_leaders_change_more_often_than_its_timeou
     let mut cluster = Cluster::start(3, "").await;
     let live = cluster.client().await.lock("/live").acquire().await.unwrap();
     let mut dead =
-        cluster.spawn(&["lock", "/dead", "--session-timeout", "4s", "--", "sh", "-c", "echo held; cat"]);
+        cluster.spawn(&["lock", "/dead", "--session-timeout", "6s", "--", "sh", "-c", "echo held; cat"]);
     assert_eq!(dead.line().await, "held");
     dead.signal(Signal::KILL);
 
     let (admin, lock) = (cluster.builder().cluster().unwrap(), cluster.client().await.lock("/dead"));
     let mut terms = 0;
     while !lock.inspect().await.unwrap().holders.is_empty() {
-        // At least a third of each term counts, so 24 of them make the timeout.
-        assert!(terms < 48, "the session outlived {terms} terms");
+        // At least a third of each term counts, so 36 of them make the timeout.
+        assert!(terms < 72, "the session outlived {terms} terms");
         drop(admin.transfer_leader(None).await);
         tokio::time::sleep(Duration::from_millis(500)).await;
         terms += 1;

@@ -1,20 +1,23 @@
 use latchd_client::Role;
 use rustix::process::Signal;
 
-use super::STEADY;
 use super::load::Load;
-use crate::harness::{Cluster, Member, until};
+use crate::harness::files::files_ending;
+use crate::harness::{Cluster, Member, QUICK_ELECTIONS, until};
 
 #[tokio::test]
 async fn of_five_started_one_at_a_time_the_third_leads() {
-    let mut cluster = Cluster::configure(5, STEADY);
+    let mut cluster = Cluster::configure(5, "");
     for id in 1..=2 {
         cluster.member(id).spawn();
         cluster.member(id).unready("no quorum").await;
     }
-    let status = cluster.builder().cluster().unwrap().status().await.unwrap();
-    let roles: Vec<_> = status.members.iter().map(|member| member.role()).collect();
-    assert_eq!(roles[..3], [Role::Looking, Role::Looking, Role::Unreachable]);
+    let admin = cluster.builder().cluster().unwrap();
+    until(async || {
+        let members = admin.status().await.unwrap().members;
+        members[..3].iter().map(|member| member.role()).eq([Role::Looking, Role::Looking, Role::Unreachable])
+    })
+    .await;
     for id in 3..=5 {
         cluster.member(id).spawn();
         assert_eq!(cluster.leader().await, 3);
@@ -25,12 +28,13 @@ async fn of_five_started_one_at_a_time_the_third_leads() {
 
 #[tokio::test]
 async fn among_equal_logs_the_highest_id_wins_and_otherwise_the_newest_log() {
-    let mut cluster = Cluster::start(3, STEADY).await;
-    cluster.run(&["cluster", "transfer-leader", "2"]).await.success();
-    until(async || cluster.status().await.members.iter().all(|member| member.lag == 0)).await;
+    let mut cluster = Cluster::start(3, "").await;
+    assert_eq!(cluster.run(&["cluster", "transfer-leader", "2", "--json"]).await.json()["leader_id"], 2);
+    assert_eq!(cluster.settle().await, 2);
     cluster.member(2).kill().await;
     assert_eq!(cluster.leader().await, 3);
 
+    // Member 1 has the first entry of that term, and member 2 has not.
     cluster.member(3).kill().await;
     cluster.member(2).spawn();
     assert_eq!(cluster.leader().await, 1);
@@ -38,9 +42,10 @@ async fn among_equal_logs_the_highest_id_wins_and_otherwise_the_newest_log() {
 
 #[tokio::test]
 async fn members_that_return_do_not_disturb_the_leader() {
-    let mut cluster = Cluster::start(3, STEADY).await;
+    let mut cluster = Cluster::start(3, "").await;
     // The leader is the one that the others would outrank.
     cluster.run(&["cluster", "transfer-leader", "1"]).await.success();
+    assert_eq!(cluster.leader().await, 1);
     let before = cluster.status().await;
     for id in [2, 3, 2, 3] {
         cluster.member(id).restart().await;
@@ -55,7 +60,7 @@ async fn an_observer_serves_and_counts_for_no_quorum() {
     let line = |member: &Member| member.line(if member.id == 3 { ":observer" } else { "" });
     let lines: String = cluster.members.iter().map(line).collect();
     for member in &mut cluster.members {
-        member.configure(&lines);
+        member.configure(&format!("{lines}{QUICK_ELECTIONS}"));
         member.spawn();
     }
     let follower = cluster.follower().await;
@@ -76,24 +81,18 @@ async fn a_member_far_behind_catches_up_from_a_snapshot_while_writes_go_on() {
     // Each of these is worth a snapshot, and the third snapshot drops the log that the member needs.
     let client = cluster.client().await;
     let others: Vec<_> = cluster.members.iter().filter(|member| member.id != behind).collect();
+    let newest_snapshot = |member: &Member| files_ending(&member.data_dir(), ".snap").pop();
     for _ in 0..3 {
         for member in &others {
-            let before = member.newest_snapshot();
+            let before = newest_snapshot(member);
             client.create("/large-", vec![0; 600 << 10]).sequential().await.unwrap();
-            until(async || member.newest_snapshot() != before).await;
+            until(async || newest_snapshot(member) != before).await;
         }
     }
     cluster.member(behind).spawn();
     cluster.member(behind).ready().await;
-    assert!(cluster.member(behind).log().contains("caught up from the leader's snapshot"));
+    until(async || cluster.member(behind).log().contains("caught up from the leader's snapshot")).await;
     load.finish(&mut cluster, [behind]).await;
-}
-
-impl Member {
-    fn newest_snapshot(&self) -> Option<String> {
-        let names = self.data_dir().read_dir().unwrap().map(|file| file.unwrap().file_name());
-        names.filter_map(|name| name.into_string().ok()).filter(|name| name.ends_with(".snap")).max()
-    }
 }
 
 #[tokio::test]
@@ -106,10 +105,10 @@ async fn peers_may_be_named_by_host_name() {
         member.spawn();
     }
     let leader = cluster.leader().await;
-    let metrics = cluster.member(leader).page("/metrics").await;
     for name in
         ["role{role=\"leader\"} 1", "term", "elections_total", "commit_duration_seconds", "lag_entries"]
     {
-        assert!(metrics.contains(&format!("\nlatchd_raft_{name}")), "no {name} in {metrics}");
+        let series = format!("\nlatchd_raft_{name}");
+        until(async || cluster.member(leader).page("/metrics").await.contains(&series)).await;
     }
 }

@@ -4,16 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use latchd_client::{Builder, Client, ErrorKind};
+use latchd_client::{Client, ErrorKind};
 use porcupine_rs::{Operation, check_operations};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rustix::process::Signal;
 
-use super::PATIENCE;
 use super::network::Network;
 use crate::harness::history::{Call, RegisterAndLock};
-use crate::harness::{Cluster, eventually, soon, until};
+use crate::harness::{Cluster, soon, until};
 
 const CLIENTS: u32 = 6;
 
@@ -99,7 +98,7 @@ async fn make_trouble(cluster: &mut Cluster, network: &Network, history: &Histor
         let others_go_on = async |cluster: &Cluster| {
             let leads =
                 async |id: u64| cluster.members[id as usize - 1].mode().await.as_deref() == Some("leader");
-            eventually(async || (leads(others[0]).await || leads(others[1]).await).then_some(())).await;
+            until(async || leads(others[0]).await || leads(others[1]).await).await;
             history.grows().await;
         };
         match round % 3 {
@@ -133,8 +132,8 @@ async fn reads_writes_and_locks_are_linearizable_under_kills_freezes_and_partiti
     let mut workers = Vec::new();
     for seed in 0..CLIENTS {
         // Those that stay put keep every member under question, a deposed leader too.
-        let option = if seed.is_multiple_of(2) { Builder::only_given_servers } else { Builder::in_order };
-        let builder = cluster.member(u64::from(seed % 3) + 1).builder(option).session_timeout(PATIENCE);
+        let builder = cluster.member(u64::from(seed % 3) + 1).builder();
+        let builder = if seed.is_multiple_of(2) { builder.only_given_servers() } else { builder };
         workers.push(history.work(builder.connect().await.unwrap(), seed));
     }
     tokio::join!(join_all(workers), make_trouble(&mut cluster, &network, &history));

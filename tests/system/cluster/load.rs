@@ -9,16 +9,16 @@ use latchd_client::{Client, Error};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::harness::{Cluster, soon};
+use crate::harness::{Cluster, patient, soon};
 
 const WRITERS: usize = 3;
 const WRITES_AT_ONCE: usize = 8;
 
 #[derive(Default)]
-pub struct Tally {
+struct Tally {
     /// The names, below /load, whose creation was acknowledged.
-    pub acknowledged: BTreeSet<String>,
-    pub errors: Vec<Error>,
+    acknowledged: BTreeSet<String>,
+    errors: Vec<Error>,
 }
 
 pub struct Load {
@@ -36,8 +36,7 @@ impl Load {
         for writer in 0..WRITERS {
             let mut servers: Vec<_> = cluster.members.iter().map(|member| member.address()).collect();
             servers.rotate_left(writer % cluster.members.len());
-            let builder = Client::builder(servers.join(",")).in_order().connect_timeout(super::PATIENCE);
-            let client = builder.session_timeout(super::PATIENCE).connect().await.unwrap();
+            let client = patient(&servers.join(",")).in_order().connect().await.unwrap();
             load.writers.spawn(write(client, writer, load.tally.clone(), load.stop.clone()));
         }
         load.goes_on().await;

@@ -1,8 +1,7 @@
 use rustix::process::Signal;
 
-use super::STEADY;
 use super::load::Load;
-use crate::harness::{Cluster, Member, until};
+use crate::harness::{Cluster, Member, QUICK_ELECTIONS, until};
 
 async fn voters(cluster: &Cluster) -> Vec<u64> {
     cluster.status().await.members.iter().filter(|member| member.voter).map(|member| member.id).collect()
@@ -10,15 +9,15 @@ async fn voters(cluster: &Cluster) -> Vec<u64> {
 
 #[tokio::test]
 async fn members_are_added_promoted_and_removed_with_no_downtime() {
-    let mut cluster = Cluster::start(3, STEADY).await;
+    let mut cluster = Cluster::start(3, "").await;
     let (load, term) = (Load::start(&mut cluster).await, cluster.status().await.term);
 
-    let fourth = cluster.enlist(STEADY);
+    let fourth = cluster.enlist();
     fourth.spawn();
     fourth.unready("latchd cluster add").await;
     let address = fourth.peer_port.address();
     cluster.run(&["cluster", "add", "4", &address]).await.success();
-    let fifth = cluster.enlist(STEADY);
+    let fifth = cluster.enlist();
     fifth.spawn();
     fifth.unready("latchd cluster add").await;
     let address = fifth.peer_port.address();
@@ -47,8 +46,8 @@ async fn members_are_added_promoted_and_removed_with_no_downtime() {
 async fn a_lone_node_grows_into_a_cluster() {
     let mut cluster = Cluster::lone().await;
     cluster.client().await.create("/kept", "").await.unwrap();
-    cluster.enlist("");
-    cluster.enlist("");
+    cluster.enlist();
+    cluster.enlist();
     let lines: String = cluster.members.iter().map(|member| member.line("")).collect();
     cluster.member(1).configure(&lines);
     cluster.member(1).restart().await;
@@ -65,10 +64,10 @@ async fn a_lone_node_grows_into_a_cluster() {
 
 #[tokio::test]
 async fn a_change_that_would_do_harm_is_refused() {
-    let mut cluster = Cluster::start(3, STEADY).await;
+    let mut cluster = Cluster::start(3, "").await;
     cluster.run(&["cluster", "transfer-leader", "3"]).await.success();
     cluster.member(1).kill().await;
-    let nobody = cluster.enlist("").peer_port.address();
+    let nobody = cluster.enlist().peer_port.address();
     for (change, says) in [
         (&["remove", "2"][..], "no quorum"),
         (&["remove", "9"], "there is no member 9"),
@@ -83,7 +82,8 @@ async fn a_change_that_would_do_harm_is_refused() {
 
 #[tokio::test]
 async fn a_member_that_lost_its_disk_votes_only_once_it_has_caught_up() {
-    let mut cluster = Cluster::start(3, "").await;
+    let mut cluster = Cluster::start(3, QUICK_ELECTIONS).await;
+    cluster.settle().await;
     cluster.member(3).kill().await;
     cluster.client().await.create("/on-1-and-2", "").await.unwrap();
     for id in [1, 2] {
@@ -136,7 +136,7 @@ async fn a_member_of_another_cluster_is_refused_by_name() {
 
 #[tokio::test]
 async fn a_second_process_with_a_members_id_is_refused_by_name() {
-    let mut cluster = Cluster::start(3, STEADY).await;
+    let mut cluster = Cluster::start(3, "").await;
     let term = cluster.status().await.term;
     let mut twin = Member::new(3, cluster.folder.path().join("twin"));
     twin.configure(&[&cluster.members[0], &cluster.members[1], &twin].map(|member| member.line("")).concat());

@@ -3,13 +3,11 @@
 use std::io;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::server_line;
-use crate::harness::Cluster;
+use crate::harness::{Cluster, QUICK_ELECTIONS, pump};
 
 type Isolated = watch::Receiver<Option<u64>>;
 
@@ -24,7 +22,7 @@ impl Network {
         let (isolated, mut relays, mut lines) = (watch::Sender::new(None), JoinSet::new(), String::new());
         for member in &cluster.members {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-            lines += &server_line(member.id, &listener.local_addr().unwrap().to_string(), "");
+            lines += &format!("server.{}={}\n", member.id, listener.local_addr().unwrap());
             let (id, target, isolated) = (member.id, member.peer_port.address(), isolated.subscribe());
             relays.spawn(async move {
                 while let Ok((caller, _)) = listener.accept().await {
@@ -33,7 +31,10 @@ impl Network {
             });
         }
         for member in &mut cluster.members {
-            member.configure(&format!("{lines}latchd.peerListen={}\n", member.peer_port.address()));
+            member.configure(&format!(
+                "{lines}{QUICK_ELECTIONS}latchd.peerListen={}\n",
+                member.peer_port.address()
+            ));
             member.spawn();
         }
         cluster.leader().await;
@@ -62,25 +63,10 @@ async fn relay(mut caller: TcpStream, to: u64, target: String, isolated: Isolate
     caller.read_exact(&mut hello).await?;
     target.write_all(&hello).await?;
     let ends = [u64::from(hello[4]), to];
+    let is_open = |isolated: &Option<u64>| isolated.is_none_or(|id| !ends.contains(&id));
     let ((from_caller, to_caller), (from_target, to_target)) = (caller.split(), target.split());
     tokio::select! {
-        ended = pump(from_caller, to_target, ends, isolated.clone()) => ended,
-        ended = pump(from_target, to_caller, ends, isolated) => ended,
-    }
-}
-
-async fn pump(
-    mut from: ReadHalf<'_>,
-    mut to: WriteHalf<'_>,
-    ends: [u64; 2],
-    mut isolated: Isolated,
-) -> io::Result<()> {
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        let length = from.read(&mut buffer).await.unwrap_or(0);
-        if isolated.wait_for(|id| id.is_none_or(|id| !ends.contains(&id))).await.is_err() || length == 0 {
-            return Ok(());
-        }
-        to.write_all(&buffer[..length]).await?;
+        ended = pump(from_caller, to_target, isolated.clone(), is_open) => ended,
+        ended = pump(from_target, to_caller, isolated, is_open) => ended,
     }
 }

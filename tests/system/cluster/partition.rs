@@ -1,5 +1,5 @@
 use futures_util::FutureExt;
-use latchd_client::{Builder, HoldState};
+use latchd_client::HoldState;
 use latchd_proto::v1::tree_client::TreeClient;
 use latchd_proto::v1::{GetRequest, WatchRequest};
 use tonic::Code;
@@ -11,11 +11,11 @@ use crate::harness::{SHORT_SESSION, soon, until};
 async fn a_leader_in_a_minority_grants_nothing_reads_nothing_stale_and_expires_nobody() {
     let (network, mut cluster) = Network::with_cluster(3).await;
     let (old, other) = (cluster.leader().await, cluster.follower().await);
-    let on_old = cluster.member(old).builder(Builder::only_given_servers);
+    let on_old = cluster.member(old).builder().only_given_servers();
     let stranded = on_old.clone().session_timeout(2 * SHORT_SESSION).connect().await.unwrap();
     let hopeful = on_old.connect().await.unwrap();
-    let mover = cluster.builder_from(old).connect().await.unwrap();
-    let majority = cluster.builder_from(other).only_given_servers().session_timeout(2 * SHORT_SESSION);
+    let mover = cluster.member(old).builder().connect().await.unwrap();
+    let majority = cluster.member(other).builder().only_given_servers().session_timeout(2 * SHORT_SESSION);
     let majority = majority.connect().await.unwrap();
     let lost = stranded.lock("/lost").acquire().await.unwrap();
     let moved = mover.lock("/moved").acquire().await.unwrap();
@@ -39,8 +39,8 @@ async fn a_leader_in_a_minority_grants_nothing_reads_nothing_stale_and_expires_n
     assert_eq!(lost.state(), HoldState::Lost);
     assert!(taken.token() > lost.token());
     assert!(!matches!(wanted.granted().now_or_never(), Some(Ok(_))));
-    until(async || moved.state() == HoldState::Held).await;
-    assert_ne!(mover.server().unwrap(), cluster.member(old).address());
+    let left = cluster.member(old).address();
+    until(async || moved.state() == HoldState::Held && mover.server().is_some_and(|now| now != left)).await;
     assert!(!cluster.member(old).log().contains("a session expired"));
 
     network.heal();
@@ -58,8 +58,7 @@ async fn a_follower_that_was_cut_off_returns_without_an_election() {
     network.isolate(follower);
     cluster.member(follower).unready("no quorum").await;
     // However often it campaigned meanwhile, its term is not above the leader's.
-    let own_term =
-        cluster.member(follower).builder(Builder::in_order).cluster().unwrap().status().await.unwrap().term;
+    let own_term = cluster.member(follower).builder().cluster().unwrap().status().await.unwrap().term;
     assert!(own_term <= cluster.status().await.term);
     network.heal();
     cluster.member(follower).client().await.create("/back", "").await.unwrap();

@@ -1,39 +1,12 @@
 use std::fs;
 
-use latchd_client::Tls;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use crate::harness::{Authority, Cluster, Member, until};
 
-use crate::harness::{Cluster, Member, until};
-
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
-impl Authority {
-    fn new(name: &str) -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, name);
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    /// A certificate for loopback, with its key.
-    fn issue(&self) -> String {
-        let (params, key) =
-            (CertificateParams::new(["127.0.0.1".to_owned()]).unwrap(), KeyPair::generate().unwrap());
-        params.signed_by(&key, &self.0).unwrap().pem() + &key.serialize_pem()
-    }
-
-    fn client(&self) -> Tls {
-        let identity = self.issue();
-        Tls::new(self.0.pem()).identity(&identity, &identity)
-    }
-
-    /// Writes the member's two files, each in one step.
-    fn equip(&self, member: &Member, trusted: &[&Self]) {
-        let authorities = trusted.iter().map(|authority| authority.0.pem()).collect();
-        for (name, contents) in [("ca.pem", authorities), ("own.pem", self.issue())] {
-            fs::write(member.home.join("new.pem"), contents).unwrap();
-            fs::rename(member.home.join("new.pem"), member.home.join(name)).unwrap();
-        }
+/// Writes the member's two files, each in one step.
+fn equip(member: &Member, authority: &Authority) {
+    for (name, contents) in [("ca.pem", authority.pem()), ("own.pem", authority.issue())] {
+        fs::write(member.home.join("new.pem"), contents).unwrap();
+        fs::rename(member.home.join("new.pem"), member.home.join(name)).unwrap();
     }
 }
 
@@ -48,20 +21,18 @@ async fn certificates_of_peers_and_clients_are_replaced_without_a_restart() {
     let (old, new) = (Authority::new("old"), Authority::new("new"));
     let mut cluster = Cluster::configure(3, "");
     for member in &mut cluster.members {
-        let authority = if member.id == 3 { &new } else { &old };
-        authority.equip(member, &[authority]);
+        equip(member, if member.id == 3 { &new } else { &old });
         spawn_with_tls(member);
     }
     cluster.member(3).unready("TLS with").await;
     let client = cluster.builder().tls(old.client()).connect().await.unwrap();
     let guard = client.lock("/l").acquire().await.unwrap();
 
-    cluster.members[..2].iter().for_each(|member| new.equip(member, &[&new]));
+    cluster.members[..2].iter().for_each(|member| equip(member, &new));
     cluster.leader().await;
     for member in &cluster.members {
-        let as_client_of = |authority: &Authority| {
-            member.builder(latchd_client::Builder::in_order).tls(authority.client()).cluster().unwrap()
-        };
+        let as_client_of =
+            |authority: &Authority| member.builder().tls(authority.client()).cluster().unwrap();
         until(async || as_client_of(&new).status().await.is_ok()).await;
         as_client_of(&old).status().await.unwrap_err();
     }

@@ -1,38 +1,20 @@
 //! A lone node or a cluster of real server processes.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::Duration;
-
+use latchd_client::proto::StatusResponse;
 use latchd_client::{Builder, Client};
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
-use super::process::{Finished, latchd_through, pid};
-use super::{Port, Process, eventually, latchd, soon};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+use super::{
+    BRIEF_SESSIONS, CONNECT_TIMEOUT, Finished, LONG_SESSION, Member, Process, eventually, latchd, patient,
+    until,
+};
 
 pub struct Cluster {
     /// Member `id` is at `id - 1`.
     pub members: Vec<Member>,
     /// Holds the members' folders, and is free for the test's own files.
     pub folder: TempDir,
-}
-
-pub struct Member {
-    pub id: u64,
-    pub port: Port,
-    pub peer_port: Port,
-    /// Has zoo.cfg, `log` and the data directory.
-    pub home: PathBuf,
-    /// The words that go before the server's command line.
-    pub launcher: Vec<String>,
-    process: Option<Child>,
 }
 
 impl Cluster {
@@ -54,10 +36,7 @@ impl Cluster {
         let folder = TempDir::with_prefix("latchd-test-").unwrap();
         let members: Vec<_> =
             (1..=size).map(|id| Member::new(id, folder.path().join(id.to_string()))).collect();
-        // The election port is ZooKeeper's, and is never opened.
-        let line =
-            |member: &Member| format!("server.{}={}:{}\n", member.id, member.peer_port.address(), member.id);
-        let peers: String = members.iter().filter(|_| size > 1).map(line).collect();
+        let peers: String = members.iter().filter(|_| size > 1).map(|member| member.line("")).collect();
         members.iter().for_each(|member| member.configure(&format!("{peers}{settings}")));
         Self { members, folder }
     }
@@ -71,12 +50,15 @@ impl Cluster {
         self.members.iter().map(Member::address).collect::<Vec<_>>().join(",")
     }
 
-    /// Waits until every running member serves and one of them leads, and gives its id.
+    /// Waits until every running member follows one leader and has applied all that was acknowledged
+    /// before the call, that leader's first entry included. Gives the leader's id.
     pub async fn leader(&mut self) -> u64 {
         eventually(async || {
-            let mut leaders = Vec::new();
-            for member in self.members.iter_mut().filter(|member| member.process.is_some()) {
+            let (is_lone, mut leaders) = (self.members.len() == 1, Vec::new());
+            for member in self.members.iter_mut().filter(|member| member.is_started()) {
                 member.assert_running();
+                // A mode alone may date from an earlier term.
+                (is_lone || member.catches_up().await).then_some(())?;
                 if matches!(member.mode().await?.as_str(), "leader" | "standalone") {
                     leaders.push(member.id);
                 }
@@ -86,8 +68,38 @@ impl Cluster {
         .await
     }
 
+    pub async fn follower(&mut self) -> u64 {
+        if self.leader().await == 1 { 2 } else { 1 }
+    }
+
+    /// The same as `leader`, once the members have made the writes with which a cluster begins, and each
+    /// has the whole log on its disk. All must be running, and no client may keep writing.
+    pub async fn settle(&mut self) -> u64 {
+        let reader = self.builder().without_session().connect().await.unwrap();
+        until(async || !reader.get("/zookeeper/config").await.unwrap().bytes().is_empty()).await;
+        until(async || self.status().await.members.iter().all(|member| !member.client_address.is_empty()))
+            .await;
+        let leader = self.leader().await;
+        until(async || self.member(leader).metric("latchd_raft_lag_entries").await == 0).await;
+        leader
+    }
+
+    /// As the leader has it, since another member may be behind.
+    pub async fn status(&self) -> StatusResponse {
+        eventually(async || {
+            for member in self.members.iter().filter(|member| member.is_started()) {
+                let status = patient(&member.address()).cluster().unwrap().status().await;
+                if let Some(status) = status.ok().filter(|status| status.leader_id == Some(member.id)) {
+                    return Some(status);
+                }
+            }
+            None
+        })
+        .await
+    }
+
     pub fn builder(&self) -> Builder {
-        Client::builder(self.servers()).connect_timeout(CONNECT_TIMEOUT)
+        patient(&self.servers())
     }
 
     pub async fn client(&self) -> Client {
@@ -99,6 +111,7 @@ impl Cluster {
         let mut command = latchd(arguments);
         command.env("LATCHD_SERVER", self.servers()).current_dir(&self.folder);
         command.env("LATCHD_CONNECT_TIMEOUT", format!("{}s", CONNECT_TIMEOUT.as_secs()));
+        command.env("LATCHD_SESSION_TIMEOUT", format!("{}s", LONG_SESSION.as_secs()));
         command
     }
 
@@ -108,6 +121,24 @@ impl Cluster {
 
     pub async fn run(&self, arguments: &[&str]) -> Finished {
         self.spawn(arguments).finish().await
+    }
+
+    /// Runs `latchd restore` on a member's directory.
+    pub async fn restore(&self, id: u64, backup: &str) -> Finished {
+        let config = self.members[id as usize - 1].home.join("zoo.cfg");
+        let mut restore = self.command(&["restore", backup, "--config", config.to_str().unwrap()]);
+        Process::spawn(restore.args((self.members.len() > 1).then_some("--join"))).finish().await
+    }
+
+    /// Replaces a stopped lone node with a backup, and waits until it serves.
+    pub async fn revive(&mut self, backup: &str) {
+        self.member(1).wipe();
+        // A restore waits out the longest session that the backup or these settings allow.
+        self.member(1).configure(BRIEF_SESSIONS);
+        self.restore(1, backup).await.success();
+        self.member(1).configure("");
+        self.member(1).spawn();
+        self.member(1).ready().await;
     }
 }
 
@@ -122,104 +153,5 @@ impl Drop for Cluster {
                 lines[lines.len().saturating_sub(30)..].join("\n")
             );
         }
-    }
-}
-
-impl Member {
-    pub fn new(id: u64, home: PathBuf) -> Self {
-        Self {
-            id,
-            port: Port::reserve(),
-            peer_port: Port::reserve(),
-            home,
-            launcher: Vec::new(),
-            process: None,
-        }
-    }
-
-    /// Writes zoo.cfg and `myid`.
-    pub fn configure(&self, settings: &str) {
-        let (data, host, port) = (self.data_dir(), self.port.host, self.port.number);
-        fs::create_dir_all(&data).unwrap();
-        fs::write(data.join("myid"), self.id.to_string()).unwrap();
-        let own = format!("dataDir={}\nclientPortAddress={host}\nclientPort={port}\n", data.display());
-        fs::write(self.home.join("zoo.cfg"), own + settings).unwrap();
-    }
-
-    pub fn address(&self) -> String {
-        self.port.address()
-    }
-
-    pub fn data_dir(&self) -> PathBuf {
-        self.home.join("data")
-    }
-
-    pub fn log(&self) -> String {
-        fs::read_to_string(self.home.join("log")).unwrap_or_default()
-    }
-
-    /// Starts the process, and does not wait for it to serve.
-    pub fn spawn(&mut self) {
-        self.spawn_with(&[]);
-    }
-
-    pub fn spawn_with(&mut self, flags: &[&str]) {
-        assert!(self.process.is_none(), "member {} is running", self.id);
-        let log = File::options().create(true).append(true).open(self.home.join("log")).unwrap();
-        let mut serve = latchd_through(&self.launcher, ["serve", "--config"]);
-        serve.arg(self.home.join("zoo.cfg")).args(flags).stdin(Stdio::null());
-        self.process = Some(serve.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
-    }
-
-    /// Waits until it serves.
-    pub async fn ready(&mut self) {
-        eventually(async || {
-            self.assert_running();
-            self.mode().await
-        })
-        .await;
-    }
-
-    /// `STOP` freezes it, and `CONT` thaws it.
-    pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
-    }
-
-    pub fn pid(&self) -> Pid {
-        pid(self.process.as_ref().expect("the member is not running"))
-    }
-
-    /// Sends a signal that ends it, and gives the exit status, if it had time for one.
-    pub async fn stop(&mut self, signal: Signal) -> Option<i32> {
-        self.signal(signal);
-        soon(self.process.take().unwrap().wait()).await.unwrap().code()
-    }
-
-    pub async fn kill(&mut self) {
-        self.stop(Signal::KILL).await;
-    }
-
-    /// Kills it, starts it again, and waits until it serves.
-    pub async fn restart(&mut self) {
-        self.kill().await;
-        self.spawn();
-        self.ready().await;
-    }
-
-    /// What `srvr` gives as its mode: None while it does not serve, or does not answer.
-    pub async fn mode(&self) -> Option<String> {
-        let mut answer = String::new();
-        let ask = async {
-            let mut socket = TcpStream::connect(self.address()).await?;
-            socket.write_all(b"srvr").await?;
-            socket.read_to_string(&mut answer).await
-        };
-        tokio::time::timeout(Duration::from_secs(2), ask).await.ok()?.ok()?;
-        answer.lines().find_map(|line| line.strip_prefix("Mode: ")).map(str::to_owned)
-    }
-
-    fn assert_running(&mut self) {
-        let status = self.process.as_mut().expect("the member was not started").try_wait().unwrap();
-        assert!(status.is_none(), "member {} has exited: {status:?}", self.id);
     }
 }

@@ -1,9 +1,11 @@
 //! Ports that stay a test's own while its server is down.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+use tokio::net::TcpSocket;
 
 /// Below the kernel's ephemeral range, so that no outgoing connection takes one.
 const RANGE: Range<u16> = 10_000..20_000;
@@ -24,7 +26,7 @@ impl Port {
     /// Ports with consecutive numbers.
     pub fn reserve_run(count: u16) -> Vec<Self> {
         let attempt = |_| {
-            let first = rand::random_range(RANGE);
+            let first = rand::random_range(RANGE.start..=RANGE.end - count);
             (first..first + count).map(Self::try_reserve).collect()
         };
         RANGE.into_iter().find_map(attempt).expect("no free ports")
@@ -37,7 +39,9 @@ impl Port {
     fn try_reserve(number: u16) -> Option<Self> {
         let name = SocketAddr::from_abstract_name(format!("latchd-test-port-{number}")).ok()?;
         let reservation = UnixDatagram::bind_addr(&name).ok()?;
-        TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+        // It must not listen: a process that another test is starting may keep a copy of it for a moment.
+        let probe = TcpSocket::new_v4().ok()?;
+        probe.set_reuseaddr(true).and(probe.bind((Ipv4Addr::LOCALHOST, number).into())).ok()?;
         Some(Self { host: Ipv4Addr::LOCALHOST, number, _reservation: reservation })
     }
 }

@@ -1,14 +1,15 @@
 //! A TCP proxy that can cut, stall or half-stall what passes through it.
 
 use std::io;
-use std::time::Duration;
 
-use latchd_client::{Builder, Client};
+use latchd_client::Builder;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+
+use super::patient;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -57,7 +58,7 @@ impl Proxy {
 
     /// A client that has no way round the proxy.
     pub fn builder(&self) -> Builder {
-        Client::builder(self.address()).only_given_servers().connect_timeout(Duration::from_secs(60))
+        patient(self.address()).only_given_servers()
     }
 
     pub fn set(&self, flow: Flow) {
@@ -85,21 +86,22 @@ async fn relay(
     tokio::select! {
         biased;
         _ = cut.wait_for(|order| order.cuts != cuts) => Ok(()),
-        ended = pump(from_caller, to_target, orders.clone(), &[Flow::Open, Flow::RequestsOnly]) => ended,
-        ended = pump(from_target, to_caller, orders, &[Flow::Open]) => ended,
+        ended = pump(from_caller, to_target, orders.clone(), |order| matches!(order.flow, Flow::Open | Flow::RequestsOnly)) => ended,
+        ended = pump(from_target, to_caller, orders, |order| order.flow == Flow::Open) => ended,
     }
 }
 
-async fn pump(
+/// Copies bytes, and the end of them, whenever the latest order lets them pass.
+pub async fn pump<T>(
     mut from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
-    mut orders: watch::Receiver<Order>,
-    passes_in: &[Flow],
+    mut orders: watch::Receiver<T>,
+    lets_pass: impl Fn(&T) -> bool,
 ) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let length = from.read(&mut buffer).await?;
-        if orders.wait_for(|order| passes_in.contains(&order.flow)).await.is_err() || length == 0 {
+        let length = from.read(&mut buffer).await.unwrap_or(0);
+        if orders.wait_for(&lets_pass).await.is_err() || length == 0 {
             return Ok(());
         }
         to.write_all(&buffer[..length]).await?;

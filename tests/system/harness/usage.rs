@@ -3,7 +3,6 @@
 use std::fs;
 
 use super::Member;
-use super::wire::exchange;
 
 impl Member {
     /// A figure of /proc/PID/status, in bytes: `RssAnon` for now, `VmHWM` for the peak.
@@ -24,7 +23,7 @@ impl Member {
 
     /// The value of a series, given with its labels. One that has yet to appear is zero.
     pub async fn metric(&self, series: &str) -> u64 {
-        let page = exchange(&self.address(), b"GET /metrics HTTP/1.0\r\n\r\n").await;
+        let page = self.page("/metrics").await;
         assert!(page.contains(" 200 "), "{page}");
         let value = page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
         value.map_or(0, |value| value.parse::<f64>().unwrap() as u64)

@@ -5,9 +5,20 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::soon;
+use super::{LONG_SESSION, eventually, soon};
 
 pub const EVENT: i32 = -1;
+
+pub const BAD_ARGUMENTS: i32 = -8;
+pub const NO_NODE: i32 = -101;
+pub const NO_AUTH: i32 = -102;
+pub const QUOTA_EXCEEDED: i32 = -125;
+
+pub const PERSISTENT: i32 = 0;
+pub const EPHEMERAL: i32 = 1;
+pub const SEQUENTIAL: i32 = 2;
+pub const CLAIM: i32 = EPHEMERAL | SEQUENTIAL;
+pub const CONTAINER: i32 = 4;
 
 pub struct Wire {
     stream: TcpStream,
@@ -53,6 +64,53 @@ pub fn world(permissions: i32) -> Vec<u8> {
     [int(1), int(permissions), sized("world"), sized("anyone")].concat()
 }
 
+/// What a create says of an empty node that is open to all.
+pub fn new_node(path: &str, mode: i32) -> Vec<u8> {
+    [sized(path), sized(""), world(31), int(mode)].concat()
+}
+
+pub fn create(path: &str, mode: i32) -> Vec<u8> {
+    request(if mode == CONTAINER { 19 } else { 1 }, &[new_node(path, mode)])
+}
+
+pub fn delete(path: &str) -> Vec<u8> {
+    request(2, &[sized(path), int(-1)])
+}
+
+pub fn exists(path: &str, watch: bool) -> Vec<u8> {
+    request(3, &[sized(path), vec![watch.into()]])
+}
+
+pub fn get(path: &str) -> Vec<u8> {
+    request(4, &[sized(path), vec![0]])
+}
+
+pub fn set(path: &str, data: impl AsRef<[u8]>) -> Vec<u8> {
+    request(5, &[sized(path), sized(data), int(-1)])
+}
+
+pub fn children(path: &str) -> Vec<u8> {
+    request(8, &[sized(path), vec![0]])
+}
+
+pub fn ping() -> Vec<u8> {
+    request(11, &[])
+}
+
+pub fn close() -> Vec<u8> {
+    request(-11, &[])
+}
+
+/// A watch that stays after it has fired.
+pub fn add_watch(path: &str, recursive: bool) -> Vec<u8> {
+    request(106, &[sized(path), int(recursive.into())])
+}
+
+/// What `receive` gives for an event of this type.
+pub fn event(kind: i32, path: &str) -> Option<Packet> {
+    Some(Packet { xid: EVENT, error: 0, body: [int(kind), int(3), sized(path)].concat() })
+}
+
 pub fn log_in(credentials: &str) -> Vec<u8> {
     request(100, &[int(0), sized("digest"), sized(credentials)])
 }
@@ -65,11 +123,21 @@ pub fn multi(op: i32, parts: impl IntoIterator<Item = (i32, Vec<u8>)>) -> Vec<u8
 
 /// Sends the bytes on a new connection, and gives all that comes back before it is closed.
 pub async fn exchange(address: &str, bytes: &[u8]) -> String {
-    let mut stream = TcpStream::connect(address).await.unwrap();
-    let mut answer = Vec::new();
+    try_exchange(address, bytes).await.expect("nobody listens")
+}
+
+pub(super) async fn try_exchange(address: &str, bytes: &[u8]) -> Option<String> {
+    let (mut stream, mut answer) = (TcpStream::connect(address).await.ok()?, Vec::new());
     drop(stream.write_all(bytes).await);
     drop(soon(stream.read_to_end(&mut answer)).await);
-    String::from_utf8_lossy(&answer).into()
+    Some(String::from_utf8_lossy(&answer).into())
+}
+
+/// The whole answer to an HTTP request, or nothing if nobody listens. Each header ends with CRLF.
+pub async fn fetch(address: &str, path: &str, headers: &str) -> String {
+    try_exchange(address, format!("GET {path} HTTP/1.0\r\n{headers}\r\n").as_bytes())
+        .await
+        .unwrap_or_default()
 }
 
 impl Wire {
@@ -84,7 +152,12 @@ impl Wire {
 
     /// None if the server hangs up. A session of zero in the result means that it has expired.
     pub async fn connect(address: &str, seen_zxid: u64, session: [u8; 8], password: &[u8]) -> Option<Self> {
-        Self::greet(address, seen_zxid, Duration::from_secs(40), session, password).await
+        Self::greet(address, seen_zxid, LONG_SESSION, session, password).await
+    }
+
+    /// The same session on a new connection, once that member serves.
+    pub async fn resume(&self, address: &str) -> Self {
+        eventually(async || Self::connect(address, 0, self.session, &self.password).await).await
     }
 
     async fn greet(

@@ -1,13 +1,12 @@
-//! Sequence numbers that it would take years to reach, planted in a backup.
+//! Numbers that it would take years to reach. Those of sequences are planted in a backup.
 
 use std::fs;
 
 use latchd_client::ErrorKind;
 
-use super::QUOTA_EXCEEDED;
 use crate::harness::files::{records, with_records};
-use crate::harness::wire::{Wire, int, request, sized, world};
-use crate::harness::{Cluster, refusal};
+use crate::harness::wire::{CLAIM, QUOTA_EXCEEDED, Wire, close, create, int, sized};
+use crate::harness::{BRIEF_SESSIONS, Cluster, refusal};
 
 fn varint(number: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -17,7 +16,7 @@ fn varint(number: u64) -> Vec<u8> {
 
 /// A node whose /l gives this sequence number next.
 async fn node_counting_from(next: u64) -> Cluster {
-    let mut node = Cluster::start(1, "minSessionTimeout=1000\nmaxSessionTimeout=2000").await;
+    let mut node = Cluster::start(1, BRIEF_SESSIONS).await;
     let client = node.builder().without_session().connect().await.unwrap();
     client.create("/l/child", "").parents().await.unwrap();
     client.delete("/l/child").await.unwrap();
@@ -26,7 +25,6 @@ async fn node_counting_from(next: u64) -> Cluster {
     let (old, new) = ([&[1, 1], &pzxid[..]].concat(), [vec![1], varint(next), pzxid].concat());
     node.run(&["backup", "backup"]).await.success();
     node.member(1).kill().await;
-    node.member(1).wipe();
 
     let path = node.folder.path().join("backup");
     let file = fs::read(&path).unwrap();
@@ -41,16 +39,8 @@ async fn node_counting_from(next: u64) -> Cluster {
         changed.extend((record.len() as u32).to_le_bytes().into_iter().chain(record));
     }
     fs::write(path, with_records(&file, &changed)).unwrap();
-    let config = node.member(1).home.join("zoo.cfg");
-    node.run(&["restore", "backup", "--config", config.to_str().unwrap()]).await.success();
-    node.member(1).configure("");
-    node.member(1).spawn();
-    node.member(1).ready().await;
+    node.revive("backup").await;
     node
-}
-
-fn claim() -> Vec<u8> {
-    request(1, &[sized("/l/"), sized(""), world(31), int(3)])
 }
 
 #[tokio::test]
@@ -59,13 +49,13 @@ async fn a_line_keeps_its_order_past_31_and_32_bits() {
         let node = node_counting_from(boundary - 1).await;
         let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);
         let holder = client.lock("/l").acquire().await.unwrap();
-        wire.send(&claim()).await;
+        wire.send(&create("/l/", CLAIM)).await;
         assert_eq!(wire.receive().await.unwrap().body, sized(format!("/l/{boundary}")));
         let last = client.lock("/l").request().in_line().await.unwrap();
         holder.release().await.unwrap();
         client.sync().await.unwrap();
         assert!(last.is_waiting());
-        wire.call(&request(-11, &[])).await;
+        wire.call(&close()).await;
         assert!(last.granted().await.unwrap().node().ends_with(&(boundary + 1).to_string()));
     }
 }
@@ -76,5 +66,17 @@ async fn a_parent_refuses_rather_than_wraps_after_the_last_number() {
     let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);
     let _last = client.lock("/l").acquire().await.unwrap();
     assert_eq!(refusal(client.lock("/l").try_acquire().await), ErrorKind::Limit);
-    assert_eq!(wire.call(&claim()).await, QUOTA_EXCEEDED);
+    assert_eq!(wire.call(&create("/l/", CLAIM)).await, QUOTA_EXCEEDED);
+}
+
+#[tokio::test]
+async fn a_zookeeper_connection_goes_on_in_order_when_its_request_numbers_wrap() {
+    let node = Cluster::lone().await;
+    let (mut wire, xids) = (Wire::open(&node.servers()).await, [i32::MAX, i32::MIN, 1]);
+    let numbered = |xid| sized([&int(xid), &create("/", CLAIM)[8..]].concat());
+    wire.send(&xids.map(numbered).concat()).await;
+    for (sequence, xid) in xids.into_iter().enumerate() {
+        let reply = wire.receive().await.unwrap();
+        assert_eq!((reply.xid, reply.body), (xid, sized(format!("/{sequence:010}"))));
+    }
 }

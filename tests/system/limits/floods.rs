@@ -1,5 +1,7 @@
 //! Clients that flood, or never read, harm only themselves.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use latchd_client::HoldState;
@@ -10,7 +12,7 @@ use latchd_proto::v1::{Call, Calls, GetRequest, WatchOnceRequest, WatchRequest};
 use tonic::transport::Channel;
 
 use super::capped;
-use crate::harness::wire::{Wire, int, multi, request, sized, world};
+use crate::harness::wire::{PERSISTENT, SEQUENTIAL, Wire, int, multi, new_node, request, sized};
 use crate::harness::{Cluster, soon, until};
 
 const SMALL_BUDGET: &str = "latchd.maxClientBytes=64000000";
@@ -106,16 +108,21 @@ async fn requests_that_are_never_finished_are_dropped() {
 /// Each request walks many nodes and has a short answer, so no buffer fills to slow the sender.
 #[tokio::test]
 async fn a_flood_of_dear_reads_on_the_leader_costs_no_session_and_no_election() {
-    let mut cluster = capped(3, "latchd.electionTimeout=3s\nminSessionTimeout=10s").await;
+    let mut cluster = capped(3, "minSessionTimeout=10s").await;
     let leader = cluster.leader().await;
     let address = cluster.member(leader).address();
     let mut wire = Wire::open(&address).await;
-    let node = |path: &str, mode| (1, [sized(path), sized(""), world(31), int(mode)].concat());
-    assert_eq!(wire.call_multi(&multi(14, [node("/many", 0)])).await, 0);
+    let node = |path: &str, mode| (1, new_node(path, mode));
+    assert_eq!(wire.call_multi(&multi(14, [node("/many", PERSISTENT)])).await, 0);
     for _ in 0..4 {
-        assert_eq!(wire.call_multi(&multi(14, vec![node(&format!("/many/{:0>200}", ""), 2); 5000])).await, 0);
+        assert_eq!(
+            wire.call_multi(&multi(14, vec![node(&format!("/many/{:0>200}", ""), SEQUENTIAL); 5000])).await,
+            0
+        );
     }
-    let client = latchd_client::Client::builder(&address).only_given_servers().connect().await.unwrap();
+    let client =
+        cluster.member(leader).builder().only_given_servers().session_timeout(Duration::from_secs(10));
+    let client = client.connect().await.unwrap();
     let guard = client.lock("/l").acquire().await.unwrap();
     let term = cluster.member(leader).metric("latchd_raft_term").await;
 

@@ -1,6 +1,7 @@
 //! Each limit, on each door, on servers whose memory is capped.
 
 mod counters;
+mod crowds;
 mod dns;
 mod floods;
 mod requests;
@@ -13,8 +14,6 @@ use crate::harness::Cluster;
 const MEMORY_CAP: u64 = 3 << 29;
 /// An unoptimised build on a busy machine takes its time over a request at the limit.
 const LONG_SESSIONS: &str = "minSessionTimeout=10m\nmaxSessionTimeout=10m\n";
-const BAD_ARGUMENTS: i32 = -8;
-const QUOTA_EXCEEDED: i32 = -125;
 
 async fn capped(size: u64, settings: &str) -> Cluster {
     let cluster = Cluster::start(size, &format!("{LONG_SESSIONS}{settings}")).await;

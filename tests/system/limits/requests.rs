@@ -5,22 +5,14 @@ use std::fmt::Debug;
 use latchd_client::ErrorKind::{self, AuthFailed, BadPath, Limit, TooLarge};
 use latchd_client::proto::AcquireAllRequest;
 
-use super::{BAD_ARGUMENTS, QUOTA_EXCEEDED, capped, refusals};
-use crate::harness::wire::{Wire, int, log_in, multi, request, sized, world};
-use crate::harness::{refusal, soon};
+use super::{capped, refusals};
+use crate::harness::wire::*;
+use crate::harness::{refusal, soon, until};
 
 #[track_caller]
 fn assert_names(result: latchd_client::Result<impl Debug>, kind: ErrorKind, limit: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(limit), "{error}");
-}
-
-fn node(path: &str, acl: Vec<u8>, mode: i32) -> Vec<u8> {
-    [sized(path), sized(""), acl, int(mode)].concat()
-}
-
-fn create(path: &str) -> Vec<u8> {
-    request(1, &[node(path, world(31), 0)])
 }
 
 #[tokio::test]
@@ -31,9 +23,9 @@ async fn a_path_may_be_as_long_and_as_deep_as_the_limit_and_no_more() {
         [(format!("/{}", "a".repeat(4095)), "a", "4096"), ("/b".repeat(256), "/b", "256")]
     {
         client.create(&longest, "").parents().await.unwrap();
-        assert_eq!(wire.call(&request(3, &[sized(&longest), vec![0]])).await, 0);
+        assert_eq!(wire.call(&exists(&longest, false)).await, 0);
         assert_names(client.create(longest.clone() + more, "").await, BadPath, limit);
-        assert_eq!(wire.call(&create(&(longest + more))).await, BAD_ARGUMENTS);
+        assert_eq!(wire.call(&create(&(longest + more), PERSISTENT)).await, BAD_ARGUMENTS);
     }
     assert!(refusals(&node, "path").await >= 4);
 }
@@ -77,8 +69,8 @@ async fn a_small_request_cannot_grow_into_gigabytes() {
     for user in &users {
         assert_eq!(wire.call(&log_in(&format!("{user}:x"))).await, 0);
     }
-    let own = [int(1), int(31), sized("auth"), sized("")].concat();
-    assert_eq!(wire.call_multi(&multi(14, vec![(1, node("/a", own, 2)); 20_000])).await, BAD_ARGUMENTS);
+    let own = [sized("/a"), sized(""), int(1), int(31), sized("auth"), sized(""), int(SEQUENTIAL)].concat();
+    assert_eq!(wire.call_multi(&multi(14, vec![(1, own); 20_000])).await, BAD_ARGUMENTS);
     assert_eq!(wire.call(&log_in("one:more")).await, -115);
     assert!(refusals(&cluster, "size").await >= 2);
 }
@@ -113,9 +105,9 @@ async fn a_full_tree_takes_deletes_and_releases_and_then_writes_again() {
     client.create("/large", vec![0; 600_000]).await.unwrap();
     assert_names(client.create("/a", "").await, Limit, "500000");
     assert_eq!(refusal(client.lock("/other").acquire().await), Limit);
-    assert_eq!(wire.call(&create("/a")).await, QUOTA_EXCEEDED);
+    assert_eq!(wire.call(&create("/a", PERSISTENT)).await, QUOTA_EXCEEDED);
     guard.release().await.unwrap();
-    assert_eq!(wire.call(&request(2, &[sized("/large"), int(-1)])).await, 0);
+    assert_eq!(wire.call(&delete("/large")).await, 0);
     node.client().await.create("/a", "").await.unwrap();
 }
 
@@ -134,9 +126,9 @@ async fn watches_past_the_limit_are_refused_until_some_go() {
     assert_names(error, Limit, "1000000 bytes of watches");
     assert!(watches.len() > 100);
     watches.clear();
-    crate::harness::until(async || client.watch(path(0)).start().await.is_ok()).await;
+    until(async || client.watch(path(0)).start().await.is_ok()).await;
 
-    let add = |number| request(106, &[sized(path(number)), int(0)]);
+    let add = |number| add_watch(&path(number), false);
     for number in 0..243 {
         assert_eq!(wire.call(&add(number)).await, 0);
     }
@@ -161,7 +153,8 @@ async fn what_a_watch_or_a_hold_keeps_of_its_request_counts_towards_the_limit() 
 #[tokio::test]
 async fn failed_logins_count_together_on_both_doors() {
     let node = capped(1, "latchd.adminPassword=right").await;
-    let by_grpc = async |password| node.builder().digest("super", password).connect().await;
+    // Not `connect`, which tries again when the answer is slow.
+    let by_grpc = async |password| node.builder().digest("super", password).cluster()?.status().await;
     let by_zookeeper = async |login| Wire::open(&node.servers()).await.call(&log_in(login)).await;
     assert!(by_grpc("right").await.is_ok() && by_zookeeper("super:right").await == 0);
     for _ in 0..5 {
@@ -178,24 +171,24 @@ async fn a_session_at_every_limit_can_be_ended() {
     let cluster = capped(1, "latchd.maxClientBytes=160000000\nlatchd.maxTreeBytes=90000000").await;
     let other = cluster.client().await;
     let mut wire = Wire::open(&cluster.servers()).await;
-    let ephemerals = |count| multi(14, vec![(1, node("/e/", world(31), 3)); count]);
+    let ephemerals = |count| multi(14, vec![(1, new_node("/e/", CLAIM)); count]);
     other.create("/e", "").await.unwrap();
     for _ in 0..10 {
         assert_eq!(wire.call_multi(&ephemerals(20_000)).await, 0);
     }
     assert_eq!(wire.call_multi(&ephemerals(1)).await, QUOTA_EXCEEDED);
-    assert_eq!(wire.call(&create("/persistent")).await, 0);
+    assert_eq!(wire.call(&create("/persistent", PERSISTENT)).await, 0);
     for number in 0.. {
-        if wire.call(&request(106, &[sized(format!("/{number:0>4000}")), int(0)])).await == QUOTA_EXCEEDED {
+        if wire.call(&add_watch(&format!("/{number:0>4000}"), false)).await == QUOTA_EXCEEDED {
             break;
         }
     }
     while other.create("/filler", vec![0; 1 << 20]).sequential().await.is_ok() {
-        wire.call(&request(11, &[])).await;
+        wire.call(&ping()).await;
     }
-    assert_eq!(wire.call(&create("/more")).await, QUOTA_EXCEEDED);
+    assert_eq!(wire.call(&create("/more", PERSISTENT)).await, QUOTA_EXCEEDED);
 
-    assert_eq!(wire.call(&request(-11, &[])).await, 0);
+    assert_eq!(wire.call(&close()).await, 0);
     assert_eq!(other.exists("/e").await.unwrap().unwrap().num_children, 0);
     other.create("/more", "").await.unwrap();
 }

@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use latchd_client::Client;
 use tokio::time::{MissedTickBehavior, interval};
 use zookeeper_client::{self as zk, Acls, AddWatchMode, CreateMode};
 
-use crate::harness::wire::{Wire, int, request, sized};
-use crate::harness::{Cluster, Member, soon, until};
+use crate::harness::wire::{Wire, add_watch};
+use crate::harness::{Cluster, Member, patient, soon, until};
 
 const BEAT: Duration = Duration::from_millis(500);
 const LOCKS_PER_SESSION: usize = 16;
@@ -38,7 +37,7 @@ const RESOURCES: [Resource; 3] = [
 ];
 
 async fn visit_by_grpc(address: &str, path: &str) {
-    let client = Client::builder(address).connect_timeout(Duration::from_secs(60)).connect().await.unwrap();
+    let client = patient(address).connect().await.unwrap();
     let _watch = client.watch(path).recursive().start().await.unwrap();
     let _never_fires = client.watch_once(format!("{path}/absent")).await.unwrap();
     let lock = async |number| {
@@ -62,7 +61,7 @@ async fn visit_by_zookeeper(address: &str, path: &str) -> Result<(), zk::Error> 
 /// Leaves a session to expire, with a watch set.
 async fn vanish(address: &str, path: &str) {
     if let Some(mut wire) = Wire::connect(address, 0, [0; 8], &[0; 16]).await {
-        wire.send(&request(106, &[sized(path), int(1)])).await;
+        wire.send(&add_watch(path, true)).await;
         wire.receive().await;
     }
 }
@@ -74,10 +73,11 @@ async fn counts(cluster: &Cluster) -> Vec<u64> {
 #[tokio::test]
 #[ignore = "takes as long as it is told to: run tests/soak"]
 async fn memory_descriptors_and_disk_stay_flat() {
-    let cluster = Cluster::start(3, "snapSizeLimitInKb=4096\nmaxSessionTimeout=10s\n").await;
+    let mut cluster = Cluster::start(3, "snapSizeLimitInKb=4096\nmaxSessionTimeout=10s\n").await;
     let client = cluster.client().await;
     client.create("/churn", "").await.unwrap();
     client.close().await.unwrap();
+    cluster.leader().await;
     // The members publish their addresses in nodes that exist from the start.
     let nodes = cluster.members[0].metric(COUNTS[0]).await;
     assert!(nodes > 0);

@@ -1,7 +1,7 @@
 //! Round after round of work through both doors, each with a fault in the middle.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use futures_util::future::join_all;
 use rand::seq::IndexedRandom;
@@ -142,8 +142,7 @@ async fn histories_stay_linearizable() {
             PROTOCOLS.iter().flat_map(|door| servers.iter().map(move |to| (*door, to))).collect();
         let lockers = PROTOCOLS.repeat(2);
         let (began, all, mut tally) = (Instant::now(), cluster.servers(), Tally::default());
-        let patient = cluster.builder().session_timeout(Duration::from_secs(40));
-        let client = patient.connect().await.unwrap();
+        let client = cluster.client().await;
         for number in (0..).take_while(|_| began.elapsed() < super::duration()) {
             let round = Round::begin(&client, number).await;
             let served = vec![Cell::new(0); readers.len() + lockers.len()];

@@ -7,9 +7,9 @@ use std::net::Ipv4Addr;
 use crate::harness::{Cluster, Member, shell};
 
 pub const MEMBERS: u64 = 3;
-/// Snapshots are frequent, so that a member that returns often needs one.
-const SETTINGS: &str =
-    "latchd.clusterSecret=only for this test\nsnapSizeLimitInKb=32\nlatchd.digestInterval=1s\n";
+/// Snapshots are frequent, so that a member that returns often needs one. The election timeout is
+/// the default one.
+const SETTINGS: &str = "latchd.clusterSecret=only for this test\nsnapSizeLimitInKb=32\nlatchd.digestInterval=1s\nlatchd.electionTimeout=400ms\n";
 
 /// Only for use in a sandbox.
 pub async fn start() -> Cluster {
@@ -24,8 +24,7 @@ pub async fn start() -> Cluster {
     );
     let mut cluster = Cluster::configure(MEMBERS, "");
     cluster.members.iter_mut().for_each(house);
-    let line = |member: &Member| format!("server.{}={}\n", member.id, member.peer_port.address());
-    let peers: String = cluster.members.iter().map(line).collect();
+    let peers: String = cluster.members.iter().map(|member| member.line("")).collect();
     for member in &mut cluster.members {
         member.configure(&format!("{peers}{SETTINGS}"));
         member.spawn();

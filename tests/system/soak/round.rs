@@ -173,8 +173,7 @@ impl Round {
     pub async fn check(self, cluster: &Cluster, client: &Client, tally: &mut Tally) {
         let applied = numbers(client, &self.path("register")).await;
         for member in &cluster.members {
-            let own = Client::builder(member.address()).only_given_servers().without_session();
-            let own = own.connect_timeout(Duration::from_secs(60)).connect().await.unwrap();
+            let own = member.builder().only_given_servers().without_session().connect().await.unwrap();
             let found = numbers(&own, &self.path("register")).await;
             assert!(found.starts_with(&applied), "member {} has other writes", member.id);
         }
