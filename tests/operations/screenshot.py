@@ -10,7 +10,7 @@ import sys
 import time
 from typing import Literal
 
-from kazoo.client import KazooClient
+from processes import session
 from stage import Stage, chromium
 
 VIEWS = ["overview", "locks", "leaders", "services", "configs", "sessions", "tree?name=/services/api"]
@@ -33,9 +33,7 @@ def populate(stage: Stage) -> None:
 
 
 def work(stage: Stage, seconds: int) -> None:
-    client = KazooClient(stage.address)
-    client.start()
-    stage.callback(client.stop)
+    client = stage.enter_context(session(stage.address))
     client.create("/counter")
     start = time.monotonic()
     while (elapsed := time.monotonic() - start) < seconds:

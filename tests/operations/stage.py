@@ -32,7 +32,7 @@ class Stage(ExitStack):
         self.cluster = self.enter_context(Ensemble("latchd", size, settings))
         self.address = f"127.0.0.1:{self.cluster.ports[0]}"
         self.url = f"http://{self.address}/"
-        self.command = [latchd(), "--server", self.cluster.hosts, "--connect-timeout=60s", "--session-timeout=40s"]
+        self.command = [latchd(), "--server", self.cluster.hosts]
 
     def run(self, *arguments: str) -> str:
         return subprocess.check_output([*self.command, *arguments], text=True)

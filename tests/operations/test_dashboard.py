@@ -5,8 +5,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from kazoo.client import KazooClient
 from playwright.sync_api import expect
+from processes import session
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)"
 
@@ -166,9 +166,7 @@ def test_an_instance_shows_its_load(stage, page):
 
 def test_a_hundred_thousand_children_come_a_page_at_a_time(stage, page):
     stage.start()
-    client = KazooClient(stage.address, timeout=40)
-    client.start(60)
-    stage.callback(client.stop)
+    client = stage.enter_context(session(stage.address))
     client.create("/wide", b"\xff\x00")
     for thousand in range(100):
         batch = client.transaction()

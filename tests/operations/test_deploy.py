@@ -109,7 +109,8 @@ def test_every_metric_that_is_named_exists_and_every_panel_has_data(stage):
     names = set(re.findall(r"latchd_\w+", alerts + dashboard))
     eventually(lambda: query('count(up{job="latchd"} == 1) == 3'))
     eventually(lambda: query("latchd_lock_hold_seconds_count > 0"))
-    assert [name for name in names if not query(name)] == []
+    for name in names:
+        eventually(partial(query, name))
     for panel in json.loads(dashboard)["panels"]:
         for target in panel["targets"]:
             eventually(partial(query, target["expr"].replace("$job", "latchd").replace("$__rate_interval", "1m")))

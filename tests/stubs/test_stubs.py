@@ -18,7 +18,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from grpc_status import rpc_status
-from processes import Dialogue
+from processes import Dialogue, await_introductions
 from test_examples import EXAMPLES
 
 from latchd.v1 import balancer_pb2, lock_pb2, session_pb2, tree_pb2
@@ -33,6 +33,7 @@ LONG_MS, DEFAULT_MS, SHORT_MS = 40_000, 10_000, 4_000
 @pytest.fixture(scope="module")
 def cluster() -> Iterator[Ensemble]:
     with Ensemble("latchd", 3) as ensemble:
+        await_introductions(ensemble)
         yield ensemble
 
 

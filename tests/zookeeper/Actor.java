@@ -35,6 +35,7 @@ public class Actor extends Fixture {
     }
 
     static Object obey(CuratorFramework client, String[] words) throws Exception {
+        catchUp(client);
         switch (words[0]) {
             case "acquire" -> (mutex = new InterProcessMutex(client, words[1])).acquire();
             case "release" -> mutex.release();

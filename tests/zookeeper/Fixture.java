@@ -2,6 +2,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -32,6 +33,13 @@ abstract class Fixture {
         client.blockUntilConnected();
         clients.add(client);
         return client;
+    }
+
+    /** Reads are local, so this comes before any that must show what another session did. */
+    static void catchUp(CuratorFramework client) throws Exception {
+        CountDownLatch synced = new CountDownLatch(1);
+        client.sync().inBackground((same, event) -> synced.countDown()).forPath("/");
+        synced.await();
     }
 
     /** Runs the task in several sessions at once, and returns what waits for them all. */

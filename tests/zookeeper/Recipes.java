@@ -42,6 +42,7 @@ public class Recipes extends Fixture {
     }
 
     static int children(String path) throws Exception {
+        catchUp(clients.get(0));
         var stat = clients.get(0).checkExists().forPath(path);
         return stat == null ? 0 : stat.getNumChildren();
     }
@@ -65,6 +66,43 @@ public class Recipes extends Fixture {
         inside.decrementAndGet();
         first.release();
         others.call();
+    }
+
+    static void threadsOfOneSession() throws Exception {
+        CuratorFramework client = connect();
+        AtomicInteger inside = new AtomicInteger();
+        Callable<Void> visit = () -> {
+            InterProcessMutex mutex = new InterProcessMutex(client, root);
+            mutex.acquire();
+            check(inside.incrementAndGet() == 1, "two holders");
+            catchUp(client);
+            inside.decrementAndGet();
+            mutex.release();
+            return null;
+        };
+        midway();
+        for (Future<Void> one : threads.invokeAll(Collections.nCopies(10, visit))) one.get();
+    }
+
+    static void waitsThatRunOut() throws Exception {
+        connect();
+        midway();
+        together(4, client -> {
+            InterProcessMutex mutex = new InterProcessMutex(client, root);
+            for (int n = 0; n < 25; n++) if (mutex.acquire(n % 5, MILLISECONDS)) mutex.release();
+        }).call();
+        eventually(() -> children(root) == 0, "no claim remains");
+    }
+
+    static void racingConsumers() throws Exception {
+        SimpleDistributedQueue queue = new SimpleDistributedQueue(connect(), root);
+        for (byte n = 0; n < 40; n++) queue.offer(new byte[] {n});
+        midway();
+        Set<Byte> taken = ConcurrentHashMap.newKeySet();
+        together(4, client -> {
+            SimpleDistributedQueue own = new SimpleDistributedQueue(client, root);
+            for (int n = 0; n < 10; n++) check(taken.add(own.take()[0]), "an item was taken twice");
+        }).call();
     }
 
     static void readWriteLock() throws Exception {

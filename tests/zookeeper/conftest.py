@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 from ensemble import Ensemble
 from load import CLASSPATH
+from processes import await_introductions
 
 
 @pytest.fixture(scope="session")
 def cluster() -> Iterator[Ensemble]:
     """Three members of latchd, or with SERVER=zookeeper of ZooKeeper, to check the tests themselves."""
     with Ensemble(os.environ.get("SERVER", "latchd"), 3, "enforceQuota=true") as ensemble:
+        if ensemble.kind == "latchd":
+            await_introductions(ensemble)
         yield ensemble
 
 

@@ -1,11 +1,16 @@
-"""Child processes that a test talks to a line at a time."""
+"""Child processes and sessions that a test talks to, and waiting for them."""
 
 from __future__ import annotations
 
+import json
 import subprocess
 import time
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from ensemble import Ensemble, latchd
+from kazoo.client import KazooClient
 
 
 class Dialogue:
@@ -34,5 +39,28 @@ class Dialogue:
 def eventually(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + 60
     while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
+        assert time.monotonic() < deadline, f"{condition} never held"
         time.sleep(0.02)
+
+
+@contextmanager
+def session(hosts: str, **options: Any) -> Iterator[KazooClient]:
+    client = KazooClient(hosts, timeout=40, **options)
+    client.start(timeout=60)
+    try:
+        yield client
+    finally:
+        client.stop()
+        client.close()
+
+
+def await_introductions(cluster: Ensemble) -> None:
+    """Just after a cluster forms, its members publish their addresses. Waits until each has them all."""
+
+    def knows_all(host: str) -> bool:
+        status = json.loads(subprocess.check_output([latchd(), "cluster", "status", "--json", "--server", host]))
+        with session(host) as client:
+            is_published = bool(client.get("/zookeeper/config")[0])
+        return is_published and all(member["client_address"] for member in status["members"])
+
+    eventually(lambda: all(map(knows_all, cluster.hosts.split(","))))

@@ -9,6 +9,7 @@ from processes import Dialogue
 RECIPES = [
     "mutex", "readWriteLock", "semaphore", "leaderLatch", "leaderSelector", "barriers", "counters",
     "queues", "cache", "serviceDiscovery", "namespaces", "dubboRegistry",
+    "threadsOfOneSession", "waitsThatRunOut", "racingConsumers",
 ]  # fmt: skip
 
 

@@ -6,14 +6,14 @@ import json
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import pytest
 from ensemble import Ensemble, latchd
 from kazoo.client import KazooClient
 from kazoo.exceptions import NoAuthError, QuotaExceededError
 from kazoo.security import make_acl, make_digest_acl, make_digest_acl_credential
-from processes import eventually
+from processes import await_introductions, eventually, session
 from wire import Connection, Op, acl, buffer, i32, i64, text
 
 SUPER = "super:secret"
@@ -22,15 +22,8 @@ ALICE = make_digest_acl("alice", "wonder", all=True)
 CONTAINER, PERSISTENT_WITH_TTL = 4, 5
 
 
-@contextmanager
-def session(hosts: str, login: str = SUPER) -> Iterator[KazooClient]:
-    client = KazooClient(hosts, timeout=40, auth_data=[("digest", login)])
-    client.start(timeout=60)
-    try:
-        yield client
-    finally:
-        client.stop()
-        client.close()
+def logged_in(hosts: str, login: str = SUPER) -> AbstractContextManager[KazooClient]:
+    return session(hosts, auth_data=[("digest", login)])
 
 
 def server(kind: str, size: int = 1) -> Ensemble:
@@ -49,7 +42,7 @@ def zookeeper() -> Iterator[Ensemble]:
 
 @pytest.fixture
 def source(zookeeper: Ensemble) -> Iterator[KazooClient]:
-    with session(zookeeper.hosts) as client:
+    with logged_in(zookeeper.hosts) as client:
         yield client
         for parent in ("/", "/zookeeper/quota/"):
             for name in set(client.get_children(parent)) - {"zookeeper"}:
@@ -78,7 +71,7 @@ def imported(zookeeper: Ensemble, target: Ensemble, flags: list[str] = AS_SUPER)
 
 def assert_fails_and_leaves_nothing(done: subprocess.CompletedProcess[str], target: Ensemble, says: str) -> None:
     assert (done.returncode, done.stdout) == (1, "") and says in done.stderr, done.stderr
-    with session(target.hosts) as copy:
+    with logged_in(target.hosts) as copy:
         assert copy.get_children("/") == ["zookeeper"]
 
 
@@ -107,7 +100,8 @@ def test_the_copy_equals_the_source_on_every_member_and_after_a_restart(zookeepe
     expected = everything(source)
 
     with server("latchd", 3) as target:
-        with session(target.hosts) as copy:
+        await_introductions(target)
+        with logged_in(target.hosts) as copy:
             appeared = threading.Event()
             copy.exists("/data/null", watch=lambda _: appeared.set())
             done = run(zookeeper, target)
@@ -120,11 +114,11 @@ def test_the_copy_equals_the_source_on_every_member_and_after_a_restart(zookeepe
             target.start(node)
         target.wait_ready()
         for host in target.hosts.split(","):
-            with session(host) as copy:
+            with logged_in(host) as copy:
                 copy.sync("/")
                 assert everything(copy) == expected
                 assert b"server.3=" in copy.get("/zookeeper/config")[0]
-        with session(target.hosts, "alice:wonder") as alice, session(target.hosts, "eve:x") as eve:
+        with logged_in(target.hosts, "alice:wonder") as alice, logged_in(target.hosts, "eve:x") as eve:
             assert alice.get("/private")[0] == b"hers"
             pytest.raises(NoAuthError, eve.get, "/private")
 
@@ -141,7 +135,7 @@ def test_counters_zxids_and_quotas_go_on_as_if_the_sessions_had_ended(zookeeper,
     assert summary["ephemerals_left_out"] == 1
     assert summary["zxid"] >> 32 > summary["source_zxid"] >> 32 and summary["source_zxid"] > source.exists(held).czxid
     source.delete(held)
-    with session(target.hosts) as copy:
+    with logged_in(target.hosts) as copy:
         assert copy.get_children("/q") == ["kept-0000000000"]
         assert copy.exists("/q").cversion == source.exists("/q").cversion
         assert copy.get("/zookeeper/quota/q/zookeeper_stats")[0] == b"count=2,bytes=3"
@@ -164,7 +158,7 @@ def test_containers_and_ttl_nodes_are_copied_as_the_persistent_nodes_that_they_s
     source.create("/box/content")
     assert [source.exists(path).ephemeralOwner for path in ("/box", "/timed")] == [0, 0]
     imported(zookeeper, target)
-    with session(target.hosts) as copy:
+    with logged_in(target.hosts) as copy:
         copy.delete("/box/content")
         # A container that is emptied later has had its time when this one goes.
         create(target.ports[0], Op.CREATE_CONTAINER, "/clock", i32(CONTAINER))
@@ -188,7 +182,7 @@ def test_a_node_that_cannot_be_copied_stops_the_import_until_it_is_mended(zookee
 
 def test_a_cluster_that_is_not_empty_is_refused(zookeeper, source, target) -> None:
     source.create("/theirs")
-    with session(target.hosts) as copy:
+    with logged_in(target.hosts) as copy:
         copy.create("/ours")
         assert "needs an empty cluster, and this one has /ours" in run(zookeeper, target).stderr
         assert copy.get_children("/") == ["ours", "zookeeper"]
@@ -215,7 +209,7 @@ def test_a_large_tree_takes_little_memory_and_a_killed_import_can_be_run_again(z
         with subprocess.Popen(command(zookeeper, target, AS_SUPER)) as first:
             eventually(lambda: target.rss_mib(0) > idle + 30)
             first.kill()
-        with session(target.hosts) as copy:
+        with logged_in(target.hosts) as copy:
             assert copy.get_children("/") == ["zookeeper"]
         # A child's peak starts from its parent's size, so a small parent must start it.
         timed = ["/usr/bin/time", "--format=%M", *command(zookeeper, target, AS_SUPER)]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pytest
 from ensemble import Ensemble, latchd
 from kazoo.client import KazooClient
-from processes import Dialogue, eventually
+from processes import Dialogue, eventually, session
 
 # Says that it runs, and ends when it is given a line.
 HOLD = ["--", "sh", "-c", "echo running; read line"]
@@ -23,15 +23,14 @@ def curator(cluster: Ensemble, java: list[str], monkeypatch: pytest.MonkeyPatch)
 
 @pytest.fixture
 def tree(cluster: Ensemble) -> Iterator[KazooClient]:
-    client = KazooClient(cluster.hosts)
-    client.start()
-    yield client
-    client.stop()
-    client.close()
+    with session(cluster.hosts) as client:
+        yield client
 
 
 def await_line(tree: KazooClient, path: str, length: int) -> None:
-    eventually(lambda: tree.exists(path) and len(tree.get_children(path)) == length)
+    # Its member may still show an earlier line of that length.
+    tree.sync("/")
+    eventually(lambda: (stat := tree.exists(path)) and stat.numChildren == length)
 
 
 def output(*words: str) -> str:
@@ -82,7 +81,7 @@ def test_service_discovery_and_latchd_service_see_each_other(curator: Dialogue) 
     with Dialogue(latchd(), "service", "register", "web", "127.0.0.1:9090", *HOLD) as provider:
         assert provider.hear() == "running"
         assert sorted(output("service", "list", "web").split()) == ["127.0.0.1:8080", "127.0.0.1:9090"]
-        eventually(lambda: curator.ask("instances web") == "[127.0.0.1:8080, 127.0.0.1:9090]")
+        assert curator.ask("instances web") == "[127.0.0.1:8080, 127.0.0.1:9090]"
         provider.say("done")
         eventually(lambda: curator.ask("instances web") == "[127.0.0.1:8080]")
 
@@ -91,6 +90,10 @@ def test_a_zookeeper_watcher_sees_a_published_config(curator: Dialogue, tree: Ka
     assert curator.ask("watch /config/flags") == "ok"
     output("config", "publish", "flags", "dark-mode")
     assert curator.ask("await-change /config/flags") == "dark-mode"
+    output("config", "publish", "flags", "mistake")
+    output("config", "rollback", "flags", "1")
+    tree.sync("/")
+    assert tree.get("/config/flags")[0] == b"dark-mode"
     tree.set("/config/flags", b"from-zookeeper")
     assert output("config", "get", "flags").strip() == "from-zookeeper"
 
@@ -140,7 +143,7 @@ def test_a_semaphore_has_one_limit_for_both(curator: Dialogue, tree: KazooClient
 
 def test_either_sets_a_barrier_and_either_removes_it(curator: Dialogue) -> None:
     output("barrier", "set", "/gate")
-    eventually(lambda: curator.ask("pass-barrier /gate 100") == "false")
+    assert curator.ask("pass-barrier /gate 100") == "false"
     curator.say("pass-barrier /gate 200000")
     output("barrier", "remove", "/gate")
     assert curator.hear() == "true"
@@ -153,16 +156,19 @@ def test_either_sets_a_barrier_and_either_removes_it(curator: Dialogue) -> None:
 
 @pytest.mark.parametrize("curator_is_last", [False, True])
 def test_a_double_barrier_counts_both(curator: Dialogue, tree: KazooClient, curator_is_last: bool) -> None:
+    path = f"/round-{curator_is_last}"
+    assert status("barrier", "enter", path, "--size", "2", "--wait", "100ms", "--", "true") == 75
+    # The one that timed out counts no more.
     if not curator_is_last:
-        curator.say("enter /round 2")
-        await_line(tree, "/round", 1)
-    with Dialogue(latchd(), "barrier", "enter", "/round", "--size", "2", *HOLD) as member:
+        curator.say(f"enter {path} 2")
+        await_line(tree, path, 1)
+    with Dialogue(latchd(), "barrier", "enter", path, "--size", "2", *HOLD) as member:
         if curator_is_last:
-            await_line(tree, "/round", 1)
-            curator.say("enter /round 2")
+            await_line(tree, path, 1)
+            curator.say(f"enter {path} 2")
         assert [curator.hear(), member.hear()] == ["ok", "running"]
         member.say("done")
-        await_line(tree, "/round", 2)
+        await_line(tree, path, 2)
         assert member.process.poll() is None, "it left before Curator did"
         assert curator.ask("leave") == "ok"
         assert member.process.wait() == 0
@@ -170,7 +176,6 @@ def test_a_double_barrier_counts_both(curator: Dialogue, tree: KazooClient, cura
 
 def test_a_counter_has_both_adds(curator: Dialogue) -> None:
     assert output("counter", "add", "/sum", "-5") == "-5\n"
-    eventually(lambda: curator.ask("add /sum 0") == "-5")
     assert curator.ask("add /sum 300") == "295"
     assert output("counter", "add", "/sum") == "296\n"
 
@@ -184,8 +189,6 @@ def test_each_takes_what_the_other_queued(curator: Dialogue) -> None:
     output("queue", "put", "/jobs", "second")
     output("queue", "put", "/jobs", "first", "--priority", "1")
     output("queue", "put", "/jobs", "third", "--delay", "100ms")
-    # A write of its own brings Curator's member up to date.
-    assert curator.ask("set-barrier /jobs-seen") == "ok"
     assert [curator.ask("take /jobs") for _ in range(3)] == ["first", "second", "third"]
 
 
@@ -197,3 +200,12 @@ def test_each_can_ask_the_other_to_let_go(curator: Dialogue) -> None:
         assert holder.hear() == "running"
         assert curator.ask("revoke /lent/" + output("ls", "/lent").strip()) == "ok"
         assert holder.process.wait() == 143
+
+
+def test_an_item_that_kazoo_has_locked_returns_only_when_its_session_ends(cluster: Ensemble, tree: KazooClient) -> None:
+    queue = tree.LockingQueue("/locking")
+    queue.put(b"job")
+    with session(cluster.hosts) as consumer:
+        assert consumer.LockingQueue("/locking").get() == b"job"
+        assert queue.get(timeout=0.2) is None
+    assert queue.get() == b"job" and queue.consume()

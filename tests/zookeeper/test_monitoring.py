@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import http.client
 import re
+import socket
 import subprocess
 
-from ensemble import Ensemble, four_letter
-from kazoo.client import KazooClient
+from ensemble import Ensemble
+from processes import session
 
 # `SERVER=zookeeper` shows that ZooKeeper matches these too.
 SHAPES = {
     "conf": r"^clientPort=\d+\nsecureClientPort=-1\ndataDir=.*\ntickTime=2000\n.*\nmembership: \nserver\.1=",
-    "cons": r" /127\.0\.0\.1:\d+\[1\]\(queued=0,recved=\d+,sent=\d+,sid=SID,lop=\w+,est=\d+,to=10000,lcxid=0x2,"
+    "cons": r" /127\.0\.0\.1:\d+\[1\]\(queued=0,recved=\d+,sent=\d+,sid=SID,lop=\w+,est=\d+,to=40000,lcxid=0x2,"
     r"lzxid=0x\w+,lresp=\d+,llat=\d+,minlat=\d+,avglat=\d+,maxlat=\d+\)\n",
     "dirs": r"^datadir_size: [1-9]\d*\nlogdir_size: [1-9]\d*\n$",
     "dump": r"^SessionTracker dump:\n.*Sessions with Ephemerals \(\d+\):\n.*SID:\n\t/watched\n",
@@ -33,23 +34,19 @@ SHAPES = {
 
 def test_four_letter_words(cluster: Ensemble) -> None:
     port = cluster.ports[cluster.wait_ready()]
-    client = KazooClient(f"127.0.0.1:{port}")
-    client.start()
-    try:
+    with session(f"127.0.0.1:{port}") as client:
         client.get(client.create("/watched", ephemeral=True), watch=lambda _: None)
         for word, shape in SHAPES.items():
-            answer = four_letter(port, word)
+            with socket.create_connection(("127.0.0.1", port)) as connection:
+                connection.sendall(word.encode())
+                answer = connection.makefile().read()
             assert re.search(shape.replace("SID", hex(client.client_id[0])), answer, re.DOTALL), (word, answer)
-    finally:
-        client.stop()
 
 
 def test_promtool_accepts_the_metrics(cluster: Ensemble) -> None:
     for port in cluster.ports:
-        client = KazooClient(f"127.0.0.1:{port}")
-        client.start()
-        client.create("/counted-", sequence=True, ephemeral=True)
-        client.stop()
+        with session(f"127.0.0.1:{port}") as client:
+            client.create("/counted-", sequence=True, ephemeral=True)
         scrape = http.client.HTTPConnection("127.0.0.1", port)
         scrape.request("GET", "/metrics")
         metrics = scrape.getresponse().read()

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from ensemble import Ensemble, free_ports, latchd
-from kazoo.client import KazooClient
 from kazoo.security import make_acl
 from OpenSSL import crypto
+from processes import eventually, session
 
 PASSWORD = "changeit"
 VERSION_1, VERSION_3 = 0, 2
@@ -93,14 +93,10 @@ def test_only_valid_certificates_of_the_authority_pass(port: int, files: Path, v
 def test_the_subject_is_an_x509_identity(port: int, files: Path) -> None:
     credential = str(files / f"app.good{VERSION_1}")
     hosts = f"127.0.0.1:{port}"
-    client = KazooClient(hosts, use_ssl=True, verify_certs=False, certfile=credential, keyfile=credential)
-    client.start()
-    try:
+    with session(hosts, use_ssl=True, verify_certs=False, certfile=credential, keyfile=credential) as client:
         client.create("/own", b"mine", acl=[make_acl("auth", "", all=True)])
         assert client.get_acls("/own")[0] == [make_acl("x509", r"CN=app,O=Shop\, Inc", all=True)]
         assert client.get("/own")[0] == b"mine"
-    finally:
-        client.stop()
 
 
 def test_an_import_reads_its_source_over_mutual_tls(files: Path) -> None:
@@ -118,6 +114,8 @@ def test_an_import_reads_its_source_over_mutual_tls(files: Path) -> None:
             f"ssl.keyStore.location={own}", f"ssl.trustStore.location={files / 'ca.crt'}",
         ]  # fmt: skip
         with Ensemble("zookeeper", 1, "\n".join(settings)):
+            # ZooKeeper opens this port some time after the plain one.
+            eventually(lambda: is_served(secure, files / f"app.good{VERSION_3}", ssl.TLSVersion.TLSv1_2))
             command = ["import", "--server", target.hosts, "--from", f"127.0.0.1:{secure}"]
             command += ["--from-cert", str(files / f"app.good{VERSION_3}"), "--from-cacert"]
             assert "invalid peer certificate" in run(*command, str(files / "ca.crt")).stderr
