@@ -69,7 +69,10 @@ impl Execution<'_> {
     pub fn revise(&mut self, path: Path, data: Data, acl: Acl) -> Result<Effect, Error> {
         if self.tree.get(path.as_str()).is_none() {
             let create = Create { target: Target::Exact(path), data, acl, lifetime: Lifetime::Persistent };
-            return self.create(create, |node| node.version = Version(1));
+            return self.create(create, |node| {
+                node.version = Version(1);
+                node.annex_mut().history = Some(History::default());
+            });
         }
         self.set_data(&path, data, None, |node| {
             if node.history().is_none() {

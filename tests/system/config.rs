@@ -30,6 +30,16 @@ async fn a_rollback_publishes_exactly_the_old_value_as_a_new_revision() {
 }
 
 #[tokio::test]
+async fn a_first_revision_that_a_plain_write_replaces_can_be_rolled_back_to() {
+    let cluster = Cluster::lone().await;
+    let client = cluster.client().await;
+    client.config("c").publish("one").await.unwrap();
+    client.set("/config/c", "mistake").await.unwrap();
+    assert_eq!(client.config("c").rollback(1).await.unwrap(), 3);
+    assert_eq!(client.config("c").get().await.unwrap().value, b"one");
+}
+
+#[tokio::test]
 async fn the_history_is_bounded() {
     let cluster = Cluster::lone().await;
     let config = cluster.client().await.config("c");
