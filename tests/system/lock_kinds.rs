@@ -143,7 +143,7 @@ async fn multi_locks_named_in_opposite_orders_do_not_deadlock_and_take_all_or_no
 async fn a_multi_lock_that_loses_a_claim_while_it_is_away_keeps_the_others_until_it_is_released() {
     let cluster = Cluster::lone().await;
     let proxy = Proxy::to(cluster.servers()).await;
-    let holder = proxy.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
+    let holder = proxy.builder().connect().await.unwrap();
     let (client, guard) = (cluster.client().await, holder.multi_lock(["/a", "/b"]).acquire().await.unwrap());
     proxy.set(Flow::Cut);
     client.lock("/a").force_release().await.unwrap();
