@@ -5,17 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use futures_util::stream::FuturesUnordered;
 use latchd_core::{Error, SessionId};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::config::MemberId;
 use crate::member::Member;
 use crate::peer::{Request, Response, refusal};
 
 const GATHER_TOUCHES: Duration = Duration::from_millis(100);
+/// A round that takes longer is waiting for the network, so the next need not wait for it.
+const OVERLAP_AFTER: Duration = Duration::from_millis(2);
+const MOST_UNDER_WAY: usize = 4;
 
 /// The leader's answer, once a quorum has confirmed that it still leads.
 #[derive(Debug, Serialize, Deserialize)]
@@ -74,53 +80,62 @@ impl Member {
 }
 
 pub(crate) async fn run(member: Arc<Member>) {
-    let (rounds, mut leader) = (&member.rounds, member.leader.subscribe());
-    let mut failures = 0;
+    let mut leader = member.leader.subscribe();
+    let (mut under_way, mut last_begun) = (FuturesUnordered::new(), Instant::now());
+    let (mut is_wanted, mut failures) = (false, 0);
     loop {
-        if failures == 0 {
-            tokio::select! {
-                biased;
-                () = rounds.wanted.notified() => {}
-                _ = leader.changed() => {}
-            }
-        }
-        let Next { heard, mut waiters } = std::mem::take(&mut *rounds.next.lock());
-        let known = *leader.borrow_and_update();
-        let attempt = async {
-            let Some((_, id)) = known else { return std::future::pending().await };
-            // Sorted, so that what the leader logs does not depend on a hash's seed.
-            let mut heard = Vec::from_iter(heard.iter().copied());
-            heard.sort_unstable();
-            let round = ask(&member, id, heard).await;
-            if round.is_none() {
-                sleep(Duration::from_millis(1 << failures.min(6))).await;
-            }
-            Some((id, round?))
-        };
-        let answer = tokio::select! {
+        let overlap_at = (!under_way.is_empty()).then(|| last_begun + OVERLAP_AFTER);
+        let is_due = OptionFuture::from(overlap_at.map(sleep_until));
+        tokio::select! {
             biased;
-            answer = timeout(member.config.election_timeout * 3, attempt) => answer.ok().flatten(),
-            _ = leader.changed() => {
-                failures = 0;
-                None
+            Some(failures_since) = under_way.next() => failures = failures_since,
+            _ = is_due, if is_wanted && under_way.len() < MOST_UNDER_WAY => {
+                (is_wanted, last_begun) = (false, Instant::now());
+                under_way.push(attempt(&member, failures));
             }
-        };
-        if let Some((id, round)) = answer {
-            failures = 0;
-            let confirmed = Some((round.term, id));
-            rounds
-                .confirmed_leader
-                .send_if_modified(|known| std::mem::replace(known, confirmed) != confirmed);
-            let round = Arc::new(round);
-            waiters.into_iter().for_each(|waiter| drop(waiter.send(round.clone())));
-        } else {
-            failures += 1;
-            waiters.retain(|waiter| !waiter.is_closed());
-            let mut next = rounds.next.lock();
-            next.heard.extend(heard);
-            next.waiters.append(&mut waiters);
+            () = member.rounds.wanted.notified(), if !is_wanted => is_wanted = true,
+            _ = leader.changed() => is_wanted = true,
         }
     }
+}
+
+/// Answers all who wait, or leaves them to the next round. It gives how many in a row have failed.
+async fn attempt(member: &Member, failures: u32) -> u32 {
+    let (rounds, mut leader) = (&member.rounds, member.leader.subscribe());
+    let Next { heard, mut waiters } = std::mem::take(&mut *rounds.next.lock());
+    let known = *leader.borrow_and_update();
+    let asking = async {
+        let Some((_, id)) = known else { return std::future::pending().await };
+        // Sorted, so that what the leader logs does not depend on a hash's seed.
+        let mut heard = Vec::from_iter(heard.iter().copied());
+        heard.sort_unstable();
+        let round = ask(member, id, heard).await;
+        if round.is_none() {
+            sleep(Duration::from_millis(1 << failures.min(6))).await;
+        }
+        Some((id, round?))
+    };
+    let (answer, failures) = tokio::select! {
+        biased;
+        answer = timeout(member.config.election_timeout * 3, asking) => (answer.ok().flatten(), failures + 1),
+        _ = leader.changed() => (None, 0),
+    };
+    let Some((id, round)) = answer else {
+        waiters.retain(|waiter| !waiter.is_closed());
+        let mut next = rounds.next.lock();
+        next.heard.extend(heard);
+        next.waiters.append(&mut waiters);
+        rounds.wanted.notify_one();
+        return failures;
+    };
+    // Rounds may end out of order.
+    let confirmed = Some((round.term, id));
+    rounds
+        .confirmed_leader
+        .send_if_modified(|known| std::mem::replace(known, confirmed.max(*known)) < confirmed);
+    let round = Arc::new(round);
+    waiters.into_iter().for_each(|waiter| drop(waiter.send(round.clone())));
+    0
 }
 
 async fn ask(member: &Member, leader: MemberId, heard: Vec<SessionId>) -> Option<Round> {
