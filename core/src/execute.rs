@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::holds::Held;
-use crate::quota::Usage;
+use crate::quota::{self, Usage};
 use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
@@ -22,6 +22,7 @@ pub(crate) struct Execution<'a> {
     /// What the steps have added to the request's hold.
     pub held: SmallVec<[Held; 1]>,
     pub rollback: Rollback,
+    pub quota_nodes: usize,
 }
 
 /// A step checks all it needs before it changes anything, so the last one needs no copy to go back
@@ -160,6 +161,11 @@ impl Execution<'_> {
             return Err(Error::NoChildrenForEphemerals(parent_path));
         }
         self.tree.check_quota(&path, Usage::of_one(&data))?;
+        if quota::subject_of(&path).is_some() {
+            let what = "nodes of quotas in a transaction";
+            Error::check_room(what, self.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
+            self.quota_nodes += 1;
+        }
         let mut node = Node::new(data, acl, lifetime, self.zxid, self.time);
         adjust(&mut node);
         self.prepare_change();

@@ -15,6 +15,8 @@ pub const TRANSACTION_STEPS: usize = 20_000;
 pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
 /// After so many changed nodes a transaction may add nothing more. A step can create many parents.
 pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
+/// Making a quota's node counts the whole subtree that it is for.
+pub const TRANSACTION_QUOTA_NODES: usize = 16;
 pub const SESSIONS: usize = 1_000_000;
 pub const EPHEMERALS_PER_SESSION: usize = 200_000;
 pub const HOLDS_PER_SESSION: usize = 200_000;

@@ -47,6 +47,12 @@ fn field(node: &Node, name: &str) -> Option<i64> {
     value.trim_end_matches('=').parse().ok().filter(|value| *value >= 0)
 }
 
+/// The subtree whose limits or usage are at this path.
+pub(crate) fn subject_of(path: &Path) -> Option<&str> {
+    let (top, name) = path.as_str().strip_prefix(Path::QUOTAS.as_str())?.rsplit_once('/')?;
+    (top.starts_with('/') && [LIMITS, USAGE].contains(&name)).then_some(top)
+}
+
 impl Tree {
     /// The nearest path at or above this one that has limits, with the nodes of its limits and usage.
     fn quota_over<'p>(&self, path: &'p Path) -> Option<(&'p str, &Node, &Node)> {
@@ -87,8 +93,7 @@ impl Tree {
             self.record_usage(top, Usage::recorded_in(usage).plus(change));
         }
         if change.count > 0
-            && let Some(top) = path.as_str().strip_prefix(Path::QUOTAS.as_str())
-            && let Some((top, LIMITS | USAGE)) = top.rsplit_once('/').filter(|(top, _)| top.starts_with('/'))
+            && let Some(top) = subject_of(path)
         {
             self.recount(top);
         }
@@ -165,6 +170,15 @@ mod tests {
         assert_eq!(usage(state), b"count=3,bytes=5");
         run(state, [Step::Delete { path: Path::parse("/a/b").unwrap(), version: None }]).unwrap();
         assert_eq!(usage(state), b"count=2,bytes=1");
+    }
+
+    #[test]
+    fn one_transaction_cannot_have_a_subtree_counted_again_and_again() {
+        let (state, usage) = (&mut State::default(), "/zookeeper/quota/a/zookeeper_stats");
+        run(state, [create("/zookeeper/quota/a", "")]).unwrap();
+        let pair = || [create(usage, ""), Step::Delete { path: Path::parse(usage).unwrap(), version: None }];
+        run(state, (0..16).flat_map(|_| pair())).unwrap();
+        assert!(matches!(run(state, (0..17).flat_map(|_| pair())), Err(Error::Limit(_))));
     }
 
     #[test]

@@ -100,9 +100,9 @@ impl State {
         Error::check_room("steps in a transaction", before_last, limits::TRANSACTION_STEPS)?;
         let (zxid, session) = (self.zxid.next(), write.by.map(|by| by.session));
         let (tree, events, caller) = (&mut self.tree, &mut changes.events, &*write.caller);
-        let (held, rollback) = Default::default();
+        let (sessions, (held, rollback, quota_nodes)) = (&self.sessions, Default::default());
         let mut execution =
-            Execution { tree, sessions: &self.sessions, events, caller, session, zxid, time, held, rollback };
+            Execution { tree, sessions, events, caller, session, zxid, time, held, rollback, quota_nodes };
         let effects = execution.run(write.steps.into_iter())?;
         let held = execution.held;
         self.zxid = zxid;

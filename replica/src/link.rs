@@ -112,6 +112,16 @@ impl Link {
         self.read(|view| Ok(view.state().attached(by)?.timeout))
     }
 
+    /// `submit` checks this for a write, but not for an exchange, which is made with a view held.
+    pub fn room_in_tree(&self) -> Result<(), Error> {
+        let limit = self.member.config.tree_bytes_limit;
+        if self.member.local.tree_bytes.load(Ordering::Relaxed) > limit {
+            let why = format!("the tree has reached its limit of {limit} bytes: delete nodes, or raise it");
+            return Err(Error::Limit(why));
+        }
+        Ok(())
+    }
+
     /// Milliseconds since 1970.
     pub fn wall_clock_ms(&self) -> i64 {
         self.member.config.host.wall_clock_ms()
@@ -142,15 +152,12 @@ impl Link {
         }
         let (grows, is_long) =
             (command.grows(), matches!(command, Command::Write(write) if write.steps.len() > 1));
-        let (local, limit) = (&self.member.local, self.member.config.tree_bytes_limit);
         if grows && !self.member.log.has_room() {
             Err(Error::DiskFull)
-        } else if grows && local.tree_bytes.load(Ordering::Relaxed) > limit {
-            Err(Error::Limit(format!(
-                "the tree has reached its limit of {limit} bytes: delete nodes, or raise it"
-            )))
-        } else if (grows || is_long) && local.proposals.bytes() > PENDING_BYTES {
+        } else if (grows || is_long) && self.member.local.proposals.bytes() > PENDING_BYTES {
             Err(Error::Overloaded)
+        } else if grows {
+            self.room_in_tree()
         } else {
             Ok(())
         }

@@ -1,10 +1,12 @@
 //! ACLs, on the tree and on what recipes create.
 
+use std::time::Duration;
+
 use latchd_client::ErrorKind::{InvalidAcl, NoAuth};
 use latchd_client::Permission::{Admin, Create, Delete, Read, Write};
 use latchd_client::{Acl, Client};
 
-use crate::harness::{Cluster, refusal, soon};
+use crate::harness::{Cluster, Flow, Proxy, refusal, soon};
 
 async fn ada_and_a_stranger(cluster: &Cluster) -> (Client, Client) {
     let ada = cluster.builder().digest("ada", "secret").default_acl(Acl::creator_only());
@@ -119,4 +121,20 @@ async fn recipes_obey_acls_and_give_their_nodes_the_clients() {
     // The shared roots must not have taken the first caller's ACL.
     stranger.config("own").publish("mine").await.unwrap();
     stranger.service("own").register_persistent("b:1").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_holder_that_loses_read_while_it_is_away_keeps_others_out_until_it_releases() {
+    let cluster = Cluster::lone().await;
+    let (proxy, (ada, _)) = (Proxy::to(cluster.servers()).await, ada_and_a_stranger(&cluster).await);
+    let holder = proxy.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
+    let guard = holder.lock("/l").acquire().await.unwrap();
+    proxy.set(Flow::Cut);
+    ada.set_acl("/l", Acl::creator_only()).await.unwrap();
+    proxy.set(Flow::Open);
+
+    soon(guard.lost()).await;
+    assert!(ada.lock("/l").try_acquire().await.unwrap().is_none());
+    drop(guard);
+    drop(soon(ada.lock("/l").acquire()).await.unwrap());
 }

@@ -72,7 +72,7 @@ async fn take(table: &Table, channel: &Arc<Channel>, calls: Calls, turn: &mut Tu
             channel.room().await;
         }
         let Some(route) = table.get(asked.method.as_str()) else {
-            let why = format!("the pipeline has no method {:.100?}", asked.method);
+            let why = format!("the pipeline has no method {:?}", asked.method);
             channel.refuse(asked.id, failure(Code::Unimplemented, "NO_METHOD", Outcome::Rejected, why));
             continue;
         };

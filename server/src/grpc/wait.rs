@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use latchd_core::{
-    Attachment, Caller, Command, Error, Event, Hold, HoldId, Loans, RequestId, State, Write, Zxid,
+    Attachment, Caller, Command, Error, Event, Hold, HoldId, Loans, RequestId, State, Step, Write, Zxid,
 };
 use latchd_proto::v1::reply::Kind;
 use latchd_recipes::{Plan, Recipe, Verdict, oversight, reused_id};
@@ -132,6 +132,12 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
             Ok(_) if self.claiming.wait_ms == Some(0) => self.withdraw(progress, Error::NotAcquired),
             Ok(Verdict::WaitFor(path)) => self.wait(progress, Some(Topic::Node(path)), view),
             Ok(Verdict::WaitBelow(path)) => self.wait(progress, Some(Topic::Children(path)), view),
+            // Likewise one that was sent before, and whose caller may no longer look.
+            Err(Error::NoAuth { path, .. })
+                if matches!(progress.phase, Phase::New) && hold.committed.zxid != state.zxid() =>
+            {
+                self.finish(progress, Err(Error::Lost(path)))
+            }
             Err(error) => self.withdraw(progress, error),
         }
     }
@@ -165,6 +171,11 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
         self.wait(progress, None, view);
         let Phase::Waiting { exchanging: exchanging @ false, .. } = &mut progress.phase else { return };
         *exchanging = true;
+        if let Err(full) = self.channel.link.room_in_tree()
+            && steps.iter().any(Step::grows)
+        {
+            return self.withdraw(progress, full);
+        }
         let (caller, by, waiter) = (self.channel.caller.clone(), Some(self.by), self.clone());
         let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
         self.channel.link.submit(

@@ -70,7 +70,7 @@ fn check_host(context: &Context, request: &Parts) -> Result<(), Refusal> {
     if host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || is_own_name(context, host) {
         return Ok(());
     }
-    let why = format!("this member does not know the name {host:.255?}: add it to --http-hosts");
+    let why = format!("this member does not know the name {host:?}: add it to --http-hosts");
     Err(Refusal(StatusCode::MISDIRECTED_REQUEST, why))
 }
 

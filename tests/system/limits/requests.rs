@@ -112,6 +112,17 @@ async fn a_full_tree_takes_deletes_and_releases_and_then_writes_again() {
 }
 
 #[tokio::test]
+async fn a_waiter_gets_no_permits_from_a_full_tree() {
+    let node = capped(1, "latchd.maxTreeBytes=500000").await;
+    let client = node.client().await;
+    let permit = client.semaphore("/s", 1).acquire().await.unwrap();
+    let waiter = client.semaphore("/s", 1).request().in_line().await.unwrap();
+    client.create("/large", vec![0; 600_000]).await.unwrap();
+    permit.release().await.unwrap();
+    assert_names(waiter.granted().await, Limit, "500000");
+}
+
+#[tokio::test]
 async fn watches_past_the_limit_are_refused_until_some_go() {
     let node = capped(1, "latchd.maxClientBytes=8000000").await;
     let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);
