@@ -35,7 +35,7 @@ async fn serve(args: &ServeArgs) -> anyhow::Result<()> {
     let settings = Settings::load(args)?;
     let (id, data_dir) = (settings.replica.id, settings.replica.data_dir.clone());
     let server = Server::start(settings).await?;
-    tracing::info!(address = %server.address(), id, ?data_dir, "listening");
+    tracing::info!(address = %server.address(), id, data_dir = data_dir.to_str(), "listening");
     let serving = async {
         server.ready().await;
         tracing::info!("ready");

@@ -48,7 +48,7 @@ pub enum Error {
     NotHolder,
     #[error("not acquired: the wait ran out, or the request was withdrawn")]
     NotAcquired,
-    #[error("lost: the node {0} was deleted or replaced")]
+    #[error("lost: the node {0} was deleted or replaced, or may no longer be read")]
     Lost(Path),
     #[error("fenced: token {token} does not hold {path}")]
     Fenced { path: Path, token: u64 },

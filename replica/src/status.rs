@@ -124,10 +124,10 @@ impl Member {
     pub fn why_not_ready(&self) -> String {
         let quarantine = self.local.machine.read().image.cluster.quarantine;
         match (self.peers.recent_refusal(), quarantine, self.leader_id()) {
-            (Some(refusal), ..) => refusal,
             (_, Some(wait), Some(_)) => {
                 format!("it was restored from a backup, and waits {wait:?} for old holders to stop")
             }
+            (Some(refusal), ..) => refusal,
             _ => self.peers.admission.obstacle().unwrap_or("it is recovering, or has no quorum").into(),
         }
     }

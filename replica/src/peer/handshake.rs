@@ -157,7 +157,8 @@ impl Peers {
         }
         match (hello.cluster, cluster) {
             (Some(theirs), Some(ours)) if theirs != ours => Err(format!(
-                "member {them} belongs to another cluster: its cluster is {theirs}, and that of member {us} is {ours}"
+                "member {them} belongs to another cluster: its cluster is {theirs}, and that of member {us} is {ours}; \
+                 check the server.N lines, or empty the stray member's directory and start it with --join"
             )),
             (None, None) if hello.founding_voters != self.config.founding_voters() => Err(format!(
                 "members {them} and {us} cannot found a cluster: their settings name different voters, {:?} and {:?}",
