@@ -160,6 +160,10 @@ impl Member {
         if ahead > 0 {
             sleep(timeout / 40 * ahead as u32).await;
         }
+        // An only voter asks nobody, so its founding vote is cast here.
+        if self.raft.voter_ids().eq([self.config.id]) && self.peers.admission.join_founding().await.is_err() {
+            return;
+        }
         if self.election.trusts_until(timeout).is_none() {
             self.end_lease().await;
             let _ = self.raft.trigger().elect(true).await;

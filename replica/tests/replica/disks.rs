@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use latchd_core::{Command, Error, RequestId, Write};
+use latchd_replica::Role;
+use latchd_replica::config::Suffrage;
 use latchd_replica::storage::{Access, Disk, DiskFile, OsDisk};
 use parking_lot::{Condvar, Mutex};
 
@@ -19,6 +21,10 @@ pub enum Health {
     Full,
     SyncsFail,
     SyncsStall,
+    /// The member's identity cannot be replaced.
+    IdentityStuck {
+        was_tried: bool,
+    },
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +51,12 @@ impl Disk for FaultyDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        if let Health::IdentityStuck { was_tried } = &mut *self.0.0.lock()
+            && to.file_stem().is_some_and(|stem| stem == "identity")
+        {
+            *was_tried = true;
+            return Err(ErrorKind::StorageFull.into());
+        }
         OsDisk.rename(from, to)
     }
 
@@ -167,4 +179,25 @@ async fn a_write_that_is_sent_again_to_a_full_disk_gets_its_first_answer() {
     fill(&group, 1).await;
     assert_eq!(link.write(numbered("/a", 1)).await.unwrap().zxid, first.zxid);
     assert_eq!(link.write(numbered("/b", 2)).await.unwrap_err().error, Error::DiskFull);
+}
+
+#[tokio::test]
+async fn an_only_voter_that_stops_while_founding_leads_again_beside_its_observer() {
+    let mut group = Group::plan(2);
+    for config in group.configs.values_mut() {
+        config.members.get_mut(&2).unwrap().suffrage = Suffrage::Observer;
+    }
+    group.start(2).await;
+    group.start(1).await;
+    group.disks[&1].set(Health::IdentityStuck { was_tried: false });
+    until("the founding to go as far as it can", async || {
+        let was_tried = *group.disks[&1].0.0.lock() == Health::IdentityStuck { was_tried: true };
+        let leads = group.member(1).status().own.role == Role::Leader;
+        (was_tried && (!leads || group.member(2).status().own.applied > 0)).then_some(())
+    })
+    .await;
+    group.stop(1).await;
+    group.disks[&1].set(Health::Sound);
+    group.start(1).await;
+    group.put(2, "/founded", b"").await;
 }
