@@ -1,7 +1,5 @@
 //! ACLs, on the tree and on what recipes create.
 
-use std::time::Duration;
-
 use latchd_client::ErrorKind::{InvalidAcl, NoAuth};
 use latchd_client::Permission::{Admin, Create, Delete, Read, Write};
 use latchd_client::{Acl, Client};
@@ -127,7 +125,7 @@ async fn recipes_obey_acls_and_give_their_nodes_the_clients() {
 async fn a_holder_that_loses_read_while_it_is_away_keeps_others_out_until_it_releases() {
     let cluster = Cluster::lone().await;
     let (proxy, (ada, _)) = (Proxy::to(cluster.servers()).await, ada_and_a_stranger(&cluster).await);
-    let holder = proxy.builder().session_timeout(Duration::from_secs(40)).connect().await.unwrap();
+    let holder = proxy.builder().connect().await.unwrap();
     let guard = holder.lock("/l").acquire().await.unwrap();
     proxy.set(Flow::Cut);
     ada.set_acl("/l", Acl::creator_only()).await.unwrap();
