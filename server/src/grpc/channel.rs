@@ -27,6 +27,8 @@ use crate::Context;
 use crate::budget::Charge;
 
 const MESSAGE_BYTES: usize = 256 << 10;
+/// Small replies share a buffer of up to this size.
+const SCRATCH_BYTES: usize = 32 << 10;
 /// With this much unsent, no more requests are taken.
 const PAUSE_BYTES: usize = 4 << 20;
 /// Events cannot be paused, so a reader that lets this much pile up is dropped, and must resume.
@@ -166,10 +168,14 @@ impl Channel {
         self.put(|outbox| {
             let length = response.encoded_len();
             if outbox.scratch.capacity() < length {
-                outbox.scratch = BytesMut::with_capacity(length.max((outbox.bytes / 2).min(32 << 10)));
+                outbox.scratch = BytesMut::with_capacity(length.max((outbox.bytes / 2).min(SCRATCH_BYTES)));
             }
             response.encode_raw(&mut outbox.scratch);
             let response = outbox.scratch.split().freeze();
+            if length > SCRATCH_BYTES {
+                // What is left of the buffer would keep all of it, uncounted, after the reply has gone.
+                outbox.scratch = BytesMut::new();
+            }
             outbox.bytes += REPLY_OVERHEAD + length;
             outbox.replies.push_back(Reply { id, kind: kind.into(), response, failure: None, zxid });
         });

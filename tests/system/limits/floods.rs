@@ -1,7 +1,5 @@
 //! Clients that flood, or never read, harm only themselves.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use latchd_client::HoldState;
@@ -16,7 +14,7 @@ use crate::harness::wire::{PERSISTENT, SEQUENTIAL, Wire, int, multi, new_node, r
 use crate::harness::{Cluster, soon, until};
 
 const SMALL_BUDGET: &str = "latchd.maxClientBytes=64000000";
-/// Each test here asks for over twice this.
+/// Each abuse here asks for over twice this.
 const PEAK: u64 = 400 << 20;
 
 async fn channel(address: &str) -> Channel {
@@ -91,6 +89,23 @@ async fn typed_calls_that_are_never_read_are_dropped() {
 }
 
 #[tokio::test]
+async fn a_call_that_stays_open_keeps_no_second_copy_of_a_large_reply_that_was_read() {
+    let node = capped(1, SMALL_BUDGET).await;
+    node.client().await.set("/", vec![1; 1 << 20]).await.unwrap();
+    let mut stub = TreeClient::connect(format!("http://{}", node.servers())).await.unwrap();
+    let (mut watches, before) = (Vec::new(), node.members[0].memory("VmHWM"));
+    for _ in 0..200 {
+        let request = WatchRequest { path: "/".into(), ..Default::default() };
+        let mut watch = soon(stub.watch(request)).await.unwrap().into_inner();
+        assert_eq!(soon(watch.message()).await.unwrap().unwrap().events[0].data().len(), 1 << 20);
+        watches.push(watch);
+    }
+    // tonic's buffer for a call stays as large as its largest message.
+    let growth = node.members[0].memory("VmHWM") - before;
+    assert!(growth < 340 << 20, "{growth} bytes");
+}
+
+#[tokio::test]
 async fn requests_that_are_never_finished_are_dropped() {
     survives(async |node| {
         let nearly_all = [int(2 << 20), vec![0; (2 << 20) - 1]].concat();
@@ -108,7 +123,7 @@ async fn requests_that_are_never_finished_are_dropped() {
 /// Each request walks many nodes and has a short answer, so no buffer fills to slow the sender.
 #[tokio::test]
 async fn a_flood_of_dear_reads_on_the_leader_costs_no_session_and_no_election() {
-    let mut cluster = capped(3, "minSessionTimeout=10s").await;
+    let mut cluster = capped(3, "minSessionTimeout=40s\nlatchd.electionTimeout=10s").await;
     let leader = cluster.leader().await;
     let address = cluster.member(leader).address();
     let mut wire = Wire::open(&address).await;
@@ -120,9 +135,7 @@ async fn a_flood_of_dear_reads_on_the_leader_costs_no_session_and_no_election() 
             0
         );
     }
-    let client =
-        cluster.member(leader).builder().only_given_servers().session_timeout(Duration::from_secs(10));
-    let client = client.connect().await.unwrap();
+    let client = cluster.member(leader).client().await;
     let guard = client.lock("/l").acquire().await.unwrap();
     let term = cluster.member(leader).metric("latchd_raft_term").await;
 
