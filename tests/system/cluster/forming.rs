@@ -18,12 +18,16 @@ async fn of_five_started_one_at_a_time_the_third_leads() {
         members[..3].iter().map(|member| member.role()).eq([Role::Looking, Role::Looking, Role::Unreachable])
     })
     .await;
+    assert_eq!(admin.status().await.unwrap().term, 0, "a campaign without a quorum began a term");
+
+    let mut terms = Vec::new();
     for id in 3..=5 {
         cluster.member(id).spawn();
         assert_eq!(cluster.leader().await, 3);
+        terms.push(cluster.status().await.term);
     }
     assert_eq!(cluster.member(5).mode().await.unwrap(), "follower");
-    assert_eq!(cluster.status().await.term, 1);
+    assert_eq!(terms, [terms[0]; 3], "a latecomer caused an election");
 }
 
 #[tokio::test]
