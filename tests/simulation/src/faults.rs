@@ -27,10 +27,7 @@ pub const FAULTS: [Fault; 20] = [
     ("fault: fading link", fade),
     ("fault: member crash", crash_member),
     ("fault: power cut everywhere", cut_all_power),
-    ("fault: power cut at a commit", |simulation| {
-        simulation.ambush = Some(cut_all_power);
-        after(millis(500..1000), |simulation| simulation.ambush = None);
-    }),
+    ("fault: power cut at a commit", cut_power_at_commit),
     ("fault: client crash", crash_client),
     ("fault: member pause", |simulation| pause(simulation, target(simulation), false)),
     ("fault: client pause or suspend", |simulation| {
@@ -117,6 +114,14 @@ fn cut_all_power(simulation: &mut Simulation) {
     for id in Vec::from_iter(simulation.members.keys().copied()) {
         simulation.crash(id, Crash::PowerCut, millis(1..500));
     }
+}
+
+/// The disks are slow until then, so that a sync that nobody waited for is still under way.
+fn cut_power_at_commit(simulation: &mut Simulation) {
+    simulation.ambush = Some(cut_all_power);
+    let until = now() + millis(500..1000);
+    simulation.members.values().for_each(|member| member.host.0.lock().disk_slow_until = until);
+    after(until - now(), |simulation| simulation.ambush = None);
 }
 
 fn crash_client(simulation: &mut Simulation) {

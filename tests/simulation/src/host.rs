@@ -15,6 +15,7 @@ use crate::world::process::local_clock;
 use crate::world::{millis, network, now, sleep};
 
 pub const PEER_PORT: u16 = 2888;
+const SLOW_DISK_LATENCY: u64 = 30;
 const START_MS: i64 = 1_800_000_000_000;
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub struct Condition {
     pub wall_clock_error_ms: i64,
     /// The most that one piece of work on the disk takes, in milliseconds.
     pub disk_latency: u64,
+    pub disk_slow_until: Duration,
     pub disk_stalled_until: Duration,
 }
 
@@ -30,9 +32,9 @@ pub struct SimulatedHost(pub Arc<Mutex<Condition>>);
 
 impl SimulatedHost {
     async fn wait_for_disk(&self) {
-        let latency = millis(0..self.0.lock().disk_latency) + Duration::from_micros(1);
-        let stall = self.0.lock().disk_stalled_until.saturating_sub(now());
-        sleep(stall + latency).await;
+        let Condition { disk_latency, disk_slow_until, disk_stalled_until, .. } = *self.0.lock();
+        let most = if now() < disk_slow_until { SLOW_DISK_LATENCY } else { disk_latency };
+        sleep(disk_stalled_until.saturating_sub(now()) + millis(0..most) + Duration::from_micros(1)).await;
     }
 }
 
