@@ -197,7 +197,7 @@ async fn an_only_voter_that_stops_while_founding_leads_again_beside_its_observer
     })
     .await;
     group.stop(1).await;
-    group.disks[&1].set(Health::Sound);
     group.start(1).await;
+    group.disks[&1].set(Health::Sound);
     group.put(2, "/founded", b"").await;
 }
