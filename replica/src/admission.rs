@@ -4,7 +4,7 @@
 //! acknowledged. So a newcomer votes only to found a cluster. In one that exists, it first learns the
 //! newest term that it can have promised, then catches up, and only then votes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ struct Known {
 
 impl Known {
     /// As the peer that is furthest on has them. The settings may be ahead of the cluster, or behind.
-    fn voters(&self) -> Option<&BTreeSet<MemberId>> {
+    fn voters(&self) -> Option<&BTreeMap<MemberId, String>> {
         let newest = self.survey.as_ref()?.values().max_by_key(|peer| (peer.formed, peer.term, peer.applied));
         Some(&newest?.voters)
     }
@@ -53,8 +53,9 @@ impl Known {
         let Some((answers, voters)) = self.survey.as_ref().zip(self.voters()) else { return false };
         // So many of the other voters share a member with any quorum that this one was part of.
         let enough = voters.len().div_ceil(2);
-        let heard = voters.iter().filter_map(|id| answers.get(id));
-        !voters.contains(&self.identity.member) || heard.filter(|peer| peer.term <= term).count() >= enough
+        let heard = voters.keys().filter_map(|id| answers.get(id));
+        !voters.contains_key(&self.identity.member)
+            || heard.filter(|peer| peer.term <= term).count() >= enough
     }
 }
 
@@ -123,6 +124,12 @@ impl Admission {
         self.known.lock().survey.get_or_insert_default().extend(answers);
     }
 
+    /// The voters that a newcomer's peers have named, with their addresses. Its settings may lack some.
+    pub fn reported_voters(&self) -> BTreeMap<MemberId, String> {
+        let known = self.known.lock();
+        known.voters().filter(|_| known.identity.newcomer).cloned().unwrap_or_default()
+    }
+
     fn may_found(known: &Known) -> bool {
         known.survey.as_ref().is_some_and(|answers| answers.values().all(|peer| !peer.formed))
     }
@@ -153,7 +160,7 @@ impl Admission {
             return Some("it was told to join a cluster, and no peer that answers has formed one");
         }
         let voters = known.voters().filter(|_| known.identity.newcomer && !Self::may_found(&known))?;
-        Some(if voters.contains(&known.identity.member) {
+        Some(if voters.contains_key(&known.identity.member) {
             "its directory was empty, so it joins only once the other voters have a quorum without it"
         } else {
             "it is catching up, or waits to be added with `latchd cluster add`"

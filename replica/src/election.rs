@@ -3,6 +3,7 @@
 //! Every campaign starts with a pre-vote, which disturbs nobody. So a member may campaign on slight
 //! evidence, such as a closed connection, and may hold back a weaker candidate's pre-vote for a while.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -178,7 +179,8 @@ pub(crate) async fn run(member: Arc<Member>) {
     let (mut attempts, mut awaited_term) = (0, member.raft_state(|raft| raft.current_term));
     loop {
         if admission.is_newcomer() {
-            admission.surveyed(member.peers.survey(member.config.members.keys().copied()).await);
+            let ids = member.config.members.keys().copied().chain(admission.reported_voters().into_keys());
+            admission.surveyed(member.peers.survey(BTreeSet::from_iter(ids)).await);
         }
         // openraft's own timer runs later than this one. Only it ends a hand-over that nobody took up.
         let (state, term) = member.raft_state(|raft| (raft.state, raft.current_term));

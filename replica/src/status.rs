@@ -1,6 +1,6 @@
 //! How this member and the others are doing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use latchd_core::Zxid;
@@ -48,7 +48,8 @@ pub struct Report {
     pub(crate) serving: bool,
     /// It is about to exit, or its disk is full.
     pub(crate) unfit_to_lead: bool,
-    pub(crate) voters: BTreeSet<MemberId>,
+    /// Each with its peer address.
+    pub(crate) voters: BTreeMap<MemberId, String>,
     pub(crate) digests: Digests,
 }
 
@@ -84,6 +85,8 @@ impl Member {
             _ => Role::Follower,
         };
         let (applied, zxid) = self.local.read(|view| (view.machine.applied_index(), view.state().zxid()));
+        let members = self.raft_state(|raft| raft.membership_config.clone());
+        let voters = members.voter_ids().filter_map(|id| Some((id, members.get_node(&id)?.addr.clone())));
         Report {
             role,
             term,
@@ -93,7 +96,7 @@ impl Member {
             formed: self.newest_term_in_log() > 0,
             serving,
             unfit_to_lead: self.peers.stopping.load(Ordering::Relaxed) || !self.log.has_room(),
-            voters: self.raft.voter_ids().collect(),
+            voters: voters.collect(),
             digests: self.local.digester.digests.lock().clone(),
         }
     }

@@ -57,6 +57,7 @@ impl Peers {
     /// The log's address first. That of the settings follows, so that a member can be moved by editing them.
     fn addresses(&self, id: MemberId) -> Vec<String> {
         let logged = self.known.lock().get(&id).and_then(|peer| peer.logged_address.clone());
+        let logged = logged.or_else(|| self.admission.reported_voters().remove(&id));
         let configured = self.config.members.get(&id).map(|member| member.peer_address.clone());
         let mut addresses: Vec<_> = logged.into_iter().chain(configured).collect();
         addresses.dedup();

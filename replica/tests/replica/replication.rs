@@ -2,8 +2,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use latchd_core::Error;
+use latchd_replica::Change;
+use latchd_replica::config::{MemberConfig, Suffrage};
 
-use crate::group::{Group, create, soon, until};
+use crate::group::{Group, create, free_address, soon, until};
 
 #[tokio::test]
 async fn a_lone_member_keeps_its_tree_through_snapshots_and_restarts() {
@@ -104,4 +106,26 @@ async fn a_watch_that_resumes_right_behind_a_write_finds_that_write() {
     link.submit(create("/a", b"", None), |_, _| ());
     link.after_writes(move |view| done.send(view.changes_after(before).unwrap().count()).unwrap());
     assert_eq!(soon("the read", found).await, Ok(1));
+}
+
+#[tokio::test]
+async fn an_empty_voter_joins_though_its_settings_name_only_one_of_the_others() {
+    let mut group = Group::plan(3);
+    group.start(1).await;
+    group.start(2).await;
+    group.put(1, "/early", b"").await;
+    let added = MemberConfig { peer_address: free_address(), suffrage: Suffrage::Voter };
+    let mut members = group.configs[&1].members.clone();
+    members.insert(4, added.clone());
+    group.configure(4, members);
+    group.start(4).await;
+    soon("member 4 to be added", group.member(1).change(Change::Add(4, added))).await.unwrap();
+    until("member 2 to be removed", async || {
+        let _ = group.member(1).change(Change::Remove(2)).await;
+        group.member(1).status().members.iter().all(|member| member.id != 2).then_some(())
+    })
+    .await;
+    group.put(1, "/late", b"").await;
+    group.start(3).await;
+    assert!(group.get(3, "/late").await.is_some());
 }
