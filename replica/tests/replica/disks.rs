@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use latchd_core::{Command, Error, RequestId, Write};
-use latchd_replica::Role;
 use latchd_replica::config::Suffrage;
 use latchd_replica::storage::{Access, Disk, DiskFile, OsDisk};
 use parking_lot::{Condvar, Mutex};
@@ -192,8 +191,8 @@ async fn an_only_voter_that_stops_while_founding_leads_again_beside_its_observer
     group.disks[&1].set(Health::IdentityStuck { was_tried: false });
     until("the founding to go as far as it can", async || {
         let was_tried = *group.disks[&1].0.0.lock() == Health::IdentityStuck { was_tried: true };
-        let leads = group.member(1).status().own.role == Role::Leader;
-        (was_tried && (!leads || group.member(2).status().own.applied > 0)).then_some(())
+        let has_campaigned = group.member(1).status().own.term > 0;
+        (was_tried && (!has_campaigned || group.member(2).status().own.applied > 0)).then_some(())
     })
     .await;
     group.stop(1).await;
