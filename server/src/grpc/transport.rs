@@ -1,24 +1,25 @@
-//! tonic's framing, for handlers that are generic over their messages.
+//! gRPC's framing, for handlers that are generic over their messages.
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use bytes::{Buf, BufMut, Bytes};
-use futures_util::{Stream, StreamExt, stream};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderMap, Version};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Frame;
 use latchd_core::{Caller, Error};
 use latchd_proto::MAX_REQUEST_BYTES;
 use latchd_proto::v1::{Failure, Outcome, Replies};
 use latchd_replica::Link;
 use parking_lot::Mutex;
 use prost::Message;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBody, EncodeBuf, Encoder};
+use tonic::codec::{DecodeBuf, Decoder};
 use tonic::{Code, Status, Streaming};
-use tonic_prost::ProstCodec;
 use tracing::Instrument;
 
 use super::channel::{Channel, CloseOnDrop};
@@ -28,6 +29,7 @@ use crate::{AccessError, Context};
 
 /// About what hyper, tonic and a channel keep for any open call.
 const CALL_BYTES: usize = 16 << 10;
+const UNCOMPRESSED: u8 = 0;
 
 /// Leaves messages encoded.
 struct Raw;
@@ -38,16 +40,6 @@ impl Decoder for Raw {
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
         Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
-    }
-}
-
-impl Encoder for Raw {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put(message);
-        Ok(())
     }
 }
 
@@ -140,23 +132,38 @@ fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, Failure> {
     M::decode(bytes).map_err(|error| Error::malformed(error).into_failure())
 }
 
-fn respond<E>(encoder: E, messages: impl Stream<Item = Result<E::Item, Failure>> + Send + 'static) -> Response
-where
-    E: Encoder<Error = Status> + Send + 'static,
-{
-    let messages = messages.map(|message| message.map_err(Status::from));
-    let body = EncodeBody::new_server(encoder, messages, None, Default::default(), None);
-    ([(CONTENT_TYPE, "application/grpc")], axum::body::Body::new(body)).into_response()
+/// Each message has a buffer of its own. tonic's encoder keeps one as large as a call's largest message
+/// for as long as the call is open, where no budget sees it.
+fn frame(length: usize, write: impl FnOnce(&mut BytesMut)) -> Frame<Bytes> {
+    let mut framed = BytesMut::with_capacity(size_of::<u8>() + size_of::<u32>() + length);
+    framed.put_u8(UNCOMPRESSED);
+    framed.put_u32(length as u32);
+    write(&mut framed);
+    Frame::data(framed.freeze())
+}
+
+fn respond(frames: impl Stream<Item = Result<Frame<Bytes>, Failure>> + Send + 'static) -> Response {
+    let with_trailers = stream::unfold(Some(Box::pin(frames)), async |frames| {
+        let mut frames = frames?;
+        let status = match frames.next().await {
+            Some(Ok(frame)) => return Some((Ok(frame), Some(frames))),
+            Some(Err(failure)) => Status::from(failure),
+            None => Status::ok(""),
+        };
+        let mut trailers = HeaderMap::new();
+        Some((status.add_header(&mut trailers).map(|()| Frame::trailers(trailers)), None))
+    });
+    ([(CONTENT_TYPE, "application/grpc")], Body::new(StreamBody::new(with_trailers))).into_response()
 }
 
 pub(super) fn respond_raw(messages: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Response {
-    respond(Raw, messages)
+    respond(messages.map_ok(|message| frame(message.len(), |framed| framed.put(message))))
 }
 
 pub(super) fn respond_with<M: Message + 'static>(
     messages: impl Stream<Item = Result<M, Failure>> + Send + 'static,
 ) -> Response {
-    respond(ProstCodec::<M, ()>::default().encoder(), messages)
+    respond(messages.map_ok(|message| frame(message.encoded_len(), |framed| message.encode_raw(framed))))
 }
 
 pub(super) fn respond_once(message: impl Message + 'static) -> Response {

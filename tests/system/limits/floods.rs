@@ -89,7 +89,7 @@ async fn typed_calls_that_are_never_read_are_dropped() {
 }
 
 #[tokio::test]
-async fn a_call_that_stays_open_keeps_no_second_copy_of_a_large_reply_that_was_read() {
+async fn a_call_that_stays_open_keeps_no_copy_of_a_large_reply_that_was_read() {
     let node = capped(1, SMALL_BUDGET).await;
     node.client().await.set("/", vec![1; 1 << 20]).await.unwrap();
     let mut stub = TreeClient::connect(format!("http://{}", node.servers())).await.unwrap();
@@ -100,9 +100,8 @@ async fn a_call_that_stays_open_keeps_no_second_copy_of_a_large_reply_that_was_r
         assert_eq!(soon(watch.message()).await.unwrap().unwrap().events[0].data().len(), 1 << 20);
         watches.push(watch);
     }
-    // tonic's buffer for a call stays as large as its largest message.
     let growth = node.members[0].memory("VmHWM") - before;
-    assert!(growth < 340 << 20, "{growth} bytes");
+    assert!(growth < 100 << 20, "{growth} bytes");
 }
 
 #[tokio::test]
