@@ -139,7 +139,9 @@ impl<'a, S: Session> Run<'a, S> {
         options: &'a Options,
         workload: impl AsyncFnOnce(&mut Self) -> Result<Measured>,
     ) -> Result<Measured> {
-        let root = format!("/bench-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros());
+        // Processes that start together can read the same time.
+        let root =
+            format!("/bench-{:x}-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros(), std::process::id());
         let mut run = Self { connection, options, sessions: Vec::new(), root };
         let measured = workload(&mut run).await;
         let cleaned = run.clean_up().await.context("cannot remove the workload's nodes");
