@@ -7,7 +7,7 @@ use latchd_proto::v1::{
     SetAclRequest, SetRequest, SyncRequest,
 };
 
-use crate::{Acl, Client, Op, Result, Stat};
+use crate::{Acl, Client, ErrorKind, Op, Result, Stat};
 
 /// A znode as it was read.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +78,29 @@ impl Client {
     /// Deletes a node.
     pub fn delete(&self, path: impl Into<String>) -> Op<'_, DeleteRequest, ()> {
         self.write(DeleteRequest { path: path.into(), ..Default::default() }, drop)
+    }
+
+    /// Deletes a node and everything below, however much that is. More than one write may delete goes
+    /// in parts, so others can see it half done, and an error can leave it so.
+    pub async fn delete_in_parts(&self, path: &str) -> Result<()> {
+        match self.delete(path).recursive().await {
+            Err(error) if error.kind() == ErrorKind::Limit => {}
+            whole => return whole,
+        }
+        let mut after = Some(String::new());
+        while let Some(start) = after {
+            let page = self.list(path).recursive().after(start).await?;
+            let delete = |name| self.delete(format!("{path}/{name}")).send();
+            for deleted in page.names.iter().rev().map(delete).collect::<Vec<_>>() {
+                match deleted.await {
+                    // A parent whose children go on in the next page is left for the end.
+                    Err(error) if matches!(error.kind(), ErrorKind::NotEmpty | ErrorKind::NoNode) => {}
+                    other => other?,
+                }
+            }
+            after = page.next;
+        }
+        self.delete(path).recursive().await
     }
 
     /// Reads one page of a node's children.
@@ -177,7 +200,8 @@ impl Op<'_, DeleteRequest, ()> {
         self.with(|request| request.version = Some(version))
     }
 
-    /// Also deletes everything below, all or nothing.
+    /// Also deletes everything below, all or nothing. For more than 100,000 nodes, use
+    /// [`delete_in_parts`](Client::delete_in_parts).
     pub fn recursive(self) -> Self {
         self.with(|request| request.recursive = true)
     }

@@ -22,7 +22,14 @@ pub(crate) struct Execution<'a> {
     /// What the steps have added to the request's hold.
     pub held: SmallVec<[Held; 1]>,
     pub rollback: Rollback,
-    pub quota_nodes: usize,
+    pub spent: Spent,
+}
+
+/// What the steps have used of a transaction's limits.
+#[derive(Default)]
+pub(crate) struct Spent {
+    quota_nodes: usize,
+    descendants: usize,
 }
 
 /// A step checks all it needs before it changes anything, so the last one needs no copy to go back
@@ -163,8 +170,8 @@ impl Execution<'_> {
         self.tree.check_quota(&path, Usage::of_one(&data))?;
         if quota::subject_of(&path).is_some() {
             let what = "nodes of quotas in a transaction";
-            Error::check_room(what, self.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
-            self.quota_nodes += 1;
+            Error::check_room(what, self.spent.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
+            self.spent.quota_nodes += 1;
         }
         let mut node = Node::new(data, acl, lifetime, self.zxid, self.time);
         adjust(&mut node);
@@ -254,7 +261,15 @@ impl Execution<'_> {
     fn delete_tree(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
         let mut doomed = vec![path.clone()];
         if self.deletable(path, version)?.child_count() > 0 {
-            doomed.extend(self.view().walk(path, "")?.map(|(path, _)| path));
+            let room = limits::TRANSACTION_DESCENDANTS - self.spent.descendants;
+            doomed.extend(self.view().walk(path, "")?.map(|(path, _)| path).take(room + 1));
+            self.spent.descendants += doomed.len() - 1;
+            if self.spent.descendants > limits::TRANSACTION_DESCENDANTS {
+                return Err(Error::Limit(format!(
+                    "one write deletes at most {} descendants: delete {path} in parts",
+                    limits::TRANSACTION_DESCENDANTS
+                )));
+            }
             self.expect_many_changes();
         }
         doomed.iter().rev().try_for_each(|path| match self.delete(path, None) {

@@ -17,6 +17,8 @@ pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
 pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
 /// Making a quota's node counts the whole subtree that it is for.
 pub const TRANSACTION_QUOTA_NODES: usize = 16;
+/// The nodes below those that a transaction deletes recursively. Nothing else is served meanwhile.
+pub const TRANSACTION_DESCENDANTS: usize = 100_000;
 pub const SESSIONS: usize = 1_000_000;
 pub const EPHEMERALS_PER_SESSION: usize = 200_000;
 pub const HOLDS_PER_SESSION: usize = 200_000;
@@ -84,6 +86,30 @@ mod tests {
         assert!(matches!(join(state, by, 1 << 40), Err(Error::Limit(_))));
         apply(state, Command::ExpireSession(by.session)).unwrap();
         assert_eq!(state.node_count(), nodes);
+    }
+
+    #[test]
+    fn the_descendants_of_all_of_a_transactions_recursive_deletes_count_together() {
+        let state = &mut State::default();
+        let mut run = |steps: Vec<Step>| {
+            let (caller, steps) = (Caller::default().into(), steps.into());
+            let write = Write { caller, by: None, request: None, answered_below: RequestId(0), steps };
+            apply(state, Command::Write(write)).map(|_| state.node_count())
+        };
+        let [a, b] = ["/a", "/b"].map(|path| Path::parse(path).unwrap());
+        let create = |target| {
+            Step::Create(Create { target, data: Data::NULL, acl: Acl::OPEN, lifetime: Lifetime::Persistent })
+        };
+        let child_of =
+            |parent: &Path| create(Target::Sequential { parent: parent.clone(), prefix: "".into() });
+        let delete = |path: &Path| Step::DeleteTree { path: path.clone(), version: None };
+        let few = run(vec![create(Target::Exact(b.clone())), child_of(&b)]).unwrap();
+        run(vec![create(Target::Exact(a.clone()))]).unwrap();
+        for _ in 0..TRANSACTION_DESCENDANTS / TRANSACTION_STEPS {
+            run(vec![child_of(&a); TRANSACTION_STEPS]).unwrap();
+        }
+        assert!(matches!(run(vec![delete(&b), delete(&a)]), Err(Error::Limit(_))));
+        assert_eq!(run(vec![delete(&a)]), Ok(few));
     }
 
     #[test]

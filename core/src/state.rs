@@ -100,9 +100,9 @@ impl State {
         Error::check_room("steps in a transaction", before_last, limits::TRANSACTION_STEPS)?;
         let (zxid, session) = (self.zxid.next(), write.by.map(|by| by.session));
         let (tree, events, caller) = (&mut self.tree, &mut changes.events, &*write.caller);
-        let (sessions, (held, rollback, quota_nodes)) = (&self.sessions, Default::default());
+        let (sessions, (held, rollback, spent)) = (&self.sessions, Default::default());
         let mut execution =
-            Execution { tree, sessions, events, caller, session, zxid, time, held, rollback, quota_nodes };
+            Execution { tree, sessions, events, caller, session, zxid, time, held, rollback, spent };
         let effects = execution.run(write.steps.into_iter())?;
         let held = execution.held;
         self.zxid = zxid;
@@ -227,6 +227,11 @@ impl State {
 
     pub fn ephemerals(&self, session: SessionId) -> impl Iterator<Item = &Path> {
         self.tree.estates.get(&session).into_iter().flat_map(|estate| estate.ephemerals.keys())
+    }
+
+    /// How many ephemeral nodes and holds go when the session ends.
+    pub fn estate_size(&self, session: SessionId) -> usize {
+        self.tree.estates.get(&session).map_or(0, |estate| estate.ephemerals.len() + estate.holds.len())
     }
 
     pub fn hold(&self, session: SessionId, id: HoldId) -> Result<&Hold, Error> {

@@ -224,4 +224,12 @@ impl Step {
             _ => true,
         }
     }
+
+    /// Makes each branch that could grow the tree fail instead.
+    pub fn bar_growing_branches(&mut self, why: &Error) {
+        let Self::If { then, otherwise, .. } = self else { return };
+        for branch in [then, otherwise].into_iter().filter(|branch| branch.iter().any(Self::grows)) {
+            *branch = vec![Self::Fail(why.clone())];
+        }
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use latchd_core::Changes;
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::SnapshotOf;
 use openraft::{EntryPayload, RaftSnapshotBuilder, Snapshot};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::View;
 use crate::host::Host;
@@ -21,6 +21,10 @@ use crate::storage::{SnapshotFile, Snapshots, StorageError};
 use crate::watches::announce;
 
 const RETRY_ON_FULL_DISK: Duration = Duration::from_secs(5);
+/// After applying for this long, a member takes a break in which heartbeats can be sent and answered.
+const LONGEST_SPELL: Duration = Duration::from_millis(20);
+/// A mere yield would let each message get just one task further.
+const BREAK: Duration = Duration::from_millis(1);
 
 pub(crate) struct Applier {
     pub local: Arc<Local>,
@@ -101,13 +105,16 @@ impl RaftStateMachine<Types> for Applier {
     where
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
+        let mut began = Instant::now();
         while let Some((entry, responder)) = entries.next().await.transpose()? {
             self.apply_entry(entry)?;
             if let Some(responder) = responder {
                 responder.send(());
             }
-            // A long backlog must not keep heartbeats off this thread.
-            tokio::task::consume_budget().await;
+            if began.elapsed() > LONGEST_SPELL {
+                sleep(BREAK).await;
+                began = Instant::now();
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use latchd_core::{Attachment, Command, Error, Outcome, SessionId};
+use latchd_core::{Attachment, Command, Error, Outcome, SessionId, Step};
 use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,8 @@ const PENDING_BYTES: usize = 256 << 20;
 const COMMAND_BYTES: usize = 32 << 20;
 /// A write of no more steps cannot come near that, and is not measured.
 const FEW_STEPS: usize = 8;
+/// A session that owns no more ends as quickly as any write is applied.
+const SMALL_ESTATE: usize = 8;
 /// How many election timeouts a member goes without a quorum before it lets its clients go.
 const PATIENCE: u32 = 6;
 
@@ -41,8 +43,9 @@ pub(crate) struct Spell {
 impl Link {
     /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
     /// Commands are applied in the order in which they were submitted.
-    pub fn submit(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
-        match self.room_for(&command) {
+    /// With a view held, only a release or an exchange may be submitted.
+    pub fn submit(&self, mut command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
+        match self.admit(&mut command) {
             Err(error) => self.refuse(command, error, done),
             Ok(()) => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
         }
@@ -141,11 +144,24 @@ impl Link {
     }
 
     fn push(&self, command: &Logged, callback: Callback) {
-        self.member.local.proposals.push(self.spell.generation, command, callback);
+        self.member.local.proposals.push(self.spell.generation, command, self.may_be_long(command), callback);
+    }
+
+    /// Whether applying it may take far longer than its size suggests.
+    fn may_be_long(&self, command: &Logged) -> bool {
+        match command {
+            Logged::Tree(Command::Write(write)) => {
+                write.steps.iter().any(|step| matches!(step, Step::DeleteTree { .. }))
+            }
+            Logged::Tree(Command::CloseSession(by)) => {
+                self.read(|view| view.state().estate_size(by.session)) > SMALL_ESTATE
+            }
+            _ => false,
+        }
     }
 
     /// What frees space gets through. A long transaction takes room in the queue, whatever its steps.
-    fn room_for(&self, command: &Command) -> Result<(), Error> {
+    fn admit(&self, command: &mut Command) -> Result<(), Error> {
         if matches!(command, Command::Write(write) if write.steps.len() > FEW_STEPS) {
             let bytes = postcard::experimental::serialized_size(command).map_err(Error::malformed)?;
             Error::check_size("the write, as it would be logged,", bytes, COMMAND_BYTES)?;
@@ -156,8 +172,12 @@ impl Link {
             Err(Error::DiskFull)
         } else if (grows || is_long) && self.member.local.proposals.bytes() > PENDING_BYTES {
             Err(Error::Overloaded)
-        } else if grows {
-            self.room_in_tree()
+        } else if grows && let Err(full) = self.room_in_tree() {
+            // So a queue that has filled the tree can be drained, though nobody can wait for it.
+            if let Command::Write(write) = command {
+                write.steps.iter_mut().for_each(|step| step.bar_growing_branches(&full));
+            }
+            if command.grows() { Err(full) } else { Ok(()) }
         } else {
             Ok(())
         }

@@ -21,6 +21,8 @@ use crate::raft_types::Origin;
 const BATCH_BYTES: usize = 512 << 10;
 /// While this many batches are on their way, the next one grows. No timer is involved.
 const BATCHES_IN_FLIGHT: usize = 4;
+/// Batches that cannot grow are sent until this many are on their way.
+const FULL_BATCHES_IN_FLIGHT: usize = 32;
 
 pub(crate) type OnOutcome = Box<dyn FnOnce(&View<'_>, Outcome) + Send>;
 pub(crate) type OnRead = Box<dyn FnOnce(&View<'_>) + Send>;
@@ -97,7 +99,8 @@ impl Proposals {
         token
     }
 
-    pub fn push(&self, generation: u64, command: &Logged, callback: Callback) {
+    /// A batch is applied without a break, so a command that may be long ends it.
+    pub fn push(&self, generation: u64, command: &Logged, may_be_long: bool, callback: Callback) {
         let mut queue = self.queue.lock();
         if queue.generation != generation {
             return;
@@ -105,7 +108,7 @@ impl Proposals {
         let first = queue.commands.is_empty();
         command.encode_into(&mut queue.commands);
         queue.callbacks.push(callback);
-        let full = queue.commands.len() >= BATCH_BYTES;
+        let full = may_be_long || queue.commands.len() >= BATCH_BYTES;
         if full {
             queue.seal();
         }
@@ -137,7 +140,7 @@ impl Proposals {
         if index == queue.sealed.len() && index < BATCHES_IN_FLIGHT && !queue.commands.is_empty() {
             queue.seal();
         }
-        let batch = queue.sealed.get(index).filter(|_| index < 8 * BATCHES_IN_FLIGHT)?;
+        let batch = queue.sealed.get(index).filter(|_| index < FULL_BATCHES_IN_FLIGHT)?;
         Some((
             Origin { member: self.member, generation: queue.generation, number: batch.number },
             batch.commands.clone(),
@@ -158,7 +161,7 @@ impl Proposals {
             return Vec::new();
         };
         queue.sealed_bytes -= batch.commands.len();
-        if !queue.commands.is_empty() || queue.sealed_bytes >= BATCH_BYTES {
+        if !queue.commands.is_empty() || queue.sealed.len() >= FULL_BATCHES_IN_FLIGHT {
             self.wake.notify_one();
         }
         drop(queue);

@@ -28,7 +28,7 @@ impl Session for Client {
     }
 
     async fn delete_all(&self, path: &str) -> Result<()> {
-        match self.delete(path).recursive().await {
+        match self.delete_in_parts(path).await {
             Err(error) if error.kind() != ErrorKind::NoNode => Err(error.into()),
             _ => Ok(()),
         }

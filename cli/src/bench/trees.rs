@@ -59,12 +59,7 @@ pub async fn big_tree(run: &mut Run<'_, Client>) -> Result<Measured> {
         nodes,
         at: index * nodes / SESSIONS,
     };
-    let measured = run.measure(sessions.iter().enumerate().map(scribbler)).await;
-    // As one write, this would hold up all others for seconds.
-    for folder in 0..nodes.div_ceil(FOLDER) {
-        client.delete(format!("{root}/{folder}")).recursive().await?;
-    }
-    measured
+    run.measure(sessions.iter().enumerate().map(scribbler)).await
 }
 
 struct Listener {

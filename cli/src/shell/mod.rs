@@ -26,7 +26,7 @@ struct Line {
 enum Command {
     #[command(flatten)]
     Tree(tree::Command),
-    /// Delete a node and everything below, all or nothing
+    /// Delete a node and everything below, in parts if that is very much
     Deleteall { path: String },
     /// Log in, for the commands that follow
     Addauth {
@@ -128,7 +128,7 @@ impl Shell {
         };
         match command {
             Command::Tree(command) => self.watches.extend(command.run(&self.client, &self.output).await?),
-            Command::Deleteall { path } => self.client.delete(path).recursive().await?,
+            Command::Deleteall { path } => self.client.delete_in_parts(&path).await?,
             Command::Addauth { scheme: Scheme::Digest, login } => {
                 let (user, password) = login.split_once(':').context("a login is USER:PASSWORD")?;
                 let builder = self.builder.clone().digest(user, password);

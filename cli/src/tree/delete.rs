@@ -15,6 +15,9 @@ pub struct Delete {
     /// Also delete everything below, all or nothing
     #[arg(long, short = 'R', short_alias = 'r')]
     recursive: bool,
+    /// With --recursive: use many writes for more than the 100,000 nodes that one may delete
+    #[arg(long, requires = "recursive", conflicts_with_all = ["version", "fence"])]
+    in_parts: bool,
     /// Only if the node has this version
     #[arg(long, short, value_name = "N")]
     version: Option<i32>,
@@ -24,12 +27,16 @@ pub struct Delete {
 
 impl Delete {
     pub async fn run(self, client: &Client, output: &Output) -> Result<()> {
-        client
-            .delete(&self.path)
-            .when(self.recursive, |delete| delete.recursive())
-            .given(self.version, |delete, version| delete.version(version))
-            .given(self.guarded.fence, Op::fence)
-            .await?;
+        if self.in_parts {
+            client.delete_in_parts(&self.path).await?;
+        } else {
+            client
+                .delete(&self.path)
+                .when(self.recursive, |delete| delete.recursive())
+                .given(self.version, |delete, version| delete.version(version))
+                .given(self.guarded.fence, Op::fence)
+                .await?;
+        }
         output.done(json!({ "deleted": self.path }))
     }
 }

@@ -20,6 +20,9 @@ const LONGEST_TICK: Duration = Duration::from_millis(500);
 /// Silence that a leader inherits is logged this soon, and then in steps that double. So however
 /// often leaders change, a third or more of each term that is longer than this counts.
 const FIRST_STEP: Duration = Duration::from_millis(200);
+/// Once so many nodes and holds are to go in one tick, other expiries wait for the next. Members serve
+/// nothing else while they remove them.
+const REMOVALS_PER_TICK: usize = 50_000;
 
 struct Clock {
     silence: Duration,
@@ -68,12 +71,20 @@ struct Table {
 
 impl Table {
     fn tick(&mut self, state: &State, elapsed: Duration) -> Vec<Logged> {
-        let mut due = Vec::new();
+        let (mut due, mut removals) = (Vec::new(), 0);
         for (id, session) in state.sessions() {
-            match self.clocks.get_mut(&id) {
-                Some(clock) => due.extend(clock.tick(id, session, elapsed).map(Logged::Tree)),
-                None => drop(self.clocks.insert(id, Clock::new(session, Duration::MAX))),
+            let Some(clock) = self.clocks.get_mut(&id) else {
+                self.clocks.insert(id, Clock::new(session, Duration::MAX));
+                continue;
+            };
+            let command = clock.tick(id, session, elapsed);
+            if matches!(command, Some(Command::ExpireSession(_))) {
+                if removals >= REMOVALS_PER_TICK {
+                    continue;
+                }
+                removals += state.estate_size(id);
             }
+            due.extend(command.map(Logged::Tree));
         }
         if self.clocks.len() > state.sessions().len() {
             self.clocks.retain(|id, _| state.session(*id).is_some());
@@ -132,5 +143,37 @@ pub(super) async fn run(member: &Member, term: u64) {
         } else if idle {
             table.clocks = HashMap::default();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use latchd_core::*;
+
+    use super::*;
+
+    #[test]
+    fn sessions_that_own_much_expire_over_several_ticks() {
+        let (mut state, mut table) = (State::default(), Table::default());
+        let apply = |state: &mut State, command| state.apply(command, 0, &mut Changes::default()).unwrap();
+        for _ in 0..4 {
+            let open = Command::OpenSession { password: Password([0; 16]), timeout: TICK, address: None };
+            let session = SessionId(apply(&mut state, open).zxid.0);
+            let target = Target::Sequential { parent: Path::ROOT, prefix: "e".into() };
+            let create =
+                Create { target, data: Data::NULL, acl: Acl::OPEN, lifetime: Lifetime::Ephemeral(session) };
+            let steps = vec![Step::Create(create); REMOVALS_PER_TICK / 3 + 1].into();
+            let (caller, by) = (Caller::SERVER.into(), Some(Attachment { session, epoch: 0 }));
+            let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
+            apply(&mut state, Command::Write(write));
+        }
+        let sessions_left = [(); 3].map(|()| {
+            for due in table.tick(&state, TICK) {
+                let Logged::Tree(command) = due else { panic!("{due:?}") };
+                apply(&mut state, command);
+            }
+            state.sessions().len()
+        });
+        assert_eq!(sessions_left, [4, 1, 0]);
     }
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use latchd_core::Error;
+use latchd_core::{Command, Error, Path, Step};
 use latchd_replica::Change;
 use latchd_replica::config::{MemberConfig, Suffrage};
 
@@ -69,6 +69,27 @@ async fn writes_under_way_when_the_leader_stops_apply_once_and_in_order() {
     }
     let outcomes = soon("the writes", join_all(writes)).await;
     assert!(outcomes.into_iter().map(|outcome| outcome.unwrap().zxid).is_sorted());
+}
+
+#[tokio::test]
+async fn writes_that_may_be_long_each_end_an_entry_however_many_wait() {
+    let group = Group::of(1).await;
+    let (link, applied) = (group.link(1).await, || group.member(1).status().own.applied);
+    let mut commands = Vec::new();
+    for number in 0..50 {
+        let by = group.open_session(1, Duration::from_secs(600)).await;
+        let ephemeral = |node| link.write(create(&format!("/{number}-{node}"), b"", Some(by)));
+        assert!(soon("the nodes", join_all((0..10).map(ephemeral))).await.iter().all(Result::is_ok));
+        let Command::Write(mut write) = create("/unused", b"", None) else { unreachable!() };
+        write.steps[0] =
+            Step::DeleteTree { path: Path::parse(&format!("/{number}-0")).unwrap(), version: None };
+        commands.extend([Command::Write(write), Command::CloseSession(by)]);
+    }
+    let before = applied();
+    let outcomes =
+        soon("the writes", join_all(commands.into_iter().map(|command| link.write(command)))).await;
+    assert!(outcomes.iter().all(Result::is_ok));
+    until("an entry for each", async || (applied() >= before + 100).then_some(())).await;
 }
 
 #[tokio::test]

@@ -112,6 +112,35 @@ async fn a_full_tree_takes_deletes_and_releases_and_then_writes_again() {
 }
 
 #[tokio::test]
+async fn a_queue_that_has_filled_the_tree_can_be_drained_but_not_waited_for() {
+    let node = capped(1, "latchd.maxTreeBytes=500000").await;
+    let client = node.client().await;
+    let queue = client.queue("/q");
+    queue.put(vec![0; 600_000]).await.unwrap();
+    assert_eq!(refusal(queue.put("more").await), Limit);
+    assert_eq!(refusal(client.queue("/empty").take().await), Limit);
+    assert_eq!(client.exists("/empty").await.unwrap(), None);
+    queue.take().await.unwrap().acknowledge().await.unwrap();
+    queue.put("more").await.unwrap();
+}
+
+#[tokio::test]
+async fn more_descendants_than_one_write_may_delete_go_in_parts() {
+    let node = capped(1, "").await;
+    let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);
+    for folder in ["/t/a", "/t/b", "/t/c", "/t/d", "/t/e"] {
+        client.create(folder, "").parents().await.unwrap();
+        let leaves = multi(14, vec![(1, new_node(&format!("{folder}/"), SEQUENTIAL)); 20_000]);
+        assert_eq!(wire.call_multi(&leaves).await, 0);
+    }
+    client.create("/t2", "").await.unwrap();
+    assert_names(client.delete("/t").recursive().await, Limit, "100000 descendants");
+    assert_eq!(client.exists("/t/e").await.unwrap().unwrap().num_children, 20_000);
+    client.delete_in_parts("/t").await.unwrap();
+    assert_eq!(client.children("/").await.unwrap(), ["t2", "zookeeper"]);
+}
+
+#[tokio::test]
 async fn a_waiter_gets_no_permits_from_a_full_tree() {
     let node = capped(1, "latchd.maxTreeBytes=500000").await;
     let client = node.client().await;
