@@ -84,9 +84,16 @@ impl Client {
     /// in parts, so others can see it half done, and an error can leave it so.
     pub async fn delete_in_parts(&self, path: &str) -> Result<()> {
         match self.delete(path).recursive().await {
-            Err(error) if error.kind() == ErrorKind::Limit => {}
-            whole => return whole,
+            Err(error) if error.kind() == ErrorKind::Limit => match self.delete_by_pages(path).await {
+                // An emptied node may go by itself.
+                Err(error) if error.kind() == ErrorKind::NoNode => Ok(()),
+                in_parts => in_parts,
+            },
+            whole => whole,
         }
+    }
+
+    async fn delete_by_pages(&self, path: &str) -> Result<()> {
         let mut after = Some(String::new());
         while let Some(start) = after {
             let page = self.list(path).recursive().after(start).await?;
