@@ -80,7 +80,7 @@ impl Client {
         self.write(DeleteRequest { path: path.into(), ..Default::default() }, drop)
     }
 
-    /// Deletes a node and everything below, however much that is. More than one write may delete goes
+    /// Deletes a node and everything below. If that is too much for one write it goes
     /// in parts, so others can see it half done, and an error can leave it so.
     pub async fn delete_in_parts(&self, path: &str) -> Result<()> {
         match self.delete(path).recursive().await {

@@ -20,8 +20,8 @@ const PENDING_BYTES: usize = 256 << 20;
 const COMMAND_BYTES: usize = 32 << 20;
 /// A write of no more steps cannot come near that, and is not measured.
 const FEW_STEPS: usize = 8;
-/// A session that owns no more ends as quickly as any write is applied.
-const SMALL_ESTATE: usize = 8;
+/// A release, or the end of a session, that gives back no more is as quick as any write.
+const FEW_NODES: usize = 8;
 /// How many election timeouts a member goes without a quorum before it lets its clients go.
 const PATIENCE: u32 = 6;
 
@@ -43,12 +43,19 @@ pub(crate) struct Spell {
 impl Link {
     /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
     /// Commands are applied in the order in which they were submitted.
-    /// With a view held, only a release or an exchange may be submitted.
     pub fn submit(&self, mut command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
         match self.admit(&mut command) {
             Err(error) => self.refuse(command, error, done),
-            Ok(()) => self.push(&Logged::Tree(command), Callback::Outcome(Box::new(done))),
+            Ok(()) => {
+                let may_be_long = self.may_be_long(&command);
+                self.push(&Logged::Tree(command), may_be_long, Callback::Outcome(Box::new(done)));
+            }
         }
+    }
+
+    /// `submit` for a waiter, which may hold a view. So the command is neither measured nor refused.
+    pub fn submit_unchecked(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
+        self.push(&Logged::Tree(command), false, Callback::Outcome(Box::new(done)));
     }
 
     /// Answers in turn, and logs nothing. A copy of a request that was applied gets that one's outcome.
@@ -115,7 +122,7 @@ impl Link {
         self.read(|view| Ok(view.state().attached(by)?.timeout))
     }
 
-    /// `submit` checks this for a write, but not for an exchange, which is made with a view held.
+    /// `submit` checks this for a write, and a waiter for its exchange.
     pub fn room_in_tree(&self) -> Result<(), Error> {
         let limit = self.member.config.tree_bytes_limit;
         if self.member.local.tree_bytes.load(Ordering::Relaxed) > limit {
@@ -143,19 +150,18 @@ impl Link {
         self.spell.ended.run_until_cancelled(work).await.unwrap_or_else(lost)
     }
 
-    fn push(&self, command: &Logged, callback: Callback) {
-        self.member.local.proposals.push(self.spell.generation, command, self.may_be_long(command), callback);
+    fn push(&self, command: &Logged, may_be_long: bool, callback: Callback) {
+        self.member.local.proposals.push(self.spell.generation, command, may_be_long, callback);
     }
 
     /// Whether applying it may take far longer than its size suggests.
-    fn may_be_long(&self, command: &Logged) -> bool {
+    fn may_be_long(&self, command: &Command) -> bool {
         match command {
-            Logged::Tree(Command::Write(write)) => {
-                write.steps.iter().any(|step| matches!(step, Step::DeleteTree { .. }))
-            }
-            Logged::Tree(Command::CloseSession(by)) => {
-                self.read(|view| view.state().estate_size(by.session)) > SMALL_ESTATE
-            }
+            Command::Write(write) => write.steps.iter().any(|step| matches!(step, Step::DeleteTree { .. })),
+            Command::CloseSession(by) => self.read(|view| view.state().estate_size(by.session)) > FEW_NODES,
+            Command::Release { by, hold, .. } => self.read(|view| {
+                view.state().hold(by.session, *hold).is_ok_and(|hold| hold.nodes().nth(FEW_NODES).is_some())
+            }),
             _ => false,
         }
     }
@@ -229,6 +235,10 @@ fn establish(member: &Arc<Member>, generation: u64) {
     let spell = Spell { generation, ended: member.local.proposals.begin(generation) };
     let client_address = member.config.client_address.clone();
     let advertise = Decision::Advertise { member: member.config.id, client_address };
-    Link { member: member.clone(), spell: spell.clone() }.push(&Logged::Cluster(advertise), Callback::Ignore);
+    Link { member: member.clone(), spell: spell.clone() }.push(
+        &Logged::Cluster(advertise),
+        false,
+        Callback::Ignore,
+    );
     member.spell.send_replace(Some(spell));
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use latchd_core::{Command, Error, Path, Step};
+use latchd_core::{Attachment, Command, Create, Error, Loans, Path, Step, Target};
 use latchd_replica::Change;
 use latchd_replica::config::{MemberConfig, Suffrage};
 
@@ -71,6 +71,14 @@ async fn writes_under_way_when_the_leader_stops_apply_once_and_in_order() {
     assert!(outcomes.into_iter().map(|outcome| outcome.unwrap().zxid).is_sorted());
 }
 
+fn hold_of_ten(prefix: &str, by: Attachment) -> Command {
+    let Command::Write(mut write) = create(prefix, b"", Some(by)) else { unreachable!() };
+    let Some(Step::Create(node)) = write.steps.pop() else { unreachable!() };
+    let target = Target::Sequential { parent: Path::ROOT, prefix: prefix[1..].into() };
+    write.steps = vec![Step::Hold(Create { target, ..node }); 10].into();
+    Command::Write(write)
+}
+
 #[tokio::test]
 async fn writes_that_may_be_long_each_end_an_entry_however_many_wait() {
     let group = Group::of(1).await;
@@ -83,13 +91,16 @@ async fn writes_that_may_be_long_each_end_an_entry_however_many_wait() {
         let Command::Write(mut write) = create("/unused", b"", None) else { unreachable!() };
         write.steps[0] =
             Step::DeleteTree { path: Path::parse(&format!("/{number}-0")).unwrap(), version: None };
-        commands.extend([Command::Write(write), Command::CloseSession(by)]);
+        let hold =
+            soon("the hold", link.write(hold_of_ten(&format!("/held-{number}"), by))).await.unwrap().hold;
+        let release = Command::unnumbered_release(by, hold.unwrap(), Loans::Return);
+        commands.extend([Command::Write(write), release, Command::CloseSession(by)]);
     }
     let before = applied();
     let outcomes =
         soon("the writes", join_all(commands.into_iter().map(|command| link.write(command)))).await;
     assert!(outcomes.iter().all(Result::is_ok));
-    until("an entry for each", async || (applied() >= before + 100).then_some(())).await;
+    until("an entry for each", async || (applied() >= before + 150).then_some(())).await;
 }
 
 #[tokio::test]

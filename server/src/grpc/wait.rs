@@ -178,7 +178,7 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
         }
         let (caller, by, waiter) = (self.channel.caller.clone(), Some(self.by), self.clone());
         let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
-        self.channel.link.submit(
+        self.channel.link.submit_unchecked(
             Command::Exchange { write, hold: self.hold, since: progress.as_of },
             move |view, outcome| {
                 let progress = &mut *waiter.progress.lock();
@@ -234,7 +234,7 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
         self.channel.forget(self.call);
         let (channel, call) = (self.channel.clone(), self.call);
         let release = Command::unnumbered_release(self.by, self.hold, Loans::Return);
-        self.channel.link.submit(release, move |_, outcome| {
+        self.channel.link.submit_unchecked(release, move |_, outcome| {
             let detached = outcome
                 .err()
                 .map(Error::from)
