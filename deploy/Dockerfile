@@ -1,5 +1,5 @@
 # From the project's root: docker build -f deploy/Dockerfile -t latchd:0.1.0 .
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.100-slim-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --locked --release --package latchd \

@@ -54,7 +54,7 @@ impl Output {
         json: Value,
     ) -> Result<()> {
         let mut table = Table::new();
-        table.load_preset(presets::NOTHING).set_header(header);
+        table.load_style(presets::NOTHING).set_header(header);
         table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
         table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
         self.lines(table.trim_fmt().lines(), json)

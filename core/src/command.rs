@@ -62,7 +62,7 @@ pub struct Write {
     pub request: Option<RequestId>,
     /// The session's results below this id may be forgotten.
     pub answered_below: RequestId,
-    pub steps: SmallVec<[Step; 1]>,
+    pub steps: SmallVec<Step, 1>,
 }
 
 impl Command {

@@ -20,7 +20,7 @@ pub(crate) struct Execution<'a> {
     pub zxid: Zxid,
     pub time: i64,
     /// What the steps have added to the request's hold.
-    pub held: SmallVec<[Held; 1]>,
+    pub held: SmallVec<Held, 1>,
     pub rollback: Rollback,
     pub spent: Spent,
 }
@@ -41,10 +41,7 @@ pub(crate) struct Rollback {
 }
 
 impl Execution<'_> {
-    pub fn run(
-        &mut self,
-        steps: impl ExactSizeIterator<Item = Step>,
-    ) -> Result<SmallVec<[Effect; 1]>, Failed> {
+    pub fn run(&mut self, steps: impl ExactSizeIterator<Item = Step>) -> Result<SmallVec<Effect, 1>, Failed> {
         let (count, events_before) = (steps.len(), self.events.len());
         let mut effects = SmallVec::with_capacity(count);
         for (index, step) in steps.enumerate() {

@@ -21,7 +21,7 @@ pub(crate) struct Estate {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hold {
-    pub(crate) held: SmallVec<[Held; 1]>,
+    pub(crate) held: SmallVec<Held, 1>,
     /// What its steps did, which is also the answer if the request is sent again.
     pub committed: Committed,
 }
@@ -117,7 +117,7 @@ impl Tree {
 
     pub fn add_hold(&mut self, session: SessionId, id: HoldId, hold: Hold) -> Option<Arc<Hold>> {
         let shared = |held: &&Held| held.kind == Kind::Share && self.still_has(held);
-        let present: SmallVec<[_; 1]> = hold.held.iter().filter(shared).collect();
+        let present: SmallVec<_, 1> = hold.held.iter().filter(shared).collect();
         let estate = self.estate_mut(session);
         for held in present {
             if let Some(shares) = estate.ephemerals.get_mut(&held.path) {

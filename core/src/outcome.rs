@@ -31,7 +31,7 @@ pub enum Effect {
 pub struct Committed {
     pub zxid: Zxid,
     /// One for each step.
-    pub effects: SmallVec<[Effect; 1]>,
+    pub effects: SmallVec<Effect, 1>,
     /// Set when the steps took something that the session must release.
     pub hold: Option<HoldId>,
 }

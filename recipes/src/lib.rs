@@ -24,7 +24,7 @@ pub mod semaphore;
 use latchd_core::{Data, Error, Hold, Path, Step, View};
 
 /// The steps of one transaction.
-pub type Plan = smallvec::SmallVec<[Step; 1]>;
+pub type Plan = smallvec::SmallVec<Step, 1>;
 
 /// Something that a session takes, may have to wait for, and then keeps.
 pub trait Recipe: Send + Sync + 'static {

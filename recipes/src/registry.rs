@@ -6,7 +6,6 @@ use std::ops::Bound;
 use latchd_core::{Acl, Data, Error, Lifetime, Path, Permissions, Stat, Step, View};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use smallvec::smallvec;
 
 use crate::group::{self, Presence};
 use crate::{Plan, below, constant, json_data};
@@ -153,8 +152,11 @@ impl Registration {
             ..Json::default()
         })?;
         // All services share the root, so the first provider's ACL must not become its.
-        let mut plan: Plan =
-            smallvec![Step::Ensure { path: constant(ROOT), lifetime: Lifetime::Persistent, acl: Acl::OPEN }];
+        let mut plan = Plan::from([Step::Ensure {
+            path: constant(ROOT),
+            lifetime: Lifetime::Persistent,
+            acl: Acl::OPEN,
+        }]);
         plan.extend(group::replace(
             &path,
             data,
@@ -175,19 +177,19 @@ pub fn update(
     let fields = json_data(
         &json!({ "address": address.host, "port": address.port, "weight": weight, "metadata": metadata }),
     )?;
-    Ok(smallvec![Step::SetFields { path: path.clone(), fields }, Step::Weigh { path, weight }])
+    Ok(Plan::from([Step::SetFields { path: path.clone(), fields }, Step::Weigh { path, weight }]))
 }
 
 /// Curator's providers pass over an instance that is not enabled, as the balancer does.
 pub fn set_draining(path: Path, draining: bool) -> Result<Plan, Error> {
-    Ok(smallvec![Step::SetFields { path, fields: json_data(&json!({ "enabled": !draining }))? }])
+    Ok(Plan::from([Step::SetFields { path, fields: json_data(&json!({ "enabled": !draining }))? }]))
 }
 
 pub fn deregister(path: Path) -> Plan {
-    smallvec![
+    Plan::from([
         Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },
-        Step::Delete { path, version: None }
-    ]
+        Step::Delete { path, version: None },
+    ])
 }
 
 /// The instances that the caller may read, each with its load, in order of id after `after`.

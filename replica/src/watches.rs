@@ -180,7 +180,7 @@ struct Call {
     turn: usize,
 }
 
-type Calls = SmallVec<[Call; 4]>;
+type Calls = SmallVec<Call, 4>;
 
 /// Watchers are called with the table unlocked, so that they can change their watches. Their order
 /// does not depend on where they lie in memory, so a run can be replayed.
@@ -188,11 +188,11 @@ pub(crate) fn announce(view: &View<'_>, changes: &Changes) {
     let mut calls = view.watches.lock().concerned(changes);
     calls.sort_unstable_by_key(|call| (address(&call.watcher), call.turn));
     calls.dedup_by_key(|call| (address(&call.watcher), call.event));
-    let mut by_watcher: SmallVec<[_; 4]> =
+    let mut by_watcher: SmallVec<_, 4> =
         calls.chunk_by(|a, b| address(&a.watcher) == address(&b.watcher)).collect();
     by_watcher.sort_unstable_by_key(|calls| calls[0].turn);
     for calls in by_watcher {
-        let events: SmallVec<[_; 4]> =
+        let events: SmallVec<_, 4> =
             calls.iter().filter_map(|call| Some(&changes.events[call.event?])).collect();
         calls[0].watcher.clone().changed(view, &events);
     }

@@ -5,7 +5,7 @@ mod targets;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use self::targets::TARGETS;
 use crate::harness::files;

@@ -85,7 +85,7 @@ impl Shell {
             match result {
                 Err(error) if error.is::<Exit>() => return Err(error),
                 Err(error) => {
-                    exit::report(error);
+                    _ = exit::report(error);
                     has_failed |= !is_interactive;
                 }
                 Ok(()) => {}

@@ -179,7 +179,7 @@ mod tests {
     use latchd_proto::v1::SetRequest;
     use prost::Message;
     use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use tokio::sync::oneshot;
 
     use super::*;

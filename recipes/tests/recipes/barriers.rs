@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use latchd_core::{Acl, Zxid};
 use latchd_recipes::barrier;
 use latchd_recipes::double_barrier::{self, DoubleBarrier};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::world::{STEPS, World, claim, for_seeds, path};
 

@@ -7,7 +7,7 @@ use latchd_recipes::lock::Lock;
 use latchd_recipes::multi_lock::MultiLock;
 use latchd_recipes::read_write::{Access, ReadWriteLock};
 use latchd_recipes::semaphore::Semaphore;
-use rand::Rng;
+use rand::RngExt;
 
 use crate::world::{STEPS, World, claim, data, for_seeds, path};
 

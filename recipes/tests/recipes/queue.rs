@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use latchd_core::{Acl, Data, Error, Loans};
 use latchd_recipes::queue::{self, Counts, Put, Queue, Take};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::world::{STEPS, World, claim, data, for_seeds, path};
 

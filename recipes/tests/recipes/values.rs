@@ -8,7 +8,7 @@ use latchd_recipes::counter::{self, Counted};
 use latchd_recipes::gray::{self, Audience, Subscriber};
 use latchd_recipes::registry::{self, Instance, Metadata, Registration};
 use latchd_recipes::{config, group};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::world::{STEPS, World, data, for_seeds, path};
 

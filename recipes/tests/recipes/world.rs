@@ -9,7 +9,7 @@ use latchd_recipes::line::{Claim, Owner};
 use latchd_recipes::{Plan, Recipe, Verdict};
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 pub const SESSIONS: usize = 4;
 pub const STEPS: usize = 120;

@@ -41,7 +41,7 @@ enum Phase {
 struct Progress {
     phase: Phase,
     /// The hold itself, and each of the nodes that it had at `as_of`.
-    own_topics: SmallVec<[Topic; 2]>,
+    own_topics: SmallVec<Topic, 2>,
     as_of: Zxid,
 }
 

@@ -4,7 +4,7 @@ use latchd_core::{
     Acl, Caller, Create, Data, Error, Lifetime, Path, Permissions, SessionId, Step, Target, TransactionSize,
 };
 use latchd_core::{Version, Zxid};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::jute::{Malformed, Reader};
 use super::op::{Code, Op};
@@ -13,7 +13,7 @@ use super::watches::Modes;
 pub(super) enum Request<'a> {
     /// `ops` has the operation behind each step of a multi, and is empty otherwise.
     Write {
-        steps: SmallVec<[Step; 1]>,
+        steps: SmallVec<Step, 1>,
         ops: Vec<Op>,
     },
     Read(Read),
@@ -86,7 +86,7 @@ impl<'a> Decoder<'a, '_> {
         use Op::*;
         Ok(match op {
             Create | Create2 | CreateContainer | CreateTtl | Delete | SetData | SetAcl | Check => {
-                Request::Write { steps: smallvec![self.step(op)?], ops: Vec::new() }
+                Request::Write { steps: [self.step(op)?].into(), ops: Vec::new() }
             }
             Multi => {
                 let (mut size, mut fits) = (TransactionSize::default(), Ok(()));

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use latchd_client::{Client, ErrorKind};
 use porcupine_rs::{Operation, check_operations};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rustix::process::Signal;
 
 use super::network::Network;

@@ -2,7 +2,7 @@
 
 use openraft::storage::IOFlushed;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::simulated::Image;
 use super::*;

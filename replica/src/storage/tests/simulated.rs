@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use crate::storage::{Access, Disk, DiskFile};
 

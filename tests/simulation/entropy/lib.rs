@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+pub use rand_core;
+
 thread_local! {
     /// The seed, and how much has been drawn.
     static STREAM: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
@@ -46,3 +48,24 @@ impl std::fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SysRng;
+
+impl rand_core::TryRng for SysRng {
+    type Error = Error;
+
+    fn try_next_u32(&mut self) -> Result<u32, Error> {
+        u32()
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Error> {
+        u64()
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Error> {
+        fill(bytes)
+    }
+}
+
+impl rand_core::TryCryptoRng for SysRng {}
