@@ -73,7 +73,7 @@ spec:
                 matchLabels: { app.kubernetes.io/name: latchd }
       containers:
         - name: latchd
-          image: latchd:0.1.0
+          image: latchd:0.2.0
           args:
             - serve
             - --id=$(ORDINAL)

@@ -45,7 +45,7 @@ impl Backup {
             backup.write(&mut partial.fresh, || progress.inc(1)).with_context(cannot_write)?;
             (backup.summary.znodes, backup.summary.zxid.0)
         } else {
-            let mut backup = connection.builder()?.cluster()?.backup().await?;
+            let mut backup = connection.admin_builder().await?.cluster()?.backup().await?;
             let (mut znodes, mut zxid) = (0, 0);
             while let Some(chunk) = backup.next().await? {
                 partial.fresh.write_all(&chunk.data).with_context(cannot_write)?;
@@ -62,7 +62,7 @@ impl Backup {
         let file = self.file.to_string_lossy();
         output.line(
             format!("saved {znodes} znodes, up to zxid {zxid:#x}, to {file} ({bytes} bytes)"),
-            json!({ "file": file, "znodes": znodes, "zxid": zxid, "bytes": bytes }),
+            json!({ "file": file, "znodes": znodes, "zxid": zxid.to_string(), "bytes": bytes }),
         )
     }
 }

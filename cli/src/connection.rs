@@ -7,8 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use latchd_client::{Builder, Client, Tls};
+use latchd_server::AdminToken;
+use tokio::net::lookup_host;
 
+use crate::exit::note;
 use crate::flags::Optional;
+
+const DEFAULT_PORT: u16 = 2181;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -53,6 +58,8 @@ pub struct Connection {
 pub enum Access {
     Read,
     Write,
+    /// A write that is an admin call.
+    Admin,
 }
 
 impl Connection {
@@ -71,6 +78,47 @@ impl Connection {
         Ok(builder.given(self.tls()?, Builder::tls))
     }
 
+    /// Connects with a session.
+    pub async fn connect(&self, builder: Builder) -> Result<Client> {
+        let client = builder.connect().await?;
+        let asked = *self.session_timeout;
+        if let Some(granted) =
+            client.session_timeout().filter(|granted| granted.as_millis() < asked.as_millis())
+        {
+            let [granted, asked] = [granted, asked].map(humantime::format_duration);
+            note(&format!(
+                "the session timeout is {granted}, not {asked}: the server's maxSessionTimeout allows no more"
+            ));
+        }
+        Ok(client)
+    }
+
+    /// For admin calls. A member on this machine that has no admin credential names its token file, and if this
+    /// user can read that, the calls go to that member under its login.
+    pub async fn admin_builder(&self) -> Result<Builder> {
+        let builder = self.builder()?;
+        let status = builder.clone().cluster()?.status().await?;
+        let Some((token, address)) = AdminToken::load(Path::new(&status.admin_token_file)) else {
+            return Ok(builder);
+        };
+        // Any server can name any file, so the file must be about a server that the user named.
+        for server in self.server.split(',').map(str::trim) {
+            let (host, port) = server
+                .rsplit_once(':')
+                .and_then(|(host, port)| Some((host, port.parse().ok()?)))
+                .unwrap_or((server, DEFAULT_PORT));
+            let host = host.trim_matches(['[', ']']);
+            let mut found = lookup_host((host, port)).await.into_iter().flatten();
+            if port == address.port() && found.any(|at| at.ip().is_loopback() || at.ip().is_unspecified()) {
+                let (user, password) = token.login.split_once(':').context("the admin token is damaged")?;
+                let tls = self.tls()?.map(|tls| tls.server_name(self.server_name.as_deref().unwrap_or(host)));
+                let builder = self.builder_for(&address.to_string())?.only_given_servers();
+                return Ok(builder.digest(user, password).given(tls, Builder::tls));
+            }
+        }
+        Ok(builder)
+    }
+
     pub fn logins(&self) -> Result<Vec<(&str, &str)>> {
         self.auth.iter().map(|login| login.split_once(':').context("--auth takes USER:PASSWORD")).collect()
     }
@@ -83,7 +131,8 @@ impl Connection {
     pub async fn run(&self, access: Access, work: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<()> {
         let client = match access {
             Access::Read => self.builder()?.without_session().connect().await?,
-            Access::Write => self.builder()?.connect().await?,
+            Access::Write => self.connect(self.builder()?).await?,
+            Access::Admin => self.connect(self.admin_builder().await?).await?,
         };
         let result = work(&client).await;
         self.close(&client).await;

@@ -48,7 +48,7 @@ impl Command {
     }
 
     async fn call(self, client: &Client, output: &Output) -> Result<()> {
-        let print = |value: i64| output.line(value, json!({ "value": value }));
+        let print = |value: i64| output.line(value, json!({ "value": value.to_string() }));
         match self {
             Self::Get { path } => print(client.counter(path).get().await?),
             Self::Add { path, delta, guarded, acl } => {
@@ -87,7 +87,10 @@ impl Ids {
     pub async fn run(self, connection: &Connection, output: &Output) -> Result<()> {
         let print = async |client: &Client| {
             let block = client.reserve_ids(self.path, self.count).await?;
-            output.lines(block.clone(), json!({ "first": block.start(), "last": block.end() }))
+            output.lines(
+                block.clone(),
+                json!({ "first": block.start().to_string(), "last": block.end().to_string() }),
+            )
         };
         connection.run(Access::Write, print).await
     }

@@ -3,17 +3,18 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use latchd_client::proto::{GetRequest, Lifetime};
 use latchd_client::{Acl, Client, ErrorKind};
 use serde_json::{Value, json};
 
-use crate::exported::{Entry, hides_digests};
+use crate::exported::{Children, Entry, hides_digests};
 use crate::output::{self, json_line, with_bytes};
 use crate::tree::descendants;
 
 /// How many nodes are asked for at once.
 const WINDOW: usize = 32;
 
-/// Print a subtree's data and ACLs as JSON, for `latchd import`
+/// Print a subtree as JSON, for `latchd import`
 ///
 /// Ephemeral nodes and /zookeeper are left out. The nodes are read one by one: for a copy of a single
 /// moment, use `latchd backup`.
@@ -28,8 +29,11 @@ impl Export {
         let mut paths = descendants(client, &self.path).await?;
         paths.retain(|path| self.path != "/" || path.split('/').nth(1) != Some("zookeeper"));
         paths.insert(0, self.path);
-        let reads = stream::iter(&paths)
-            .map(async |path| read(client, path).await.with_context(|| format!("cannot export {path}")));
+        let families = Children::of_all(paths.iter().map(String::as_str));
+        let reads = stream::iter(&paths).map(async |path| {
+            let children = families.get(path).copied().unwrap_or_default();
+            read(client, path, children).await.with_context(|| format!("cannot export {path}"))
+        });
         let (mut nodes, mut separator) = (reads.buffered(WINDOW), "\n");
         output::write(b"[")?;
         while let Some(node) = nodes.try_next().await? {
@@ -43,18 +47,33 @@ impl Export {
 }
 
 /// None for a node that is ephemeral, or has gone since it was listed.
-async fn read(client: &Client, path: &str) -> Result<Option<Value>> {
-    let (node, (acl, _)) = match tokio::try_join!(client.get(path).send(), client.get_acl(path).send()) {
+async fn read(client: &Client, path: &str, children: Children) -> Result<Option<Value>> {
+    let get = GetRequest { path: path.into(), with_details: true, ..GetRequest::default() };
+    let (node, (acl, _)) = match tokio::try_join!(client.call(&get), client.get_acl(path).send()) {
         Err(error) if error.kind() == ErrorKind::NoNode => return Ok(None),
         found => found?,
     };
-    if node.stat.ephemeral_owner != 0 {
+    let details = node.details.context("the server is too old to say what kind of node it is")?;
+    if details.lifetime() == Lifetime::Ephemeral {
         return Ok(None);
     }
     ensure!(!hides_digests(acl.entries()), "without ADMIN, the digests in its ACL are hidden");
     let mut json = with_bytes(json!({ "path": path }), "data", node.data.as_deref());
     if acl != Acl::open() {
         json["acl"] = json!(Entry::all_of(&acl));
+    }
+    // Most parents never use their sequence numbers.
+    let numbers_children = children.next_sequence > 0 || (children.count == 0 && details.next_sequence > 0);
+    let extras = [
+        ("container", (details.lifetime() == Lifetime::Container).then_some(json!(true))),
+        ("ttl_ms", (details.lifetime() == Lifetime::Ttl).then_some(json!(details.ttl_ms))),
+        ("due_ms", (details.due_ms != 0).then_some(json!(details.due_ms))),
+        ("next_sequence", numbers_children.then_some(json!(details.next_sequence))),
+        ("revision", details.revision.map(Value::from)),
+        ("guarded", details.guarded.then_some(json!(true))),
+    ];
+    for (name, value) in extras {
+        value.into_iter().for_each(|value| json[name] = value);
     }
     Ok(Some(json))
 }

@@ -1,7 +1,10 @@
 //! A node as `latchd export` writes it and `latchd import` reads it.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use latchd_client::proto::{Lifetime, NodeDetails};
 use latchd_client::{Acl, AclEntry};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +18,49 @@ pub struct Exported {
     /// None means open.
     #[serde(default)]
     acl: Vec<Entry>,
+    // The rest are as in `NodeDetails`.
+    #[serde(default)]
+    container: bool,
+    ttl_ms: Option<u64>,
+    #[serde(default)]
+    due_ms: i64,
+    #[serde(default)]
+    next_sequence: u64,
+    revision: Option<i32>,
+    #[serde(default)]
+    guarded: bool,
+}
+
+/// What is known of a node's children from their paths.
+#[derive(Clone, Copy, Default)]
+pub struct Children {
+    pub count: u64,
+    /// One more than the highest number that a name ends in, or 0 if none does.
+    pub next_sequence: u64,
+}
+
+impl Children {
+    /// By the parent's path.
+    pub fn of_all<'a>(paths: impl Iterator<Item = &'a str>) -> HashMap<String, Self> {
+        let mut all = HashMap::<String, Self>::new();
+        for (parent, name) in
+            paths.filter_map(|path| path.rsplit_once('/')).filter(|(_, name)| !name.is_empty())
+        {
+            let children = all.entry(if parent.is_empty() { "/" } else { parent }.to_owned()).or_default();
+            children.count += 1;
+            children.next_sequence = children.next_sequence.max(sequence_of(name).map_or(0, |last| last + 1));
+        }
+        all
+    }
+}
+
+/// The last that a parent can give out is left out, since nothing could follow it.
+fn sequence_of(name: &str) -> Option<u64> {
+    let digits = name.get(name.len().checked_sub(10)?..)?;
+    digits
+        .parse()
+        .ok()
+        .filter(|number| *number < 9_999_999_999 && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// An entry of an ACL in JSON.
@@ -43,6 +89,23 @@ impl Exported {
         let Some(encoded) = &self.data_base64 else { return Ok(self.data.clone().map(Vec::from)) };
         ensure!(self.data.is_none(), "it has both data and data_base64");
         Ok(Some(BASE64_STANDARD.decode(encoded).context("its data_base64 is not base64")?))
+    }
+
+    /// `children` are those in the file. Creating each will use up a sequence number.
+    pub fn details(&self, children: Children) -> NodeDetails {
+        let lifetime = match (self.container, self.ttl_ms) {
+            (_, Some(_)) => Lifetime::Ttl,
+            (true, None) => Lifetime::Container,
+            (false, None) => Lifetime::Persistent,
+        };
+        NodeDetails {
+            lifetime: lifetime.into(),
+            ttl_ms: self.ttl_ms.unwrap_or_default(),
+            due_ms: self.due_ms,
+            next_sequence: self.next_sequence.max(children.next_sequence).saturating_sub(children.count),
+            revision: self.revision,
+            guarded: self.guarded,
+        }
     }
 
     pub fn acl(&self) -> Result<Acl> {

@@ -105,7 +105,7 @@ pub async fn run<H: Held>(
     take: impl AsyncFnOnce(&Client) -> Result<(H, Environment)>,
 ) -> Result<()> {
     let builder = connection.builder()?;
-    let (supervisor, client) = tokio::join!(Supervisor::spawn(command), builder.connect());
+    let (supervisor, client) = tokio::join!(Supervisor::spawn(command), connection.connect(builder));
     let (mut supervisor, client) = (supervisor?, client?);
     let mut signals = Signals::listen()?;
     let result = async {
@@ -162,7 +162,6 @@ async fn attend(
     Err(match report {
         Report::Exited(0) => return Ok(()),
         Report::Exited(status) => Exit::quietly(status),
-        Report::CannotRun { status, message } => Exit::with(status, message),
         Report::Killed => {
             Exit::with(exit::LOST, format!("the hold was lost, so the command was killed: {why}"))
         }

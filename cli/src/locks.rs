@@ -37,7 +37,9 @@ impl Locks {
         match self.action {
             None => connection.run(Access::Read, async |client| list(client, &self.path, output).await).await,
             Some(action) => {
-                connection.run(Access::Write, async |client| action.call(client, output).await).await
+                let access =
+                    if matches!(action, Action::Release { .. }) { Access::Admin } else { Access::Write };
+                connection.run(access, async |client| action.call(client, output).await).await
             }
         }
     }
@@ -115,7 +117,8 @@ fn to_json(lock: &LockState) -> Value {
     let claimants = |all: &[Claimant]| -> Value {
         let one = |Claimant { node, session, token, since_ms, label, address, shared, asked, expired }: &Claimant| {
             json!({
-                "node": node, "session": session, "token": token, "since_ms": since_ms, "label": label,
+                "node": node, "session": session.to_string(), "token": token.to_string(),
+                 "since_ms": since_ms, "label": label,
                 "address": address, "shared": shared, "asked": asked, "expired": expired,
             })
         };

@@ -103,6 +103,8 @@ enum Command {
     },
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise(supervisor::Supervise),
+    #[command(name = supervisor::LAUNCH, hide = true)]
+    Launch(supervisor::Launch),
 }
 
 /// The global flags are a client's, so `serve` does not show them.
@@ -146,6 +148,7 @@ fn main() -> ExitCode {
         Command::Import(command) => block_on(command.run(&connection, &output)),
         Command::Bench(command) => command.run(&connection, &output),
         Command::Supervise(command) => block_on(command.run()),
+        Command::Launch(command) => command.run(),
     };
     result.map_or_else(exit::report, |()| ExitCode::SUCCESS)
 }

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use latchd_replica::{Backup, Summary};
@@ -15,7 +16,6 @@ use crate::output::{Output, timestamp};
 
 /// Start a new cluster from a backup. Stop every member of the old cluster first
 ///
-/// Put latchd.join=true in EVERY member's settings, so that empty members found no cluster of their own.
 /// Empty all their data directories, run this for ONE voter with the settings that `serve` gets, and start
 /// them all. No old session lives on, no old member can join, and tokens go on above all that the old
 /// cluster gave out.
@@ -26,6 +26,9 @@ use crate::output::{Output, timestamp};
 pub struct Restore {
     /// What `latchd backup` wrote
     file: PathBuf,
+    /// The longest lock delay that an old holder may have [default: the longest in use up to the backup]
+    #[arg(long, value_name = "TIME")]
+    lock_delay: Option<humantime::Duration>,
     #[command(flatten)]
     settings: Box<ServeArgs>,
 }
@@ -33,13 +36,13 @@ pub struct Restore {
 impl Restore {
     pub fn run(self, output: &Output) -> Result<()> {
         let settings = Settings::load(&self.settings)?;
-        let (summary, cluster) = restore(&self.file, &settings)?;
-        let (znodes, taken, wait) = (summary.znodes, timestamp(summary.taken_ms), summary.longest_timeout);
+        let (summary, cluster) = restore(&self.file, &settings, self.lock_delay.map(Into::into))?;
+        let (znodes, taken, wait) = (summary.znodes, timestamp(summary.taken_ms), summary.quarantine());
         let member = &settings.replica;
         note("the old cluster must be stopped first: while it runs, both can grant the same lock");
         if member.members.len() > 1 {
             note(&format!(
-                "start member {} first, and then the others, each with an empty directory and latchd.join=true",
+                "start member {} first, and then the others, each with an empty directory",
                 member.id
             ));
         }
@@ -58,17 +61,12 @@ impl Restore {
 }
 
 /// Gives the backup's summary, and the new cluster's id.
-pub fn restore(file: &Path, settings: &Settings) -> Result<(Summary, String)> {
-    let member = &settings.replica;
-    ensure!(
-        member.join_only || member.members.len() < 2,
-        "first put latchd.join=true in the settings of EVERY member, or give each --join: without it, the \
-         empty ones can found another cluster, which lacks the data and gives out old tokens again"
-    );
+pub fn restore(file: &Path, settings: &Settings, lock_delay: Option<Duration>) -> Result<(Summary, String)> {
     let mut backup = read_backup(file)?;
+    backup.summary.longest_lock_delay = lock_delay.unwrap_or(backup.summary.longest_lock_delay);
     // Sessions that were opened after the backup may have had the longest timeout allowed.
     backup.summary.longest_timeout = backup.summary.longest_timeout.max(settings.longest_session_timeout());
-    Ok((backup.summary, backup.restore(member)?.to_string()))
+    Ok((backup.summary, backup.restore(&settings.replica)?.to_string()))
 }
 
 /// Reads and checks a whole file, and shows the progress on a terminal.

@@ -26,6 +26,10 @@ async fn serve(args: &ServeArgs) -> anyhow::Result<()> {
     start_logging(args.log_format)?;
     allow_many_connections();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // A closed terminal and log rotation send these. Certificates are reloaded without being asked.
+    for harmless in [SignalKind::hangup(), SignalKind::user_defined1(), SignalKind::user_defined2()] {
+        drop(signal(harmless)?);
+    }
     let mut told_to_stop = async || {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -1,16 +1,18 @@
 //! The signals that stop a command, or that it passes on.
 
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use anyhow::Result;
+use rustix::process::getpid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use tokio::sync::mpsc;
 
 use crate::exit::Exit;
+use crate::supervisor::ignores;
 
-const HANDLED: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+pub const HANDLED: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 /// The `si_code` of a signal that no process sent.
 const SI_KERNEL: i32 = 0x80;
 
@@ -26,8 +28,7 @@ impl Signals {
     /// From here on, these signals no longer end the process. Those that it was started ignoring,
     /// as under nohup, stay ignored, and so for its children too.
     pub fn listen() -> io::Result<Self> {
-        let ignored = ignored_mask();
-        let wanted = HANDLED.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
+        let wanted = HANDLED.into_iter().filter(|signal| !ignores(getpid(), *signal));
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
         let (sender, receiver) = mpsc::channel(HANDLED.len());
         thread::Builder::new().spawn(move || {
@@ -55,10 +56,4 @@ impl Signals {
             done = work => Ok(done),
         }
     }
-}
-
-fn ignored_mask() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
 }

@@ -34,7 +34,7 @@ impl Verify {
         let (zxid, taken) = (zxid.0, timestamp(taken_ms));
         output.line(
             format!("a backup of {znodes} znodes, up to zxid {zxid:#x}, taken {taken}: no damage found"),
-            json!({ "znodes": znodes, "zxid": zxid, "taken": taken }),
+            json!({ "znodes": znodes, "zxid": zxid.to_string(), "taken": taken }),
         )
     }
 }

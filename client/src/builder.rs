@@ -63,7 +63,8 @@ impl Builder {
         })
     }
 
-    /// How long holds outlive a silent client: 10 s unless set. The server keeps it within its bounds.
+    /// How long holds outlive a silent client: 10 s unless set. The server keeps it within its bounds:
+    /// [`Client::session_timeout`] says what it granted, and a shorter one is logged as a warning.
     pub fn session_timeout(mut self, timeout: Duration) -> Self {
         self.0.session_timeout = Some(timeout.clamp(MIN_TIMEOUT, MAX_TIMEOUT));
         self

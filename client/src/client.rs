@@ -36,6 +36,12 @@ impl Client {
         self.engine.session_id()
     }
 
+    /// The timeout that the server granted, which may be shorter or longer than was asked for. None between
+    /// sessions.
+    pub fn session_timeout(&self) -> Option<Duration> {
+        self.engine.session_timeout()
+    }
+
     /// How long the session is sure to last if no further heartbeat is answered. Zero between sessions.
     pub fn valid_for(&self) -> Duration {
         self.engine.valid_for()

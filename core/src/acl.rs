@@ -6,13 +6,12 @@ use std::net::IpAddr;
 use std::ops::BitOr;
 
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
 use crate::{Error, Path, limits};
 
 /// A set of permissions, with ZooKeeper's bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Permissions(pub u8);
 
 impl Permissions {
@@ -46,13 +45,13 @@ impl fmt::Display for Permissions {
 }
 
 /// Whom an ACL entry speaks of, or whom a caller has proved to be.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Identity {
     Anyone,
     /// `user:base64(sha1(user:password))`
     Digest(String),
     /// An address or a range, and the text that it was given as.
-    Ip(#[serde(with = "network")] IpNet, String),
+    Ip(IpNet, String),
     /// The subject of a client certificate.
     X509(String),
     /// Kept so that ZooKeeper's ACLs can be stored. No caller has it.
@@ -107,21 +106,8 @@ impl Identity {
     }
 }
 
-mod network {
-    use super::*;
-
-    pub fn serialize<S: serde::Serializer>(network: &IpNet, serializer: S) -> Result<S::Ok, S::Error> {
-        (network.addr(), network.prefix_len()).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<IpNet, D::Error> {
-        let (address, prefix) = Deserialize::deserialize(deserializer)?;
-        IpNet::new(address, prefix).map_err(serde::de::Error::custom)
-    }
-}
-
 /// Who is asking. It travels with each write, since permissions are checked when that is applied.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Caller {
     pub address: Option<IpAddr>,
     /// What it has logged in as.
@@ -143,7 +129,7 @@ impl Caller {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AclEntry {
     pub identity: Identity,
     pub permissions: Permissions,
@@ -152,8 +138,8 @@ pub struct AclEntry {
 const OPEN: &[AclEntry] = &[AclEntry { identity: Identity::Anyone, permissions: Permissions::ALL }];
 
 /// A node's access control list. The open one, which most nodes have, takes no memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Acl(Option<Arc<Vec<AclEntry>>>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Acl(pub(crate) Option<Arc<Vec<AclEntry>>>);
 
 impl Acl {
     pub const OPEN: Self = Self(None);
@@ -196,6 +182,19 @@ impl Acl {
     pub fn allows(&self, caller: &Caller, needed: Permissions) -> bool {
         let grants = |entry: &AclEntry| entry.permissions.intersects(needed) && caller.is(&entry.identity);
         caller.is_super || self.0.as_ref().is_none_or(|entries| entries.iter().any(grants))
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Whether it lets just anyone do something that `other` does not.
+    pub(crate) fn is_more_public_than(&self, other: &Self) -> bool {
+        let public = |acl: &Self| {
+            let entries = acl.entries().iter().filter(|entry| entry.identity == Identity::Anyone);
+            entries.fold(0, |all, entry| all | entry.permissions.0)
+        };
+        public(self) & !public(other) != 0
     }
 
     pub(crate) fn require(&self, caller: &Caller, needed: Permissions, path: &Path) -> Result<(), Error> {

@@ -2,17 +2,15 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use crate::execute::Execution;
 use crate::line::split_sequence;
 use crate::{
-    Create, Data, Effect, Error, EventKind, Fate, FencingToken, Join, Lifetime, Mode, Name, Node, Path,
-    Permissions, SessionId, Target,
+    ClusterVersion, Create, Data, Effect, Error, EventKind, Fate, FencingToken, Join, Lifetime, Mode, Name,
+    Node, Path, Permissions, SessionId, Target, guard,
 };
 
 /// Claims of different disciplines would not exclude each other, so a path has one at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Discipline {
     Mutex,
     ReadWrite,
@@ -67,6 +65,7 @@ impl Execution<'_> {
         self.ensure(&parent, Lifetime::Container, &acl)?;
         let line = self.view().read(&parent)?;
         Discipline::of_own_line(mode).check(&parent, line)?;
+        self.check_all_in_line(&parent, line)?;
         if let Some((name, claim)) = own_claim(line, session, &prefix) {
             let (path, stat) = (parent.child(name), claim.stat());
             return Ok(self.share(Effect::Created { path, stat }));
@@ -84,18 +83,25 @@ impl Execution<'_> {
             }
             _ => (Target::Sequential { parent, prefix }, None),
         };
+        let guard = self.guard_for(&acl, guard::OWNERS);
         let create = Create { target, data, acl, lifetime: Lifetime::Ephemeral(session) };
         let created = self.create(create, |claim| {
             claim.set_fate(fate);
+            claim.set_guard(guard);
             if token.is_some() {
                 claim.annex_mut().marks.token = token;
             }
         })?;
+        if let (Fate::Lingers(delay_ms), true) = (fate, self.is_at_least(ClusterVersion::V2)) {
+            self.tree.longest_delay_ms = self.tree.longest_delay_ms.max(delay_ms);
+        }
         Ok(self.share(created))
     }
 
     pub fn check_discipline(&self, path: &Path, wanted: Discipline) -> Result<(), Error> {
-        self.view().find(path)?.map_or(Ok(()), |node| wanted.check(path, node))
+        let Some(node) = self.view().find(path)? else { return Ok(()) };
+        wanted.check(path, node)?;
+        self.check_all_in_line(path, node)
     }
 
     /// A lock's path stands for its exclusive holder, and a claim's own path for that claim.
@@ -137,6 +143,7 @@ impl Execution<'_> {
             self.prepare_change();
             self.tree.get_mut(path.as_str()).annex_mut().marks.terms = terms;
         }
+        self.guard_if_protected(&path);
         Ok(())
     }
 }

@@ -4,16 +4,32 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Attachment, Caller, HoldId, Import, Loans, Password, Path, RequestId, SessionId, Step, Zxid};
+use crate::{
+    Attachment, Attempt, Caller, Condition, HoldId, Import, LinkId, Loans, Password, Path, RequestId,
+    SessionId, Step, WaitChange, Zxid,
+};
 
-/// The log holds these by position: add variants at the end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
 pub enum Command {
     Write(Write),
+    /// A unary call's request for a hold. If it has to wait, it is noted as waiting on that link.
+    Acquire {
+        write: Write,
+        attempt: Attempt,
+        link: LinkId,
+        /// What its grant needs, beside the turn of each of its claims.
+        granted_if: Vec<Condition>,
+    },
+    /// Does nothing unless `attempt` is still the hold's latest.
+    ChangeWait {
+        by: Attachment,
+        hold: HoldId,
+        attempt: Attempt,
+        change: WaitChange,
+    },
     /// Gives a hold back. If its request has not arrived yet, that will be refused.
     Release {
         by: Attachment,
@@ -54,7 +70,7 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Write {
     pub caller: Arc<Caller>,
     pub by: Option<Attachment>,
@@ -71,9 +87,24 @@ impl Command {
         Self::Release { by, request: None, answered_below: RequestId(0), hold, loans }
     }
 
+    /// The steps that a client asked for, if it is a write.
+    pub fn write(&self) -> Option<&Write> {
+        match self {
+            Self::Write(write) | Self::Acquire { write, .. } => Some(write),
+            _ => None,
+        }
+    }
+
+    pub fn write_mut(&mut self) -> Option<&mut Write> {
+        match self {
+            Self::Write(write) | Self::Acquire { write, .. } => Some(write),
+            _ => None,
+        }
+    }
+
     /// Whether it may need more memory. The others are let through when space has run out.
     pub fn grows(&self) -> bool {
         matches!(self, Self::Import(_, Import::Add(_)))
-            || matches!(self, Self::Write(write) if write.steps.iter().any(Step::grows))
+            || self.write().is_some_and(|write| write.steps.iter().any(Step::grows))
     }
 }

@@ -1,12 +1,9 @@
 //! Facts about the tree that choose between steps, at the moment when those are applied.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Error, Name, Path, View, Zxid};
 
-/// A node that is missing counts as one with no children. The log holds these by position: add variants
-/// at the end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A node that is missing counts as one with no children.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
     ChildrenAtMost(Path, u32),
     HasChild {

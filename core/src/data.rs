@@ -1,13 +1,12 @@
 //! A node's value.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use triomphe::Arc;
 
 use crate::{Error, limits};
 
 /// Bytes that are cheap to share, or null, which ZooKeeper tells apart from empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Data(Option<Arc<[u8]>>);
+pub struct Data(pub(crate) Option<Arc<[u8]>>);
 
 impl Data {
     pub const NULL: Self = Self(None);
@@ -29,26 +28,5 @@ impl Data {
 
     pub fn is_null(&self) -> bool {
         self.0.is_none()
-    }
-}
-
-/// Makes serde copy the bytes whole rather than one at a time.
-struct Whole<'a>(&'a [u8]);
-
-impl Serialize for Whole<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
-}
-
-impl Serialize for Data {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.get().map(Whole).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Data {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::<&[u8]>::deserialize(deserializer)?.map(Arc::from)))
     }
 }

@@ -1,7 +1,5 @@
 //! Every way in which a request can fail, whichever door it came through.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Discipline, Path, Permissions};
 
 /// What became of a request that failed.
@@ -13,8 +11,7 @@ pub enum Class {
     Unknown,
 }
 
-/// Snapshots hold these by position: add variants at the end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("there is no node {0}")]
     NoNode(Path),
@@ -78,6 +75,13 @@ pub enum Error {
     Full { path: Path, bound: u32 },
     #[error("{0} has no gray release")]
     NoTrial(Path),
+    #[error(
+        "{0} is in use by a lock of another library or kind, and the two would not exclude each other: \
+         give each path to one"
+    )]
+    MixedLocks(Path),
+    #[error("a later copy of this request has taken its place, and will be answered")]
+    Superseded,
 }
 
 impl Error {
@@ -85,7 +89,7 @@ impl Error {
         match self {
             Self::NotReady(_) | Self::DiskFull | Self::Overloaded | Self::SessionMoved => Class::NotApplied,
             Self::Overtaken => Class::NotApplied,
-            Self::Forgotten | Self::NoQuorum => Class::Unknown,
+            Self::Forgotten | Self::NoQuorum | Self::Superseded => Class::Unknown,
             _ => Class::Rejected,
         }
     }

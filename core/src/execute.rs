@@ -7,8 +7,8 @@ use crate::quota::{self, Usage};
 use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
-    Acl, Caller, Condition, Create, Data, Effect, Error, Event, EventKind, Failed, Lifetime, Node, Path,
-    Permissions, SessionId, Step, Target, Version, View, Zxid, limits,
+    Acl, Caller, ClusterVersion, Condition, Create, Data, Effect, Error, Event, EventKind, Failed, Fate,
+    Lifetime, Node, Path, Permissions, SessionId, Step, Target, Version, View, Zxid, guard, limits,
 };
 
 pub(crate) struct Execution<'a> {
@@ -28,7 +28,7 @@ pub(crate) struct Execution<'a> {
 /// What the steps have used of a transaction's limits.
 #[derive(Default)]
 pub(crate) struct Spent {
-    quota_nodes: usize,
+    pub quota_nodes: usize,
     descendants: usize,
 }
 
@@ -87,8 +87,15 @@ impl Execution<'_> {
                 return self.branch(if Condition::all_hold(&all, self.view())? { then } else { otherwise });
             }
 
-            Step::Create(create) => return self.create(create, |_| ()),
-            Step::CreateFated(create, fate) => return self.create(create, |node| node.set_fate(fate)),
+            Step::Create(create) => {
+                self.check_family(&create)?;
+                return self.create(create, |_| ());
+            }
+            Step::CreateFated(create, fate) => return self.create_fated(create, fate),
+            Step::Keep { path, acl } => self.keep(path, acl)?,
+            Step::SetDetails { path, next_sequence, revision, guarded } => {
+                self.set_details(&path, next_sequence, revision, guarded)?;
+            }
             Step::Ensure { path, lifetime, acl } => self.ensure(&path, lifetime, &acl)?,
             Step::SetData { path, data, version } => return self.set_data(&path, data, version, |_| ()),
             Step::SetAcl { path, acl, version } => return self.set_acl(&path, acl, version),
@@ -125,6 +132,10 @@ impl Execution<'_> {
             self.expect_many_changes();
         }
         steps.into_iter().try_fold(Effect::None, |_, step| self.step(step))
+    }
+
+    pub fn is_at_least(&self, version: ClusterVersion) -> bool {
+        self.tree.version >= version
     }
 
     pub fn view(&self) -> View<'_> {
@@ -164,16 +175,56 @@ impl Execution<'_> {
         if !parent.may_have_children() {
             return Err(Error::NoChildrenForEphemerals(parent_path));
         }
-        self.tree.check_quota(&path, Usage::of_one(&data))?;
-        if quota::subject_of(&path).is_some() {
-            let what = "nodes of quotas in a transaction";
-            Error::check_room(what, self.spent.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
-            self.spent.quota_nodes += 1;
-        }
+        self.tree.check_quota(&path, &acl, Usage::of_one(&data))?;
         let mut node = Node::new(data, acl, lifetime, self.zxid, self.time);
+        if let Some(subject) = quota::subject_of(&path) {
+            self.spend_quota_node()?;
+            self.require_whole_subtree(subject)?;
+            node.set_quota_author(self.quota_author());
+        }
         adjust(&mut node);
         self.prepare_change();
         Ok(Effect::Created { stat: self.tree.insert(&path, node, self.events), path })
+    }
+
+    fn create_fated(&mut self, create: Create, fate: Fate) -> Result<Effect, Error> {
+        // Any member of a double barrier may have to remove its `ready` node.
+        let guard = if fate == Fate::Escort { Permissions::NONE } else { guard::CONSUMERS };
+        let guard = self.guard_for(&create.acl, guard);
+        self.create(create, |node| {
+            node.set_fate(fate);
+            node.set_guard(guard);
+        })
+    }
+
+    fn set_details(
+        &mut self,
+        path: &Path,
+        next_sequence: u64,
+        revision: Option<Version>,
+        guarded: bool,
+    ) -> Result<(), Error> {
+        // Whoever makes a node may describe it, whatever ACL they give it.
+        let is_new = self.tree.has(path, self.zxid);
+        if !is_new {
+            self.view().access(path, Permissions::ADMIN)?;
+        }
+        if next_sequence > limits::LAST_SEQUENCE {
+            return Err(Error::Limit(format!("{next_sequence} is past the last sequence number")));
+        }
+        self.prepare_change();
+        let node = self.tree.get_mut(path.as_str());
+        if next_sequence > node.next_sequence() {
+            node.annex_mut().created = next_sequence;
+        }
+        if let Some(revision) = revision.filter(|_| is_new) {
+            node.version = revision;
+            node.annex_mut().history.get_or_insert_default();
+        }
+        if guarded && node.marks().guard == Permissions::NONE {
+            node.set_guard(guard::OWNERS);
+        }
+        Ok(())
     }
 
     fn check_lifetime(&self, lifetime: Lifetime) -> Result<(), Error> {
@@ -192,10 +243,19 @@ impl Execution<'_> {
 
     pub fn ensure(&mut self, path: &Path, lifetime: Lifetime, acl: &Acl) -> Result<(), Error> {
         let missing: Vec<_> = path.upwards().take_while(|path| self.tree.get(path).is_none()).collect();
+        // Only recipes ask for containers.
+        let is_for_recipe = lifetime == Lifetime::Container;
+        if is_for_recipe && missing.is_empty() {
+            self.guard_if_protected(path);
+        }
         for path in missing.into_iter().rev() {
             self.expect_many_changes();
-            let target = Target::Exact(Path::parse(path)?);
-            self.create(Create { target, data: Data::NULL, acl: acl.clone(), lifetime }, |_| ())?;
+            let (path, acl) = (Path::parse(path)?, acl.clone());
+            if is_for_recipe {
+                self.create_guarded(path, Data::NULL, acl, lifetime)?;
+            } else {
+                self.create(Create { target: Target::Exact(path), data: Data::NULL, acl, lifetime }, |_| ())?;
+            }
         }
         Ok(())
     }
@@ -207,10 +267,27 @@ impl Execution<'_> {
         version: Option<Version>,
         adjust: impl FnOnce(&mut Node),
     ) -> Result<Effect, Error> {
-        let node = self.view().access(path, Permissions::WRITE)?;
-        self.tree.check_quota(path, Usage::of_replacing(&node.data, &data))?;
+        self.view().access(path, Permissions::WRITE)?;
+        self.write_data(path, data, version, adjust)
+    }
+
+    /// `set_data`, for a caller whose permission has been checked.
+    pub fn write_data(
+        &mut self,
+        path: &Path,
+        data: Data,
+        version: Option<Version>,
+        adjust: impl FnOnce(&mut Node),
+    ) -> Result<Effect, Error> {
+        let node = self.tree.get(path.as_str()).ok_or_else(|| Error::NoNode(path.clone()))?;
+        self.tree.check_quota(path, &node.acl, Usage::of_replacing(&node.data, &data))?;
         check_version(path, node.version, version)?;
+        let gives_parent_a_value = node.is_implicit_parent() && !data.is_null();
+        let author = self.authorize_quota_change(path)?;
         self.prepare_change();
+        if gives_parent_a_value && self.is_at_least(ClusterVersion::V2) {
+            self.tree.make_persistent(path);
+        }
         let (zxid, time) = (self.zxid, self.time);
         Ok(Effect::Changed(self.tree.update(path, EventKind::DataChanged, self.events, |node| {
             let earlier = node.history().and_then(|_| node.revision());
@@ -220,15 +297,22 @@ impl Execution<'_> {
             if let Some(annex) = &mut node.annex {
                 annex.trial = None;
             }
+            node.set_quota_author(author);
             adjust(node);
             node.data = data;
             (node.version, node.mzxid, node.mtime) = (node.version.next(), zxid, time);
         })))
     }
 
-    fn set_acl(&mut self, path: &Path, acl: Acl, version: Option<Version>) -> Result<Effect, Error> {
-        check_version(path, self.view().access(path, Permissions::ADMIN)?.aversion, version)?;
+    pub fn set_acl(&mut self, path: &Path, acl: Acl, version: Option<Version>) -> Result<Effect, Error> {
+        let node = self.view().access(path, Permissions::ADMIN)?;
+        check_version(path, node.aversion, version)?;
+        let protects_parent = node.is_implicit_parent() && !acl.is_open();
+        self.require_quota_subject(path)?;
         self.prepare_change();
+        if protects_parent && self.is_at_least(ClusterVersion::V2) {
+            self.tree.make_persistent(path);
+        }
         Ok(Effect::Changed(self.tree.update(path, EventKind::AclChanged, self.events, |node| {
             (node.acl, node.aversion) = (acl, node.aversion.next());
         })))
@@ -241,6 +325,8 @@ impl Execution<'_> {
         let parent_node = self.tree.get(parent.as_str()).ok_or_else(no_node)?;
         parent_node.acl.require(self.caller, Permissions::DELETE, &parent)?;
         let node = parent_node.child(path.name()).ok_or_else(no_node)?;
+        self.check_guard(path, node)?;
+        self.require_quota_subject(path)?;
         check_version(path, node.version, version)?;
         Ok(node)
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::execute::Execution;
@@ -11,7 +10,7 @@ use crate::{Data, Effect, Error, Path};
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 /// A value that an object may have.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     /// The keys that lead to it, outermost first.
     pub keys: Vec<String>,

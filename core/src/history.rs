@@ -3,15 +3,14 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use crate::execute::Execution;
+use crate::guard::Secrecy;
 use crate::{
     Acl, Create, Data, Effect, Error, EventKind, Lifetime, Path, Permissions, Stat, Target, Version, View,
     Zxid, limits,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision {
     pub version: Version,
     pub data: Data,
@@ -27,7 +26,7 @@ impl Revision {
 }
 
 /// A value that may become the next. Any change to the node's data ends the trial.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Trial {
     /// Null once it is withdrawn.
     pub data: Data,
@@ -37,8 +36,8 @@ pub struct Trial {
     pub time: i64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct History(VecDeque<Revision>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History(pub VecDeque<Revision>);
 
 impl History {
     pub fn push(&mut self, revision: Revision) {
@@ -74,7 +73,9 @@ impl Execution<'_> {
                 node.annex_mut().history = Some(History::default());
             });
         }
-        self.set_data(&path, data, None, |node| {
+        self.view().access(&path, Permissions::WRITE)?;
+        self.take_over(&path, acl, Secrecy::Secret)?;
+        self.write_data(&path, data, None, |node| {
             if node.history().is_none() {
                 let earlier = node.revision();
                 let history = node.annex_mut().history.insert(Default::default());

@@ -1,14 +1,14 @@
 //! Holds: all that one request took, which one release gives back.
 
 use imbl::OrdMap;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use triomphe::Arc;
 
 use crate::execute::Execution;
 use crate::tree::Tree;
 use crate::{
-    Committed, Create, Effect, Error, Event, EventKind, HoldId, Lifetime, Path, SessionId, Zxid, limits,
+    Attempt, Committed, Create, Effect, Error, Event, EventKind, HoldId, Lifetime, Path, SessionId, Wait,
+    Zxid, guard, limits,
 };
 
 /// What a session owns.
@@ -17,24 +17,28 @@ pub(crate) struct Estate {
     /// Each ephemeral node, with the number of holds that share it.
     pub ephemerals: OrdMap<Path, u32>,
     pub holds: OrdMap<HoldId, Arc<Hold>>,
+    /// The holds that a unary call has waited for, and whose grant nobody has been told of.
+    pub waits: OrdMap<HoldId, Wait>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Hold {
     pub(crate) held: SmallVec<Held, 1>,
     /// What its steps did, which is also the answer if the request is sent again.
     pub committed: Committed,
+    /// The latest copy of its request.
+    pub attempt: Attempt,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Held {
-    kind: Kind,
-    path: Path,
-    czxid: Zxid,
+    pub kind: Kind,
+    pub path: Path,
+    pub czxid: Zxid,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
     /// An ephemeral node, which goes with the last hold that shares it.
     Share,
     /// One unit of load on a node.
@@ -44,7 +48,7 @@ enum Kind {
 }
 
 /// What becomes of the nodes that a hold has on loan, when it is released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loans {
     Return,
     Delete,
@@ -60,7 +64,8 @@ impl Execution<'_> {
 
     pub fn hold(&mut self, create: Create) -> Result<Effect, Error> {
         let lifetime = Lifetime::Ephemeral(self.holder()?);
-        let created = self.create(Create { lifetime, ..create }, |_| ())?;
+        let guard = self.guard_for(&create.acl, guard::OWNERS);
+        let created = self.create(Create { lifetime, ..create }, |node| node.set_guard(guard))?;
         Ok(self.share(created))
     }
 
@@ -136,7 +141,10 @@ impl Tree {
         zxid: Zxid,
         events: &mut Vec<Event>,
     ) -> Result<(), Error> {
-        let hold = self.estates.get_mut(&session).and_then(|estate| estate.holds.remove(&id));
+        let hold = self.estates.get_mut(&session).and_then(|estate| {
+            estate.waits.remove(&id);
+            estate.holds.remove(&id)
+        });
         self.give_back(session, &*hold.ok_or(Error::NotHolder)?, loans, zxid, events)
     }
 

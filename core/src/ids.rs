@@ -18,6 +18,17 @@ impl Zxid {
         Self(u64::from(epoch) << 32)
     }
 
+    /// The zxid that stands for a time, in milliseconds since 1970: its epoch counts the seconds since
+    /// 2020, and its counter the fraction. No cluster writes fast enough to overtake it, so one that starts
+    /// here is above all that started earlier.
+    pub fn at(time_ms: i64) -> Self {
+        const ORIGIN_MS: i64 = 1_577_836_800_000;
+        // Zxids stay positive in Java, with room to go on, however wrong the clock is.
+        const LATEST_MS: i64 = 0x7000_0000 * 1000;
+        let since = time_ms.saturating_sub(ORIGIN_MS).clamp(0, LATEST_MS);
+        Self(((i128::from(since) << 32) / 1000) as u64)
+    }
+
     /// A full counter carries over into the epoch.
     pub fn next(self) -> Self {
         Self(self.0 + 1)
@@ -38,18 +49,18 @@ impl fmt::Display for SessionId {
 }
 
 /// A session as one connection has it. Resuming the session outdates all earlier attachments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Attachment {
     pub session: SessionId,
     pub epoch: u64,
 }
 
 /// Chosen by the client, and rising within its session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub u64);
 
 /// Names all that one request took, within its session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HoldId(pub u64);
 
 impl HoldId {
@@ -67,7 +78,7 @@ impl HoldId {
 }
 
 /// How often a node's data or ACL has changed. It wraps, as in ZooKeeper.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Version(pub i32);
 
 impl Version {
@@ -77,7 +88,7 @@ impl Version {
 }
 
 /// What proves that a session is the caller's.
-#[derive(Clone, Copy, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Eq)]
 pub struct Password(pub [u8; 16]);
 
 impl PartialEq for Password {

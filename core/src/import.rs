@@ -1,8 +1,6 @@
 //! A tree that is brought in from elsewhere. It is built out of sight, and then takes the place of an
 //! empty one in a single step, so nobody ever sees a part of it. Until then it belongs to a session.
 
-use serde::{Deserialize, Serialize};
-
 use crate::tree::Tree;
 use crate::{Acl, Data, Error, Event, EventKind, Lifetime, Node, Path, SessionId, Stat, State, Zxid};
 
@@ -11,8 +9,7 @@ static REPLACED: [Path; 3] = [Path::ROOT, Path::ZOOKEEPER, Path::QUOTAS];
 /// Leaves half of the positive zxids for the future.
 const LAST_SOURCE_EPOCH: u32 = 1 << 30;
 
-/// The log holds these by position: add variants at the end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Import {
     /// Drops any import that was not finished.
     Begin,
@@ -23,7 +20,7 @@ pub enum Import {
 }
 
 /// A persistent node, with the stat that ZooKeeper gave for it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Imported {
     pub path: Path,
     pub data: Data,
@@ -155,6 +152,7 @@ impl Tree {
     /// Takes over what is the cluster's own, and tells watchers of all that differs.
     fn succeed(&mut self, empty: &Self, events: &mut Vec<Event>) {
         self.estates = empty.estates.clone();
+        (self.version, self.longest_delay_ms) = (empty.version, empty.longest_delay_ms);
         if let Some(config) = empty.get(Path::CONFIG.as_str()) {
             self.rewrite(&Path::CONFIG, |node| *node = config.clone());
         }
@@ -207,8 +205,7 @@ mod tests {
 
     fn reloaded(state: &State) -> State {
         let mut loader = Loader::default();
-        let copy = |record: &crate::Record<'_>| postcard::to_stdvec(record).unwrap();
-        state.write_records(|record| loader.push(postcard::from_bytes(&copy(record)).unwrap())).unwrap();
+        state.write_records(|record| loader.push(record)).unwrap();
         loader.finish()
     }
 

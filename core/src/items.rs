@@ -52,8 +52,10 @@ impl Execution<'_> {
 impl Node {
     /// The same value, for another place in the tree.
     fn moved(self, fate: Fate, zxid: Zxid) -> Self {
+        let guard = self.marks().guard;
         let mut node = Self { lifetime: Lifetime::Persistent, czxid: zxid, mzxid: zxid, annex: None, ..self };
         node.set_fate(fate);
+        node.set_guard(guard);
         node
     }
 }

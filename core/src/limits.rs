@@ -26,9 +26,10 @@ pub const HOLDS_PER_SESSION: usize = 200_000;
 pub const TTL_MS: u64 = (1 << 40) - 1;
 /// The last ten-digit suffix.
 pub const LAST_SEQUENCE: u64 = 9_999_999_999;
-/// Results kept for a session's retries, and the steps that they may have in all.
+/// Results kept for a session's retries, and the steps and bytes that they may have in all.
 pub const RESULTS_PER_SESSION: usize = 4096;
 pub const RESULT_STEPS_PER_SESSION: usize = 65_536;
+pub const RESULT_BYTES_PER_SESSION: usize = 64 << 20;
 /// Earlier values kept by a node with a history, and their size in all.
 pub const HISTORY_REVISIONS: usize = 64;
 pub const HISTORY_BYTES: usize = 8 << 20;
@@ -44,7 +45,11 @@ impl TransactionSize {
     pub fn add(&mut self, step: &Step) -> Result<(), Error> {
         Error::check_room("steps in a transaction", self.steps, TRANSACTION_STEPS)?;
         self.steps += 1;
-        if let Step::Create(Create { acl, .. }) | Step::Ensure { acl, .. } | Step::SetAcl { acl, .. } = step {
+        if let Step::Create(Create { acl, .. })
+        | Step::CreateFated(Create { acl, .. }, _)
+        | Step::Ensure { acl, .. }
+        | Step::SetAcl { acl, .. } = step
+        {
             self.acl_bytes += acl.size();
         }
         Error::check_size("the sum of the transaction's ACLs", self.acl_bytes, TRANSACTION_ACL_BYTES)
@@ -130,7 +135,7 @@ mod tests {
         let zxids = requests.map(|request| join(state, by, request).unwrap().zxid);
         assert!(zxids.is_sorted_by(|a, b| a < b) && zxids.map(Zxid::epoch) == [7, 8, 8]);
         assert_eq!(requests.map(|request| join(state, by, request).unwrap().zxid), zxids);
-        state.begin_epoch(0);
-        assert!(state.zxid() > zxids[2]);
+        state.begin_term();
+        assert!(open(state).unwrap().session.0 > zxids[2].0);
     }
 }

@@ -2,6 +2,7 @@
 
 use imbl::OrdSet;
 
+use crate::family::Families;
 use crate::{Fate, Name, Node};
 
 const DIGITS: usize = 10;
@@ -64,16 +65,19 @@ impl Place {
 pub(crate) struct Index {
     readers: OrdSet<Place>,
     others: OrdSet<Place>,
+    pub families: Families,
 }
 
 impl Index {
     pub fn add(&mut self, name: &Name, child: &Node) {
+        self.families.count(name, child, 1);
         if let Some(place) = child.is_claimed().then(|| Place::of(name.clone())).flatten() {
             self.set_of(&place).insert(place);
         }
     }
 
     pub fn remove(&mut self, name: &Name, child: &Node) {
+        self.families.count(name, child, -1);
         if let Some(place) = child.is_claimed().then(|| Place::of(name.clone())).flatten() {
             self.set_of(&place).remove(&place);
         }
@@ -85,7 +89,7 @@ impl Index {
 }
 
 impl Node {
-    fn is_claimed(&self) -> bool {
+    pub(crate) fn is_claimed(&self) -> bool {
         self.owner().is_some() || matches!(self.marks().fate, Fate::Lingers(_))
     }
 }

@@ -1,10 +1,8 @@
 //! What a node can carry beside ZooKeeper's own fields. No Stat shows it, and no ZooKeeper watch hears of it.
 
-use serde::{Deserialize, Serialize};
+use crate::{FencingToken, Node, Permissions};
 
-use crate::{FencingToken, Node};
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Marks {
     pub fate: Fate,
     /// Its owner has been asked to let go.
@@ -13,10 +11,12 @@ pub struct Marks {
     pub terms: u32,
     /// The token of the claim that this one stands beside.
     pub(crate) token: Option<FencingToken>,
+    /// Deleting it needs one of these permissions on the node itself, unless there are none.
+    pub guard: Permissions,
 }
 
 /// How a node ends, beyond what its lifetime says. Only an ordinary node can have children.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fate {
     #[default]
     Ordinary,
@@ -38,6 +38,12 @@ impl Node {
     /// A claim's fencing token.
     pub fn token(&self) -> FencingToken {
         self.marks().token.unwrap_or(self.czxid)
+    }
+
+    pub(crate) fn set_guard(&mut self, guard: Permissions) {
+        if guard != self.marks().guard {
+            self.annex_mut().marks.guard = guard;
+        }
     }
 
     pub(crate) fn set_fate(&mut self, fate: Fate) {

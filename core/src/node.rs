@@ -3,14 +3,13 @@
 use std::ops::Bound;
 
 use imbl::OrdMap;
-use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
 use crate::history::History;
 use crate::pool::Pool;
-use crate::{Acl, Data, Fate, Line, Marks, Name, Revision, Seat, SessionId, Trial, Version, Zxid};
+use crate::{Acl, Caller, Data, Fate, Line, Marks, Name, Revision, Seat, SessionId, Trial, Version, Zxid};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lifetime {
     Persistent,
     /// Goes when the session ends.
@@ -22,7 +21,7 @@ pub enum Lifetime {
 }
 
 /// A node's metadata, as in ZooKeeper. Times are milliseconds since 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stat {
     pub czxid: Zxid,
     pub mzxid: Zxid,
@@ -39,7 +38,7 @@ pub struct Stat {
 }
 
 /// Nodes are shared between the live tree and its snapshots, and copied when one side changes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub data: Data,
     pub acl: Acl,
@@ -54,7 +53,7 @@ pub struct Node {
 }
 
 /// What most nodes never need, kept apart so that a leaf stays small.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Annex {
     /// How many children were ever created, which is the next sequence number.
     pub created: u64,
@@ -62,11 +61,10 @@ pub(crate) struct Annex {
     pub history: Option<History>,
     pub trial: Option<Box<Trial>>,
     pub marks: Marks,
-    #[serde(skip)]
+    /// Who set these limits of a quota, unless that was the admin.
+    pub quota_author: Option<Arc<Caller>>,
     pub children: OrdMap<Name, Arc<Node>>,
-    #[serde(skip)]
     pub line: crate::line::Index,
-    #[serde(skip)]
     pub pool: Option<Pool>,
 }
 
@@ -170,6 +168,11 @@ impl Node {
     /// The present value, unless that is null.
     pub fn revision(&self) -> Option<Revision> {
         Revision::of(&self.data, &self.stat())
+    }
+
+    /// Whether a config was published on it.
+    pub fn keeps_history(&self) -> bool {
+        self.history().is_some()
     }
 
     pub(crate) fn history(&self) -> Option<&History> {

@@ -1,11 +1,10 @@
 //! Nodes that hold a number: eight bytes, big-endian, as Curator's DistributedAtomicLong has it.
 
-use serde::{Deserialize, Serialize};
-
 use crate::execute::Execution;
-use crate::{Acl, Create, Data, Effect, Error, Lifetime, Path, Target};
+use crate::guard::Secrecy;
+use crate::{Acl, Data, Effect, Error, Lifetime, Path, Permissions};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
     Add(i64),
     /// With `expected`, it leaves any other number as it is.
@@ -42,13 +41,12 @@ impl Execution<'_> {
         };
         let data = Data::new(Some(&after.to_be_bytes()))?;
         if present.is_some() {
-            self.set_data(&path, data, None, |_| ())?;
+            self.view().access(&path, Permissions::WRITE)?;
+            self.take_over(&path, acl, Secrecy::Shared)?;
+            self.write_data(&path, data, None, |_| ())?;
         } else {
             self.ensure(&path.parent().unwrap_or(Path::ROOT), Lifetime::Container, &acl)?;
-            self.create(
-                Create { target: Target::Exact(path), data, acl, lifetime: Lifetime::Persistent },
-                |_| (),
-            )?;
+            self.create_guarded(path, data, acl, Lifetime::Persistent)?;
         }
         Ok(Effect::Counted { before, after })
     }

@@ -1,12 +1,11 @@
 //! What came of a command.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Data, Error, HoldId, Path, Stat, Zxid};
 
 /// What one step did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
     None,
     /// The node that it created or joined.
@@ -27,7 +26,7 @@ pub enum Effect {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Committed {
     pub zxid: Zxid,
     /// One for each step.
@@ -56,7 +55,7 @@ impl Effect {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failed {
     /// The step that failed; 0 when the command failed as a whole.
     pub step: usize,

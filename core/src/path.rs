@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{Error, limits};
@@ -12,8 +12,8 @@ use crate::{Error, limits};
 pub type Name = SmolStr;
 
 /// A valid absolute path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Path(SmolStr);
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Path(pub(crate) SmolStr);
 
 impl Path {
     pub const ROOT: Self = Self(SmolStr::new_static("/"));

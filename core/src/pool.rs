@@ -3,19 +3,18 @@
 use std::cmp::Ordering;
 
 use imbl::{OrdMap, OrdSet};
-use serde::{Deserialize, Serialize};
 
 use crate::execute::Execution;
 use crate::{Effect, Error, Field, Name, Path, Permissions};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Seat {
     /// How many holds have borrowed it.
     pub load: u32,
     /// Load that it has from elsewhere.
     pub reported: u32,
     /// Never 0.
-    pub(crate) weight: u32,
+    pub weight: u32,
     pub(crate) picks: u64,
     /// It was found unfit, and is passed over until its data changes.
     pub(crate) parked: bool,

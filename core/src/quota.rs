@@ -1,8 +1,13 @@
 //! ZooKeeper's quotas. Below `/zookeeper/quota/PATH`, one node holds the limits of PATH's subtree,
 //! and another its usage, which every change keeps current.
+//!
+//! Those nodes are open to all in ZooKeeper. Here a quota is in the hands of whoever administers its subtree.
 
+use triomphe::Arc;
+
+use crate::execute::Execution;
 use crate::tree::Tree;
-use crate::{Data, Error, Node, Path};
+use crate::{Acl, Caller, ClusterVersion, Data, Error, Node, Path, Permissions, limits};
 
 const LIMITS: &str = "zookeeper_limits";
 const USAGE: &str = "zookeeper_stats";
@@ -53,7 +58,82 @@ pub(crate) fn subject_of(path: &Path) -> Option<&str> {
     (top.starts_with('/') && [LIMITS, USAGE].contains(&name)).then_some(top)
 }
 
+fn is_administered_by(node: &Node, caller: &Caller) -> bool {
+    node.acl.allows(caller, Permissions::ADMIN)
+        && node.children().all(|(_, child)| is_administered_by(child, caller))
+}
+
+impl Node {
+    pub(crate) fn set_quota_author(&mut self, author: Option<Arc<Caller>>) {
+        if author.is_some() || self.annex.is_some() {
+            self.annex_mut().quota_author = author;
+        }
+    }
+}
+
+impl Execution<'_> {
+    /// `None` for a caller who may set any quota.
+    pub fn quota_author(&self) -> Option<Arc<Caller>> {
+        self.is_bound_to_own_quotas().then(|| Arc::new(self.caller.clone()))
+    }
+
+    fn is_bound_to_own_quotas(&self) -> bool {
+        self.is_at_least(ClusterVersion::V2) && !self.caller.is_super
+    }
+
+    /// Each costs a walk through a subtree.
+    pub fn spend_quota_node(&mut self) -> Result<(), Error> {
+        let what = "nodes of quotas in a transaction";
+        Error::check_room(what, self.spent.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
+        self.spent.quota_nodes += 1;
+        Ok(())
+    }
+
+    /// A quota limits, and shows the size of, all that is below its subject.
+    pub fn require_whole_subtree(&self, subject: &str) -> Result<(), Error> {
+        let top = self.tree.get(subject).filter(|_| self.is_bound_to_own_quotas());
+        if top.is_some_and(|top| !is_administered_by(top, self.caller)) {
+            return Err(Error::NoAuth { path: Path::parse(subject)?, needed: Permissions::ADMIN });
+        }
+        Ok(())
+    }
+
+    /// Comes before any node's data is set. For a node of a quota, it gives the new author.
+    pub fn authorize_quota_change(&mut self, path: &Path) -> Result<Option<Arc<Caller>>, Error> {
+        let Some(subject) = subject_of(path).filter(|_| self.is_bound_to_own_quotas()) else {
+            return Ok(None);
+        };
+        self.spend_quota_node()?;
+        self.require_whole_subtree(subject)?;
+        Ok(self.quota_author())
+    }
+
+    /// Comes before any node is deleted or gets another ACL.
+    pub fn require_quota_subject(&self, path: &Path) -> Result<(), Error> {
+        let subject = subject_of(path).filter(|_| self.is_bound_to_own_quotas());
+        match subject.and_then(|subject| Some((subject, self.tree.get(subject)?))) {
+            Some((subject, top)) => top.acl.require(self.caller, Permissions::ADMIN, &Path::parse(subject)?),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Tree {
+    /// Whoever administers a protected subtree may limit all of it. Anyone may set a quota on one that is open
+    /// or missing, and that does not bind the nodes that others protect there later.
+    fn binds(&self, top: &str, limits: &Node, path: &Path, acl: &Acl) -> bool {
+        let Some(author) = limits.annex.as_ref().and_then(|annex| annex.quota_author.as_ref()) else {
+            return true;
+        };
+        let is_authors = |acl: &Acl| acl.allows(author, Permissions::ADMIN);
+        if let Some(top) = self.get(top).filter(|top| !top.acl.allows(&Caller::default(), Permissions::ADMIN))
+        {
+            return is_authors(&top.acl);
+        }
+        let on_the_way = path.upwards().take_while(|above| above.len() >= top.len());
+        is_authors(acl) && on_the_way.filter_map(|above| self.get(above)).all(|node| is_authors(&node.acl))
+    }
+
     /// The nearest path at or above this one that has limits, with the nodes of its limits and usage.
     fn quota_over<'p>(&self, path: &'p Path) -> Option<(&'p str, &Node, &Node)> {
         let mut node = self.get(Path::QUOTAS.as_str()).filter(|quotas| quotas.child_count() > 0)?;
@@ -69,7 +149,7 @@ impl Tree {
     }
 
     /// Refuses growth past a hard limit. Soft limits are only for operators to read.
-    pub fn check_quota(&self, path: &Path, change: Usage) -> Result<(), Error> {
+    pub fn check_quota(&self, path: &Path, acl: &Acl, change: Usage) -> Result<(), Error> {
         if change.count <= 0 && change.bytes <= 0 {
             return Ok(());
         }
@@ -80,7 +160,9 @@ impl Tree {
             ("byteHardLimit", "bytes", change.bytes, after.bytes),
         ];
         for (name, unit, growth, sum) in sums {
-            if let Some(limit) = field(limits, name).filter(|limit| growth > 0 && sum > *limit) {
+            if let Some(limit) = field(limits, name).filter(|limit| growth > 0 && sum > *limit)
+                && self.binds(top, limits, path, acl)
+            {
                 return Err(Error::Limit(format!("the quota of {top} is {limit} {unit}")));
             }
         }
@@ -115,14 +197,21 @@ impl Tree {
         self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
     }
 
-    /// As in ZooKeeper, this changes no version and fires no watch.
+    /// As in ZooKeeper, this changes no version and fires no watch. The usage gets its subject's ACL.
     fn record_usage(&mut self, top: &str, Usage { count, bytes }: Usage) {
         let path = format!("{}{top}/{USAGE}", Path::QUOTAS);
         if self.get(&path).is_some() {
             let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
-            self.bytes += data.bytes().len() as u64;
-            let old = std::mem::replace(&mut self.get_mut(&path).data, data);
-            self.bytes -= old.bytes().len() as u64;
+            let subject = self.get(top).filter(|_| self.version >= ClusterVersion::V2);
+            let acl = subject.map(|subject| subject.acl.clone());
+            let usage = self.get_mut(&path);
+            let before = usage.size("");
+            usage.data = data;
+            if let Some(acl) = acl {
+                usage.acl = acl;
+            }
+            let after = usage.size("");
+            self.bytes = self.bytes + after - before;
         }
     }
 }
@@ -130,7 +219,7 @@ impl Tree {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Acl, Caller, Changes, Command, Create, Lifetime, RequestId, State, Step, Target, Write};
+    use crate::{Changes, Command, Create, Lifetime, RequestId, State, Step, Target, Write};
 
     fn create(path: &str, data: &str) -> Step {
         let (target, data) =

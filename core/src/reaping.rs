@@ -27,7 +27,7 @@ impl State {
         let idle = self.tree.get(path.as_str()).filter(|node| idle_since(node) == Some(last_change));
         match idle.map(|node| node.marks().fate) {
             None => return Err(Error::NotEmpty(path)),
-            Some(Fate::MovesUp) => self.tree.move_up(&path, zxid, events),
+            Some(Fate::MovesUp | Fate::Lent) => self.tree.move_up(&path, zxid, events),
             Some(_) => self.tree.remove(&path, zxid, events),
         }
         Ok(())

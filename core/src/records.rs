@@ -1,50 +1,38 @@
 //! The state as a sequence of small records, for snapshots and backups.
 
-use std::borrow::Cow;
-
-use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
 use crate::import::Staged;
-use crate::{Acl, Hold, HoldId, Name, Node, Path, Seat, Session, SessionId, State, Zxid};
-
-/// Files hold these by position: add variants at the end. Equal states give equal records.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Record<'a> {
-    /// Always the first.
-    Root {
-        zxid: Zxid,
-        node: Cow<'a, Node>,
-    },
-    /// Each parent comes before its children. The root's children have depth 1.
-    Node {
-        depth: usize,
-        name: Name,
-        node: Cow<'a, Node>,
-        seat: Option<Seat>,
-    },
-    Session(SessionId, Cow<'a, Session>),
-    Hold(SessionId, HoldId, Cow<'a, Hold>),
-    /// The nodes so far were this session's unfinished import. The tree's own follow, from their root.
-    Staged(SessionId),
-}
+use crate::stored::{Record, Stores};
+use crate::{Acl, Attempt, ClusterVersion, Name, Node, Path, Permissions, State, StoredRecord};
 
 impl State {
-    /// Hands each record in turn to `emit`, and stops at its first error.
-    pub fn write_records<E>(&self, mut emit: impl FnMut(&Record<'_>) -> Result<(), E>) -> Result<(), E> {
-        if let Some(Staged { session, tree }) = &self.staged {
-            emit(&Record::Root { zxid: self.zxid, node: Cow::Borrowed(&tree.root) })?;
-            write_children(&tree.root, 1, &mut emit)?;
-            emit(&Record::Staged(*session))?;
+    /// Hands each record in turn to `emit`, and stops at its first error. Equal states give equal records, and
+    /// a state of an earlier cluster version gives only that version's.
+    pub fn write_records<E>(&self, mut emit: impl FnMut(StoredRecord) -> Result<(), E>) -> Result<(), E> {
+        let mut emit = |record| emit(StoredRecord(record));
+        if self.version() >= ClusterVersion::V2 {
+            let (epoch_is_due, longest_delay_ms) = (self.epoch_is_due, self.tree.longest_delay_ms);
+            emit(Record::Version2 { epoch_is_due, longest_delay_ms })?;
         }
-        emit(&Record::Root { zxid: self.zxid, node: Cow::Borrowed(&self.tree.root) })?;
+        if let Some(Staged { session, tree }) = &self.staged {
+            emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*tree.root) })?;
+            write_children(&tree.root, 1, &mut emit)?;
+            emit(Record::Staged(session.0))?;
+        }
+        emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*self.tree.root) })?;
         write_children(&self.tree.root, 1, &mut emit)?;
         for (id, session) in self.sessions() {
-            emit(&Record::Session(id, Cow::Borrowed(session)))?;
+            emit(Record::Session(id.0, Stores::store(session)))?;
         }
         for (session, estate) in &self.tree.estates {
             for (id, hold) in &estate.holds {
-                emit(&Record::Hold(*session, *id, Cow::Borrowed(hold)))?;
+                emit(Record::Hold(session.0, id.0, Stores::store(&**hold)))?;
+                let wait = estate.waits.get(id).copied();
+                if hold.attempt != Attempt::STREAM || wait.is_some() {
+                    let (attempt, wait) = (hold.attempt.0, Stores::store(&wait));
+                    emit(Record::Attempt { session: session.0, hold: id.0, attempt, wait })?;
+                }
             }
         }
         Ok(())
@@ -54,11 +42,17 @@ impl State {
 fn write_children<E>(
     parent: &Node,
     depth: usize,
-    emit: &mut impl FnMut(&Record<'_>) -> Result<(), E>,
+    emit: &mut impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
     parent.children().try_for_each(|(name, node)| {
-        let seat = parent.pool().and_then(|pool| pool.seat(name));
-        emit(&Record::Node { depth, name: name.clone(), node: Cow::Borrowed(node), seat })?;
+        let seat = Stores::store(&parent.pool().and_then(|pool| pool.seat(name)));
+        emit(Record::Node { depth, name: name.clone(), node: Stores::store(node), seat })?;
+        if let Some(annex) = &node.annex
+            && (annex.marks.guard != Permissions::NONE || annex.quota_author.is_some())
+        {
+            let quota_author = annex.quota_author.as_deref().map(Stores::store);
+            emit(Record::Protection { guard: annex.marks.guard.0, quota_author })?;
+        }
         write_children(node, depth + 1, emit)
     })
 }
@@ -68,7 +62,6 @@ fn write_children<E>(
 pub struct MisplacedRecord;
 
 /// Builds a state from its records.
-#[derive(Default)]
 pub struct Loader {
     state: State,
     /// The root's children so far.
@@ -77,12 +70,24 @@ pub struct Loader {
     open: Vec<(Path, Node, Siblings)>,
 }
 
+impl Default for Loader {
+    fn default() -> Self {
+        Self { state: State::unfounded(), top: Siblings::default(), open: Vec::new() }
+    }
+}
+
 impl Loader {
-    pub fn push(&mut self, record: Record<'_>) -> Result<(), MisplacedRecord> {
+    pub fn push(&mut self, StoredRecord(record): StoredRecord) -> Result<(), MisplacedRecord> {
         match record {
+            Record::Version2 { epoch_is_due, longest_delay_ms } => {
+                self.state.epoch_is_due = epoch_is_due;
+                (self.state.tree.version, self.state.tree.longest_delay_ms) =
+                    (ClusterVersion::V2, longest_delay_ms);
+            }
             Record::Root { zxid, node } => {
-                (self.state.zxid, self.state.tree.bytes) = (zxid, node.size(""));
-                (self.state.tree.root, self.state.tree.nodes) = (Arc::new(node.into_owned()), 1);
+                let node: Node = node.load();
+                (self.state.zxid, self.state.tree.bytes) = (zxid.load(), node.size(""));
+                (self.state.tree.root, self.state.tree.nodes) = (Arc::new(node), 1);
             }
             Record::Node { depth, name, node, seat } => {
                 if !(1..=(self.open.len() + 1).min(crate::limits::PATH_DEPTH)).contains(&depth) {
@@ -91,19 +96,33 @@ impl Loader {
                 self.close_down_to(depth - 1);
                 let path = self.open.last().map_or(&Path::ROOT, |(parent, ..)| parent).child(&name);
                 if let Some(seat) = seat {
-                    self.innermost().0.annex_mut().pool.get_or_insert_default().insert(name, seat);
+                    self.innermost().0.annex_mut().pool.get_or_insert_default().insert(name, seat.load());
                 }
+                let node: Node = node.load();
                 self.state.tree.index(&path, &node);
-                self.open.push((path, node.into_owned(), Siblings::default()));
+                self.open.push((path, node, Siblings::default()));
             }
-            Record::Session(id, session) => drop(self.state.sessions.insert(id, session.into_owned().into())),
+            Record::Protection { guard, quota_author } => {
+                let (_, node, _) = self.open.last_mut().ok_or(MisplacedRecord)?;
+                node.set_guard(Permissions(guard));
+                node.set_quota_author(quota_author.map(|author| Arc::new(author.load())));
+            }
+            Record::Session(id, session) => {
+                drop(self.state.sessions.insert(id.load(), Arc::new(session.load())))
+            }
             Record::Staged(session) => {
                 self.close_all();
-                self.state.staged = Some(Staged { session, tree: std::mem::take(&mut self.state.tree) });
+                let tree = std::mem::take(&mut self.state.tree);
+                (self.state.tree.version, self.state.tree.longest_delay_ms) =
+                    (tree.version, tree.longest_delay_ms);
+                self.state.staged = Some(Staged { session: session.load(), tree });
             }
             Record::Hold(session, id, hold) => {
                 self.close_all();
-                self.state.tree.add_hold(session, id, hold.into_owned());
+                self.state.tree.add_hold(session.load(), id.load(), hold.load());
+            }
+            Record::Attempt { session, hold, attempt, wait } => {
+                self.state.tree.set_attempt(session.load(), hold.load(), attempt.load(), wait.load());
             }
         }
         Ok(())

@@ -1,12 +1,14 @@
 //! The state machine: sessions and the tree, changed only by commands.
 
+use std::time::Duration;
+
 use crate::execute::Execution;
 use crate::import::Staged;
 use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
-    Attachment, Caller, Changes, Command, Committed, Error, Hold, HoldId, Loans, Notice, Outcome, Path,
-    RequestId, Session, SessionId, View, Write, Zxid, limits,
+    Attachment, Attempt, Caller, Changes, ClusterVersion, Command, Committed, Error, Hold, HoldId, Loans,
+    Notice, Outcome, Path, RequestId, Session, SessionId, View, Write, Zxid, limits,
 };
 
 /// A clone takes constant time.
@@ -16,14 +18,23 @@ pub struct State {
     pub(crate) tree: Tree,
     pub(crate) sessions: Sessions,
     pub(crate) staged: Option<Staged>,
+    /// A new leader has not had an epoch of its own yet.
+    pub(crate) epoch_is_due: bool,
 }
 
 impl State {
     /// Applies a command at a time in milliseconds since 1970, and adds what it did to `changes`.
     pub fn apply(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
+        self.begin_due_epoch(time);
         let mut zxid = self.zxid.next();
         match command {
             Command::Write(write) => return self.write(write, time, changes),
+            Command::Acquire { write, attempt, link, granted_if } => {
+                return self.acquire(write, attempt, link, &granted_if, time, changes);
+            }
+            Command::ChangeWait { by, hold, attempt, change } => {
+                self.change_wait(by, hold, attempt, change, changes)?;
+            }
             Command::Release { by, request, answered_below, hold, loans } => {
                 return self.once(by, request, answered_below, |state| {
                     state.release(by.session, hold, loans, changes)
@@ -66,14 +77,21 @@ impl State {
         Ok(Committed::without_effects(zxid))
     }
 
-    fn write(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
+    pub(crate) fn write(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
         let Some(by) = write.by else { return self.execute(write, None, time, changes) };
         // A hold can outlast its place in the table of results.
-        if let Some(hold) = write.request.and_then(|id| self.tree.hold(by.session, HoldId(id.0))) {
+        if let Some((id, committed)) = self.hold_of(&write) {
             self.attached(by)?;
-            return Ok(hold.committed.clone());
+            self.tree.set_attempt(by.session, id, Attempt::STREAM, None);
+            return Ok(committed);
         }
         self.once(by, write.request, write.answered_below, |state| state.execute(write, None, time, changes))
+    }
+
+    /// What an earlier copy of the write took, and still has.
+    pub(crate) fn hold_of(&self, write: &Write) -> Option<(HoldId, Committed)> {
+        let id = HoldId(write.request?.0);
+        Some((id, self.tree.hold(write.by?.session, id)?.committed.clone()))
     }
 
     fn exchange(
@@ -109,20 +127,16 @@ impl State {
         let hold = (!held.is_empty()).then(|| hold.unwrap_or(HoldId::of(write.request, zxid)));
         let committed = Committed { zxid, effects, hold };
         if let Some((session, id)) = session.zip(hold) {
-            self.tree.put_hold(
-                session,
-                id,
-                Hold { held, committed: committed.clone() },
-                zxid,
-                &mut changes.events,
-            );
+            let attempt = self.tree.hold(session, id).map_or(Attempt::STREAM, |exchanged| exchanged.attempt);
+            let hold = Hold { held, committed: committed.clone(), attempt };
+            self.tree.put_hold(session, id, hold, zxid, &mut changes.events);
         }
         Ok(committed)
     }
 
     /// What `apply` would answer without running the command, since a copy of it came before.
     pub fn recall(&self, command: &Command) -> Option<Outcome> {
-        let Command::Write(Write { by: Some(by), request: Some(id), .. }) = command else { return None };
+        let Write { by: Some(by), request: Some(id), .. } = command.write()? else { return None };
         match (self.attached(*by), self.tree.hold(by.session, HoldId(id.0))) {
             (Err(detached), _) => Some(Err(detached.into())),
             (_, Some(hold)) => Some(Ok(hold.committed.clone())),
@@ -143,23 +157,23 @@ impl State {
         if let Some(outcome) = session.results.recall(id) {
             return outcome;
         }
-        let outcome = run(self);
+        let (outcome, version) = (run(self), self.version());
         if let Some(session) = self.session_mut(by.session) {
             session.results.forget_below(answered_below);
-            session.results.record(id, outcome.clone());
+            session.results.record(id, outcome.clone(), version);
         }
         outcome
     }
 
     fn release(&mut self, session: SessionId, hold: HoldId, loans: Loans, changes: &mut Changes) -> Outcome {
-        let zxid = self.zxid.next();
+        let (zxid, version) = (self.zxid.next(), self.version());
         let released = self.tree.release(session, hold, loans, zxid, &mut changes.events);
         if released != Err(Error::NotHolder) {
             self.zxid = zxid;
             changes.notices.push(Notice::HoldChanged(session, hold));
         } else if let Some((request, session)) = hold.request().zip(self.session_mut(session)) {
             // The request may still be on its way, and must not bring the claim back.
-            session.results.record(request, Err(Error::NotAcquired.into()));
+            session.results.record(request, Err(Error::NotAcquired.into()), version);
         }
         released?;
         Ok(Committed::without_effects(zxid))
@@ -173,13 +187,39 @@ impl State {
         Ok(())
     }
 
-    fn session_mut(&mut self, id: SessionId) -> Option<&mut Session> {
+    pub(crate) fn session_mut(&mut self, id: SessionId) -> Option<&mut Session> {
         self.sessions.get_mut(&id).map(triomphe::Arc::make_mut)
     }
 
-    /// Moves on to this epoch, or to the next if it is not higher.
-    pub fn begin_epoch(&mut self, at_least: u32) {
-        self.zxid = Zxid::start_of(at_least.max(self.zxid.epoch() + 1));
+    /// Comes before the first entry of each leader.
+    pub fn begin_term(&mut self) {
+        if self.version() >= ClusterVersion::V2 {
+            self.epoch_is_due = true;
+        } else {
+            self.zxid = Zxid::start_of(self.zxid.epoch() + 1);
+        }
+    }
+
+    /// An epoch waits for the clock, or quick elections would take zxids past where a later cluster starts.
+    fn begin_due_epoch(&mut self, time: i64) {
+        if self.epoch_is_due && self.zxid.epoch() < Zxid::at(time).epoch() {
+            (self.zxid, self.epoch_is_due) = (Zxid::start_of(self.zxid.epoch() + 1), false);
+        }
+    }
+
+    /// Later writes come after this zxid.
+    pub fn skip_to(&mut self, zxid: Zxid) {
+        self.zxid = self.zxid.max(zxid);
+    }
+
+    /// The longest delay that any lock has been given.
+    pub fn longest_lock_delay(&self) -> Duration {
+        Duration::from_millis(self.tree.longest_delay_ms)
+    }
+
+    /// For a restore whose operator knows better.
+    pub fn set_longest_lock_delay(&mut self, delay: Duration) {
+        self.tree.longest_delay_ms = delay.as_millis().try_into().unwrap_or(u64::MAX);
     }
 
     /// What a backup holds: no session, and nothing that one owned.

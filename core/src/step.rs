@@ -1,16 +1,13 @@
 //! The one write: a list of steps that all take effect, or none.
 //!
-//! Steps are generic, and never named after a recipe. The log holds them by position, so new
-//! variants go at the end.
-
-use serde::{Deserialize, Serialize};
+//! Steps are generic, and never named after a recipe.
 
 use crate::{
     Acl, Arithmetic, Condition, Data, Discipline, Error, Fate, FencingToken, Field, Lifetime, Name, Path,
     Permissions, Version,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// Fails unless the node exists, at this version if one is given.
     Check {
@@ -56,6 +53,20 @@ pub enum Step {
         path: Path,
         lifetime: Lifetime,
         acl: Acl,
+    },
+    /// Makes sure that the node exists and stays until it is deleted, even if it was only a parent so far.
+    Keep {
+        path: Path,
+        acl: Acl,
+    },
+    /// Gives an imported node what its data and ACL do not carry.
+    SetDetails {
+        path: Path,
+        /// It is never lowered.
+        next_sequence: u64,
+        /// A config's revision. Only a node that the same transaction created takes it.
+        revision: Option<Version>,
+        guarded: bool,
     },
     SetData {
         path: Path,
@@ -161,7 +172,7 @@ pub enum Step {
 
 /// Adds to this request's hold the session's claim whose name has this prefix, first putting one at the
 /// end of the line if there is none. A claim goes with its last hold. Missing parents become containers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Join {
     pub parent: Path,
     pub prefix: Name,
@@ -170,7 +181,7 @@ pub struct Join {
     pub fate: Fate,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Create {
     pub target: Target,
     pub data: Data,
@@ -179,7 +190,7 @@ pub struct Create {
 }
 
 /// Where a new node goes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Exact(Path),
     /// The parent appends ten digits to the prefix.

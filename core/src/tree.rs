@@ -8,7 +8,8 @@ use crate::path::names;
 use crate::pool::Pool;
 use crate::quota::Usage;
 use crate::{
-    Acl, Caller, Data, Event, EventKind, Fate, Lifetime, Name, Node, Path, Permissions, SessionId, Stat, Zxid,
+    Acl, Caller, ClusterVersion, Data, Event, EventKind, Fate, Lifetime, Name, Node, Path, Permissions,
+    SessionId, Stat, Zxid,
 };
 
 /// A clone takes constant time, and is how snapshots are cut and transactions rolled back.
@@ -22,6 +23,10 @@ pub(crate) struct Tree {
     pub timers: OrdSet<(i64, Path)>,
     pub nodes: u64,
     pub bytes: u64,
+    /// Whose rules are in force.
+    pub version: ClusterVersion,
+    /// The longest delay that any claim has had, which a restore must wait out.
+    pub longest_delay_ms: u64,
 }
 
 impl Default for Tree {
@@ -29,7 +34,16 @@ impl Default for Tree {
         let node =
             |acl| Node::new(Data::new(Some(&[])).unwrap_or_default(), acl, Lifetime::Persistent, Zxid(0), 0);
         let (root, (estates, containers, timers)) = (Arc::new(node(Acl::OPEN)), Default::default());
-        let mut tree = Self { bytes: root.size(""), root, estates, containers, timers, nodes: 1 };
+        let mut tree = Self {
+            bytes: root.size(""),
+            root,
+            estates,
+            containers,
+            timers,
+            nodes: 1,
+            version: ClusterVersion::NEWEST,
+            longest_delay_ms: 0,
+        };
         let read_only =
             Acl::parse([("world", "anyone", Permissions::READ)], &Caller::SERVER).expect("it is valid");
         for (path, acl) in
@@ -148,6 +162,13 @@ impl Tree {
         let stat = event.stat;
         events.push(event);
         stat
+    }
+
+    /// A container no longer goes by itself. Other nodes stay as they are.
+    pub fn make_persistent(&mut self, path: &Path) {
+        if self.containers.remove(path).is_some() {
+            self.get_mut(path.as_str()).lifetime = Lifetime::Persistent;
+        }
     }
 
     fn reschedule(&mut self, path: &Path, from: Option<i64>, to: Option<i64>) {

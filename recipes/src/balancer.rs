@@ -25,6 +25,12 @@ impl Recipe for Pick {
         [Step::Borrow { parent: self.service.clone(), wanted: wanted.collect(), unfit: drained }].into()
     }
 
+    fn made(&self, hold: &Hold) -> bool {
+        let is_instance = |path: &Path| path.parent().as_ref() == Some(&self.service);
+        matches!(hold.committed.effects.last(), Some(Effect::Borrowed { path, .. }) if is_instance(path))
+            && hold.nodes().next().is_none()
+    }
+
     fn evaluate(&self, _: View<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
         let Some(Effect::Borrowed { path, data, stat }) = hold.committed.effects.last() else {
             return Err(reused_id());

@@ -7,7 +7,7 @@ use crate::Plan;
 pub fn set(path: Path, acl: Acl) -> Plan {
     let parents =
         path.parent().map(|path| Step::Ensure { path, lifetime: Lifetime::Container, acl: acl.clone() });
-    parents.into_iter().chain([Step::Ensure { path, lifetime: Lifetime::Persistent, acl }]).collect()
+    parents.into_iter().chain([Step::Keep { path, acl }]).collect()
 }
 
 pub fn remove(path: Path) -> Plan {

@@ -11,6 +11,10 @@ pub fn path(name: &str) -> Result<Path, Error> {
     constant(ROOT).join(name)
 }
 
+pub(crate) fn is_config(path: &Path) -> bool {
+    path.below(&constant(ROOT)).is_some_and(|name| !name.is_empty())
+}
+
 /// Revision 0 stands for no value.
 fn expect(path: &Path, revision: Option<Version>) -> Plan {
     let check = |revision| match revision {

@@ -4,7 +4,7 @@
 use latchd_core::{Condition, Create, Data, Error, Fate, Hold, Lifetime, Path, Step, Target, View, Zxid};
 
 use crate::line::Claim;
-use crate::{Plan, Recipe, Verdict};
+use crate::{Plan, Recipe, Verdict, only_node};
 
 const READY: &str = "ready";
 
@@ -51,6 +51,16 @@ impl Recipe for DoubleBarrier {
             Step::Hold(self.node(self.own.clone(), self.member.label.clone())),
             unless(at_most(self.size - 1), open),
         ])
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        let is_member = |name: &str| name.parse::<uuid::Uuid>().is_ok();
+        only_node(hold)
+            .is_some_and(|node| node.parent().as_ref() == Some(&self.path) && is_member(node.name()))
+    }
+
+    fn granted_if(&self) -> Vec<Condition> {
+        vec![Condition::HasChild { parent: self.path.clone(), prefix: READY.into() }]
     }
 
     fn evaluate(&self, view: View<'_>, _: &Hold) -> Result<Verdict<Zxid>, Error> {

@@ -6,20 +6,27 @@ use latchd_core::{
     Acl, Create, Data, Error, Hold, Lifetime, Name, Node, Path, Permissions, Step, Target, View,
 };
 
-use crate::{Plan, Recipe, Verdict, below, first_node};
+use crate::{Plan, Recipe, Verdict, below, first_node, only_node};
 
 pub fn member_path(group: &Path, id: &str) -> Result<Path, Error> {
     below(group, "a member's id", id)
 }
 
 /// A hold that waits for nothing, and is its plan's one node.
-pub struct Presence(pub(crate) Plan);
+pub struct Presence {
+    pub(crate) node: Path,
+    pub(crate) plan: Plan,
+}
 
 impl Recipe for Presence {
     type Grant = Path;
 
     fn plan(&self) -> Plan {
-        self.0.clone()
+        self.plan.clone()
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        only_node(hold) == Some(&self.node)
     }
 
     fn evaluate(&self, _: View<'_>, hold: &Hold) -> Result<Verdict<Path>, Error> {
@@ -42,7 +49,7 @@ pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> S
 }
 
 pub fn join(member: Path, status: Data, acl: Acl) -> Presence {
-    Presence(replace(&member, status, acl, Step::Hold).into_iter().collect())
+    Presence { plan: replace(&member, status, acl, Step::Hold).into_iter().collect(), node: member }
 }
 
 pub fn update(member: Path, status: Data) -> Plan {

@@ -6,7 +6,7 @@ use latchd_core::{Condition, Data, Error, Hold, Node, Path, Step, View};
 
 use crate::line::{self, Claim, Turn};
 use crate::oversight::Claimant;
-use crate::{Plan, Recipe, Verdict, first_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node};
 
 pub(crate) const MARKER: &str = "latch-";
 
@@ -20,6 +20,10 @@ impl Recipe for Latch {
 
     fn plan(&self) -> Plan {
         [self.candidate.join(&self.path, MARKER)].into()
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        only_node(hold).is_some_and(|node| line::is_claim(node, &self.path, MARKER))
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {

@@ -11,6 +11,7 @@ pub mod counter;
 pub mod double_barrier;
 pub mod gray;
 pub mod group;
+pub mod import;
 pub mod latch;
 pub mod line;
 pub mod lock;
@@ -21,7 +22,7 @@ pub mod read_write;
 pub mod registry;
 pub mod semaphore;
 
-use latchd_core::{Data, Error, Hold, Path, Step, View};
+use latchd_core::{Condition, Data, Error, Hold, Path, Step, View};
 
 /// The steps of one transaction.
 pub type Plan = smallvec::SmallVec<Step, 1>;
@@ -32,6 +33,15 @@ pub trait Recipe: Send + Sync + 'static {
 
     /// The steps that make the hold.
     fn plan(&self) -> Plan;
+
+    /// Whether this plan could have made the hold. A request that is sent again may not ask for something else.
+    fn made(&self, hold: &Hold) -> bool;
+
+    /// What a grant needs, beside the turn of each claim. If all that holds right after the plan, the caller
+    /// can be answered with no further write.
+    fn granted_if(&self) -> Vec<Condition> {
+        Vec::new()
+    }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Self::Grant>, Error>;
 
@@ -84,7 +94,12 @@ fn first_node(hold: &Hold) -> Result<&Path, Error> {
     hold.nodes().next().ok_or_else(reused_id)
 }
 
+/// The hold's node, if it has just one.
+fn only_node(hold: &Hold) -> Option<&Path> {
+    hold.nodes().next().filter(|_| hold.nodes().nth(1).is_none())
+}
+
 /// For a request whose id recalled the result of another kind of request.
 pub fn reused_id() -> Error {
-    Error::BadArgument("the request id was used for another request".into())
+    Error::BadArgument("the session has used this request id, or this Hold call, for another request".into())
 }

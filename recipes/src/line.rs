@@ -44,6 +44,13 @@ impl Claim {
     }
 }
 
+/// Whether the node is a claim in that line, with that marker before its digits.
+pub(crate) fn is_claim(node: &Path, line: &Path, marker: &str) -> bool {
+    node.split().is_some_and(|(parent, name)| {
+        parent == line.as_str() && name.trim_end_matches(|last: char| last.is_ascii_digit()).ends_with(marker)
+    })
+}
+
 /// A claim whose turn has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Turn {

@@ -4,7 +4,7 @@
 use latchd_core::{Error, Hold, Mode, Path, View};
 
 use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node};
 
 pub struct Lock {
     pub path: Path,
@@ -16,6 +16,10 @@ impl Recipe for Lock {
 
     fn plan(&self) -> Plan {
         [self.claim.join(&self.path, Mode::Plain.marker())].into()
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        only_node(hold).is_some_and(|node| line::is_claim(node, &self.path, Mode::Plain.marker()))
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {

@@ -33,6 +33,14 @@ impl Recipe for MultiLock {
         self.paths.iter().map(|path| self.claim.join(path, Mode::Plain.marker())).collect()
     }
 
+    fn made(&self, hold: &Hold) -> bool {
+        hold.nodes().count() == self.paths.len()
+            && hold
+                .nodes()
+                .zip(&self.paths)
+                .all(|(node, path)| line::is_claim(node, path, Mode::Plain.marker()))
+    }
+
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Vec<Turn>>, Error> {
         let mut turns = Vec::new();
         for claim in hold.nodes() {

@@ -9,9 +9,10 @@ use latchd_core::{
 };
 
 use crate::line::{self, Claim};
-use crate::{Plan, Recipe, Verdict, first_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node};
 
 const ITEM: &str = "qn-";
+const CONSUMER: &str = "take-";
 const WAITING: &str = "waiting";
 const TAKEN: &str = "taken";
 
@@ -107,6 +108,19 @@ impl Queue {
     }
 }
 
+/// How an imported node must end, if it is a delayed item or one that a consumer had: both go to their queue.
+pub(crate) fn fate_of_imported(path: &Path) -> Option<Fate> {
+    match path.parent().filter(|_| path.name().starts_with(ITEM))?.name() {
+        WAITING => Some(Fate::MovesUp),
+        TAKEN => Some(Fate::Lent),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_item(path: &Path) -> bool {
+    path.name().starts_with(ITEM)
+}
+
 pub fn popped(committed: &Committed) -> Option<Item> {
     let Effect::Borrowed { data, stat, .. } = committed.effects.last()? else { return None };
     Some(Item::new(data, stat))
@@ -124,9 +138,21 @@ impl Recipe for Take {
 
     fn plan(&self) -> Plan {
         let Self { queue, consumer } = self;
-        let wait = consumer.join(&queue.waiting, "take-");
+        let wait = consumer.join(&queue.waiting, CONSUMER);
         [Step::If { all: vec![queue.has_item()], then: vec![queue.borrow_item()], otherwise: vec![wait] }]
             .into()
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        only_node(hold).is_some_and(|node| {
+            line::is_claim(node, &self.queue.waiting, CONSUMER)
+                || node.parent().as_ref() == Some(&self.queue.taken)
+        })
+    }
+
+    /// With others waiting, a consumer that got an item at once costs a spare write.
+    fn granted_if(&self) -> Vec<Condition> {
+        vec![Condition::ChildrenAtMost(self.queue.waiting.clone(), 0)]
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {

@@ -6,12 +6,18 @@
 use latchd_core::{Error, Hold, Mode, Path, View};
 
 use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
+}
+
+impl Access {
+    fn marker(self) -> &'static str {
+        if self == Self::Read { Mode::Read.marker() } else { Mode::Write.marker() }
+    }
 }
 
 pub struct ReadWriteLock {
@@ -24,8 +30,11 @@ impl Recipe for ReadWriteLock {
     type Grant = Turn;
 
     fn plan(&self) -> Plan {
-        let mode = if self.access == Access::Read { Mode::Read } else { Mode::Write };
-        [self.claim.join(&self.path, mode.marker())].into()
+        [self.claim.join(&self.path, self.access.marker())].into()
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        only_node(hold).is_some_and(|node| line::is_claim(node, &self.path, self.access.marker()))
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {

@@ -119,6 +119,12 @@ pub fn instance_path(service: &Path, id: &str) -> Result<Path, Error> {
     below(service, "an instance id", id)
 }
 
+/// The weight in the node's data, if it is an instance.
+pub(crate) fn weight_of(path: &Path, data: &Data) -> Option<u32> {
+    path.parent()?.parent().filter(|root| root.as_str() == ROOT)?;
+    Some(Registered::parse(path.name(), data, &Stat::default())?.instance.weight)
+}
+
 /// An instance to register. It replaces one with the same id.
 pub struct Registration {
     pub service: Path,
@@ -129,7 +135,10 @@ pub struct Registration {
 
 impl Registration {
     pub fn for_session(self) -> Result<Presence, Error> {
-        self.plan(Tenure::Session).map(Presence)
+        Ok(Presence {
+            node: instance_path(&self.service, &self.instance.id)?,
+            plan: self.plan(Tenure::Session)?,
+        })
     }
 
     pub fn for_good(self) -> Result<Plan, Error> {

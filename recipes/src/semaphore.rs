@@ -4,7 +4,7 @@
 use latchd_core::{Condition, Create, Discipline, Error, Hold, Lifetime, Mode, Path, Step, Target, View};
 
 use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node};
 
 /// Each is a node.
 pub const MOST_PERMITS_AT_ONCE: u32 = 10_000;
@@ -79,6 +79,16 @@ impl Recipe for Semaphore {
                 otherwise: vec![self.claim.join(&self.applicants, Mode::Applicant.marker())],
             },
         ])
+    }
+
+    fn made(&self, hold: &Hold) -> bool {
+        let is_permit = |node| line::is_claim(node, &self.leases, Mode::Lease.marker());
+        only_node(hold).is_some_and(|node| line::is_claim(node, &self.applicants, Mode::Applicant.marker()))
+            || (hold.nodes().count() == self.permits as usize && hold.nodes().all(is_permit))
+    }
+
+    fn granted_if(&self) -> Vec<Condition> {
+        vec![Condition::ChildrenAtMost(self.applicants.clone(), 0)]
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {

@@ -1,10 +1,11 @@
 //! Who this member is, and whether it may vote yet.
 //!
 //! A member with an empty directory may have lost its disk, and with it its vote and the entries that it
-//! acknowledged. So a newcomer votes only to found a cluster. In one that exists, it first learns the
-//! newest term that it can have promised, then catches up, and only then votes.
+//! acknowledged. So a newcomer votes only to found a cluster, once every other voter has said that it has
+//! none. In one that exists, it first learns the newest term that it can have promised, then catches up,
+//! and only then votes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
@@ -16,11 +17,13 @@ use crate::config::{Config, MemberId};
 use crate::host::Host;
 use crate::machine::{CLUSTER_VERSION, Cluster};
 use crate::raft_types::{LogId, term_of};
+use crate::seed;
 use crate::status::Report;
 use crate::storage::DataDir;
 
 const FILE: &str = "identity";
 
+/// It is encoded by position, and never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Identity {
     member: MemberId,
@@ -63,6 +66,7 @@ pub(crate) struct Admission {
     dir: DataDir,
     host: Arc<dyn Host>,
     join_only: bool,
+    founding_voters: BTreeSet<MemberId>,
     known: Mutex<Known>,
     saving: tokio::sync::Mutex<()>,
 }
@@ -100,6 +104,7 @@ impl Admission {
             dir,
             host: config.host.clone(),
             join_only: config.join_only,
+            founding_voters: config.founding_voters(),
             known,
             saving: tokio::sync::Mutex::default(),
         })
@@ -130,8 +135,23 @@ impl Admission {
         known.voters().filter(|_| known.identity.newcomer).cloned().unwrap_or_default()
     }
 
-    fn may_found(known: &Known) -> bool {
+    fn knows_of_no_cluster(known: &Known) -> bool {
         known.survey.as_ref().is_some_and(|answers| answers.values().all(|peer| !peer.formed))
+    }
+
+    /// The voters that have not answered. Any of them may have the data that the others have lost.
+    fn silent_voters<'a>(&'a self, known: &'a Known) -> impl Iterator<Item = MemberId> {
+        let has_answered =
+            |id: &MemberId| known.survey.as_ref().is_some_and(|answers| answers.contains_key(id));
+        self.founding_voters
+            .iter()
+            .copied()
+            .filter(move |id| *id != known.identity.member && !has_answered(id))
+    }
+
+    /// A restored member brings the data along, so for it a majority is enough.
+    fn may_found(&self, known: &Known, is_restored: bool) -> bool {
+        Self::knows_of_no_cluster(known) && (is_restored || self.silent_voters(known).next().is_none())
     }
 
     pub fn may_campaign(&self, newest_term_in_log: u64) -> bool {
@@ -139,13 +159,14 @@ impl Admission {
         // A peer with a cluster and no leader yet was restored from a backup, and is the one to lead.
         let is_awaited = self.join_only || known.peers_cluster.is_some();
         let defers = known.identity.cluster.is_none() && is_awaited && newest_term_in_log == 0;
-        !defers && (!known.identity.newcomer || Self::may_found(&known))
+        !defers && (!known.identity.newcomer || self.may_found(&known, known.identity.cluster.is_some()))
     }
 
     pub fn may_vote_for(&self, candidate_log: Option<&LogId>) -> bool {
         let known = self.known.lock();
+        let is_restored = candidate_log.is_some_and(|id| id.index == seed::RESTORED_INDEX);
         !known.identity.newcomer
-            || (Self::may_found(&known) && candidate_log.is_none_or(|id| term_of(id) == 0))
+            || (self.may_found(&known, is_restored) && candidate_log.is_none_or(|id| term_of(id) == 0))
     }
 
     pub fn may_follow(&self, term: u64) -> bool {
@@ -153,17 +174,28 @@ impl Admission {
         !known.identity.newcomer || known.is_witnessed(term)
     }
 
-    /// What a newcomer to a cluster that exists is waiting for.
-    pub fn obstacle(&self) -> Option<&'static str> {
+    /// What a newcomer is waiting for.
+    pub fn obstacle(&self) -> Option<String> {
         let known = self.known.lock();
-        if self.join_only && known.identity.newcomer && Self::may_found(&known) {
-            return Some("it was told to join a cluster, and no peer that answers has formed one");
-        }
-        let voters = known.voters().filter(|_| known.identity.newcomer && !Self::may_found(&known))?;
-        Some(if voters.contains_key(&known.identity.member) {
-            "its directory was empty, so it joins only once the other voters have a quorum without it"
-        } else {
-            "it is catching up, or waits to be added with `latchd cluster add`"
+        let voters = known.voters().map(|voters| voters.contains_key(&known.identity.member));
+        let silent: Vec<_> = self.silent_voters(&known).collect();
+        Some(match (known.identity.newcomer, Self::knows_of_no_cluster(&known)) {
+            (true, true) if self.join_only => {
+                "it was told to join a cluster, and no peer that answers has formed one".into()
+            }
+            (true, true)
+                if !silent.is_empty() && known.identity.cluster.or(known.peers_cluster).is_none() =>
+            {
+                format!(
+                    "it has no quorum: founding a cluster needs every voter, and members {silent:?} do not answer"
+                )
+            }
+            (false, _) | (true, true) => return None,
+            (true, false) if voters? => {
+                "its directory was empty, so it joins only once the other voters have a quorum without it"
+                    .into()
+            }
+            (true, false) => "it is catching up, or waits to be added with `latchd cluster add`".into(),
         })
     }
 

@@ -36,7 +36,7 @@ impl Applier {
     pub fn apply_entry(&self, entry: Entry) -> io::Result<()> {
         let mut machine = self.local.machine.write();
         if machine.meta.last_log_id.as_ref().map(term_of) != Some(term_of(&entry.log_id)) {
-            machine.image.state.begin_epoch(0);
+            machine.image.state.begin_term();
         }
         machine.meta.last_log_id = Some(entry.log_id);
         match entry.payload {
@@ -64,13 +64,13 @@ impl Applier {
             (logged, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
             let outcome = match logged {
                 Logged::Tree(command) => {
-                    Some(machine.image.state.apply(command, batch.time_ms, &mut changes))
+                    Some(machine.image.state.apply(command.into(), batch.time_ms, &mut changes))
                 }
                 Logged::Cluster(decision) => {
                     if matches!(decision, Decision::TakeDigest) {
                         self.local.digester.cut(machine.applied_index(), &machine.image);
                     }
-                    machine.image.cluster.decide(decision);
+                    machine.image.decide(decision, batch.time_ms);
                     None
                 }
             };
@@ -167,7 +167,8 @@ impl RaftSnapshotBuilder<Types> for Cut {
         let started = Instant::now();
         let file = loop {
             let (image, meta, snapshots) = (image.clone(), self.meta.clone(), self.snapshots.clone());
-            match self.host.blocking(move || snapshots.write(&meta, |records| image.write(records))).await? {
+            let write = move || snapshots.write(&meta, image.format(), |records| image.write(records));
+            match self.host.blocking(write).await? {
                 // openraft takes any error as fatal.
                 Err(error @ StorageError::Full { .. }) => {
                     tracing::warn!(%error, "cannot write a snapshot yet")

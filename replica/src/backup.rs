@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use latchd_core::{Record, State, Zxid};
+use latchd_core::{ClusterVersion, State, Zxid};
 use openraft::RaftLogReader;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -16,21 +16,35 @@ use crate::apply::Applier;
 use crate::config::Config;
 use crate::host::{Host, OsHost};
 use crate::local::Local;
-use crate::machine::{CLUSTER_VERSION, Image, Machine, read_state};
+use crate::machine::{CLUSTER_VERSION, Image, Machine, format_of, read_state};
 use crate::seed;
 use crate::storage::{self, FileKind, OsDisk, RecordReader, RecordWriter, Storage};
 
-/// 2020-01-01. Counted from here, seconds fit a positive zxid's epoch until 2088.
-const EPOCH_ORIGIN_S: i64 = 1_577_836_800;
+/// The first record of a backup. It is encoded by position, and never changes.
+#[derive(Serialize, Deserialize)]
+struct StoredSummary {
+    zxid: u64,
+    znodes: u64,
+    taken_ms: i64,
+    longest_timeout: Duration,
+}
 
-/// The first record of a backup.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Summary {
     pub zxid: Zxid,
     pub znodes: u64,
     pub taken_ms: i64,
     /// The longest timeout that a session of that cluster can have.
     pub longest_timeout: Duration,
+    /// The longest lock delay that that cluster had seen.
+    pub longest_lock_delay: Duration,
+}
+
+impl Summary {
+    /// How long a holder of that cluster may be at work after the cluster has stopped.
+    pub fn quarantine(&self) -> Duration {
+        self.longest_timeout.saturating_add(self.longest_lock_delay)
+    }
 }
 
 /// A backup that is cut, and can be written at leisure.
@@ -44,12 +58,15 @@ impl Backup {
     pub fn of(state: &State, longest_timeout: Duration) -> Self {
         let longest_timeout =
             state.sessions().map(|(_, session)| session.timeout).fold(longest_timeout, Duration::max);
+        let mut state = state.clone();
+        state.upgrade(ClusterVersion::NEWEST);
         let state = state.without_sessions();
         let summary = Summary {
             zxid: state.zxid(),
             znodes: state.node_count(),
-            taken_ms: OsHost.wall_clock_ms(),
+            taken_ms: OsHost::default().wall_clock_ms(),
             longest_timeout,
+            longest_lock_delay: state.longest_lock_delay(),
         };
         Self { state, summary }
     }
@@ -77,11 +94,14 @@ impl Backup {
 
     /// `progress` is called for each znode.
     pub fn write(&self, out: impl Write, mut progress: impl FnMut()) -> io::Result<()> {
-        let mut records = RecordWriter::new(out, FileKind::Backup)?;
-        records.push(&self.summary)?;
-        self.state.write_records(|record: &Record<'_>| {
-            progress();
-            records.push(record)
+        let mut records = RecordWriter::new(out, FileKind::Backup, format_of(&self.state))?;
+        let Summary { zxid: Zxid(zxid), znodes, taken_ms, longest_timeout, .. } = self.summary;
+        records.push(&StoredSummary { zxid, znodes, taken_ms, longest_timeout })?;
+        self.state.write_records(|record| {
+            if record.is_node() {
+                progress();
+            }
+            records.push(&record)
         })?;
         records.finish()?.flush()
     }
@@ -89,37 +109,42 @@ impl Backup {
     /// Checks the whole file. `name` is for error messages.
     pub fn read(input: impl Read, name: &str) -> io::Result<Self> {
         let mut records = RecordReader::new(input, FileKind::Backup, name)?;
-        let summary = records.read()?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(Self { summary, state: read_state(&mut records)? })
+        let StoredSummary { zxid, znodes, taken_ms, longest_timeout } =
+            records.read()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let state = read_state(&mut records)?;
+        let longest_lock_delay = state.longest_lock_delay();
+        Ok(Self {
+            summary: Summary { zxid: Zxid(zxid), znodes, taken_ms, longest_timeout, longest_lock_delay },
+            state,
+        })
     }
 
     /// Makes an empty data directory the first member of a new cluster, and gives that cluster's id.
-    /// The cluster grants nothing until the backup's longest session timeout has passed.
+    /// The cluster grants nothing until the summary's quarantine has passed.
     pub fn restore(self, config: &Config) -> io::Result<Uuid> {
         if !config.founding_voters().contains(&config.id) {
             return Err(io::Error::other("an observer cannot start a cluster: restore on a voter"));
         }
         let (id, mut image) = (Uuid::new_v4(), Image { state: self.state, ..Image::default() });
-        image.state.begin_epoch(restored_epoch(&self.summary, config.host.wall_clock_ms())?);
-        let cluster = &mut image.cluster;
-        (cluster.id, cluster.version, cluster.quarantine) =
-            (Some(id), CLUSTER_VERSION, Some(self.summary.longest_timeout));
+        image.raise_version(CLUSTER_VERSION);
+        image.state.skip_to(restored_zxid(&self.summary, config.host.wall_clock_ms())?);
+        image.state.set_longest_lock_delay(self.summary.longest_lock_delay);
+        (image.cluster.id, image.cluster.quarantine) = (Some(id), Some(self.summary.quarantine()));
         seed::plant(config, &Storage::open(Arc::new(OsDisk), config)?, &image)?;
         Ok(id)
     }
 }
 
-/// Above every epoch that the old cluster, or one restored earlier, can have reached, as long as
-/// none has had more than one leader a second on average.
-fn restored_epoch(summary: &Summary, now_ms: i64) -> io::Result<u32> {
+/// Above every zxid that the old cluster, or one restored earlier, can have reached. In cluster version 1
+/// that assumes no more than one leader a second on average.
+fn restored_zxid(summary: &Summary, now_ms: i64) -> io::Result<Zxid> {
     if now_ms < summary.taken_ms {
         return Err(io::Error::other(
             "this machine's clock is earlier than the backup: set it, or tokens could repeat",
         ));
     }
-    let since_backup = i64::from(summary.zxid.epoch()) + (now_ms - summary.taken_ms) / 1000;
-    let epoch = since_backup.max(now_ms / 1000 - EPOCH_ORIGIN_S) + 1;
-    i32::try_from(epoch)
-        .map(i32::cast_unsigned)
-        .map_err(|_| io::Error::other("this machine's clock is too far ahead"))
+    let since_backup = Zxid::at(now_ms).0 - Zxid::at(summary.taken_ms).0;
+    let next_epoch = Zxid::start_of(summary.zxid.epoch().saturating_add(1));
+    let zxid = Zxid(next_epoch.0.saturating_add(since_backup)).max(Zxid::at(now_ms));
+    i64::try_from(zxid.0).map(|_| zxid).map_err(|_| io::Error::other("this machine's clock is too far ahead"))
 }

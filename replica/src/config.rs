@@ -86,7 +86,7 @@ impl Config {
             tree_bytes_limit: 8 << 30,
             digest_interval: Duration::from_secs(300),
             log_sizes: LogSizes::default(),
-            host: Arc::new(OsHost),
+            host: Arc::new(OsHost::default()),
         }
     }
 

@@ -53,7 +53,7 @@ impl Write for Hasher {
 }
 
 fn digest(image: &Image) -> io::Result<[u8; 32]> {
-    let mut records = RecordWriter::new(Hasher(Context::new(&SHA256)), FileKind::Snapshot)?;
+    let mut records = RecordWriter::new(Hasher(Context::new(&SHA256)), FileKind::Snapshot, image.format())?;
     image.write(&mut records)?;
     records.finish()?.0.finish().as_ref().try_into().map_err(io::Error::other)
 }
@@ -95,10 +95,7 @@ impl Comparison {
         for (peer, report) in member.peers.survey(due.collect::<Vec<_>>()).await {
             let shared =
                 own.iter().rev().find_map(|(index, own)| Some((*index, own == report.digests.get(index)?)));
-            // Another version may write the same state differently.
-            let Some((index, equal)) = shared.filter(|_| report.version == status.own.version) else {
-                continue;
-            };
+            let Some((index, equal)) = shared else { continue };
             if self.done_up_to.insert(peer, index) == Some(index) {
                 continue;
             }

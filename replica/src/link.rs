@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use latchd_core::{Attachment, Command, Error, Outcome, SessionId, Step};
+use latchd_core::{Attachment, ClusterVersion, Command, Error, LinkId, Outcome, SessionId, Step};
 use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::machine::{Decision, Logged};
+use crate::machine::{CLUSTER_VERSION, Decision, Logged};
 use crate::member::Member;
 use crate::proposals::Callback;
 use crate::{Topic, View, Watcher};
@@ -44,18 +44,38 @@ impl Link {
     /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
     /// Commands are applied in the order in which they were submitted.
     pub fn submit(&self, mut command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
-        match self.admit(&mut command) {
-            Err(error) => self.refuse(command, error, done),
-            Ok(()) => {
-                let may_be_long = self.may_be_long(&command);
-                self.push(&Logged::Tree(command), may_be_long, Callback::Outcome(Box::new(done)));
-            }
+        if let Err(error) = self.admit(&mut command) {
+            return self.refuse(command, error, done);
+        }
+        let may_be_long = self.may_be_long(&command);
+        self.log(command, may_be_long, done);
+    }
+
+    /// `submit` for a waiter, which may hold a view. So the command is not held to any limit. It must be one
+    /// that the cluster's version has.
+    pub fn submit_unchecked(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
+        self.log(command, false, done);
+    }
+
+    fn log(
+        &self,
+        command: Command,
+        may_be_long: bool,
+        done: impl FnOnce(&View<'_>, Outcome) + Send + 'static,
+    ) {
+        match command.as_of(self.cluster_version()) {
+            Ok(command) => self.push(&Logged::of(&command), may_be_long, Callback::Outcome(Box::new(done))),
+            Err(too_new) => self.after_writes(move |view| done(view, Err(too_new.into()))),
         }
     }
 
-    /// `submit` for a waiter, which may hold a view. So the command is neither measured nor refused.
-    pub fn submit_unchecked(&self, command: Command, done: impl FnOnce(&View<'_>, Outcome) + Send + 'static) {
-        self.push(&Logged::Tree(command), false, Callback::Outcome(Box::new(done)));
+    pub fn id(&self) -> LinkId {
+        LinkId { member: self.member.config.id, generation: self.spell.generation }
+    }
+
+    /// It only rises, so a command that fits it now still does when it is applied.
+    pub fn cluster_version(&self) -> ClusterVersion {
+        self.member.local.version()
     }
 
     /// Answers in turn, and logs nothing. A copy of a request that was applied gets that one's outcome.
@@ -168,19 +188,20 @@ impl Link {
 
     /// What frees space gets through. A long transaction takes room in the queue, whatever its steps.
     fn admit(&self, command: &mut Command) -> Result<(), Error> {
-        if matches!(command, Command::Write(write) if write.steps.len() > FEW_STEPS) {
-            let bytes = postcard::experimental::serialized_size(command).map_err(Error::malformed)?;
+        let steps = command.write().map_or(0, |write| write.steps.len());
+        if steps > FEW_STEPS {
+            let bytes =
+                postcard::experimental::serialized_size(&Logged::of(command)).map_err(Error::malformed)?;
             Error::check_size("the write, as it would be logged,", bytes, COMMAND_BYTES)?;
         }
-        let (grows, is_long) =
-            (command.grows(), matches!(command, Command::Write(write) if write.steps.len() > 1));
+        let (grows, is_long) = (command.grows(), steps > 1);
         if grows && !self.member.log.has_room() {
             Err(Error::DiskFull)
         } else if (grows || is_long) && self.member.local.proposals.bytes() > PENDING_BYTES {
             Err(Error::Overloaded)
         } else if grows && let Err(full) = self.room_in_tree() {
             // So a queue that has filled the tree can be drained, though nobody can wait for it.
-            if let Command::Write(write) = command {
+            if let Some(write) = command.write_mut() {
                 write.steps.iter_mut().for_each(|step| step.bar_growing_branches(&full));
             }
             if command.grows() { Err(full) } else { Ok(()) }
@@ -202,7 +223,7 @@ pub(crate) async fn supervise(member: Arc<Member>) {
         if linked && !in_touch {
             tracing::warn!("lost touch with a quorum: refusing clients until it is back");
             member.local.proposals.abandon();
-        } else if !linked && in_touch && may_serve(&member).await {
+        } else if in_touch && may_serve(&member).await && !linked {
             let logged = member.local.machine.read().image.cluster.generation_of(member.config.id);
             generation = (generation.max(logged) + 1).max(member.config.host.wall_clock_ms() as u64);
             establish(&member, generation);
@@ -225,10 +246,15 @@ async fn patience(election_timeout: Duration) {
     }
 }
 
+/// It also records the cluster's version, so that an older latchd refuses the directory.
 async fn may_serve(member: &Member) -> bool {
     let cluster = member.local.machine.read().image.cluster.clone();
     let Some(id) = cluster.id else { return false };
-    member.peers.admission.caught_up(id, cluster.version).await.is_ok() && cluster.quarantine.is_none()
+    // A lone node raises its version in a moment, and its first clients should have the new rules too.
+    let is_upgrading = member.local.is_alone() && cluster.version < CLUSTER_VERSION;
+    member.peers.admission.caught_up(id, cluster.version).await.is_ok()
+        && cluster.quarantine.is_none()
+        && !is_upgrading
 }
 
 fn establish(member: &Arc<Member>, generation: u64) {

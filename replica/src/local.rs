@@ -1,7 +1,8 @@
 //! What the apply loop shares with the rest of the member.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
+use latchd_core::ClusterVersion;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
@@ -26,6 +27,7 @@ pub(crate) struct Local {
     /// Copies of what the machine knows, for paths too hot to lock it.
     pub tree_bytes: AtomicU64,
     alone: AtomicBool,
+    version: AtomicU32,
 }
 
 impl Local {
@@ -40,6 +42,7 @@ impl Local {
             client_addresses: watch::Sender::default(),
             tree_bytes: AtomicU64::new(0),
             alone: AtomicBool::new(false),
+            version: AtomicU32::new(0),
         };
         local.publish(&local.machine.read());
         local
@@ -51,6 +54,7 @@ impl Local {
 
     pub fn publish(&self, machine: &Machine) {
         self.tree_bytes.store(machine.image.state.tree_bytes(), Ordering::Relaxed);
+        self.version.store(machine.image.state.version().0, Ordering::Relaxed);
         self.alone.store(machine.meta.last_membership.nodes().count() == 1, Ordering::Release);
         self.client_addresses.send_if_modified(|known| {
             let view = View { machine, watches: &self.watches };
@@ -62,6 +66,10 @@ impl Local {
             has_changed
         });
         self.applied.send_replace(machine.applied_index());
+    }
+
+    pub fn version(&self) -> ClusterVersion {
+        ClusterVersion(self.version.load(Ordering::Relaxed))
     }
 
     pub fn is_alone(&self) -> bool {

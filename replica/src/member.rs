@@ -35,6 +35,7 @@ pub(crate) struct Member {
     pub rounds: Rounds,
     pub election: Election,
     pub clocks: leader::Clocks,
+    pub presence: leader::Presence,
     /// The term and the id of the leader that this member last heard of.
     pub leader: watch::Sender<Option<(u64, MemberId)>>,
     pub spell: watch::Sender<Option<Spell>>,
@@ -59,6 +60,7 @@ impl Member {
             rounds: Rounds::default(),
             election: Election::default(),
             clocks: leader::Clocks::default(),
+            presence: leader::Presence::default(),
             leader: watch::Sender::new(None),
             spell: watch::Sender::new(None),
             raft_ended: CancellationToken::new(),

@@ -11,6 +11,8 @@ use crate::machine::Image;
 use crate::raft_types::{LogId, Membership, SnapshotMeta, StoredMembership, Types};
 use crate::storage::{SnapshotFile, Storage};
 
+pub(crate) const RESTORED_INDEX: u64 = 1;
+
 /// It stands in term 0, before any leader. A restored image stands one entry further on than an empty
 /// one, so its member wins the first election and sends it to the others.
 pub(crate) fn plant(config: &Config, storage: &Storage, image: &Image) -> io::Result<SnapshotFile> {
@@ -26,7 +28,8 @@ pub(crate) fn plant(config: &Config, storage: &Storage, image: &Image) -> io::Re
     // A lone node has no peer address until it grows.
     nodes.entry(config.id).or_insert_with(|| BasicNode::new(""));
     let membership = Membership::new(vec![config.founding_voters()], nodes).map_err(io::Error::other)?;
-    let id = Some(LogId::new(CommittedLeaderIdOf::<Types>::new(0), u64::from(image.cluster.id.is_some())));
+    let index = if image.cluster.id.is_some() { RESTORED_INDEX } else { 0 };
+    let id = Some(LogId::new(CommittedLeaderIdOf::<Types>::new(0), index));
     let meta = SnapshotMeta { last_log_id: id, last_membership: StoredMembership::new(id, membership) };
-    Ok(storage.snapshots.write(&meta, |records| image.write(records))?)
+    Ok(storage.snapshots.write(&meta, image.format(), |records| image.write(records))?)
 }

@@ -65,6 +65,7 @@ pub struct MemberInfo {
 pub struct Status {
     pub id: MemberId,
     pub cluster: Option<Uuid>,
+    pub cluster_version: u32,
     /// `None` while this member is looking.
     pub leader: Option<MemberId>,
     pub own: Report,
@@ -116,6 +117,7 @@ impl Member {
         Status {
             id: self.config.id,
             cluster: self.peers.admission.cluster().0,
+            cluster_version: self.local.version().0,
             leader: self.leader_id().filter(|_| own.serving),
             members: members.collect(),
             members_version: membership.log_id().map_or(0, |id| id.index),
@@ -131,7 +133,9 @@ impl Member {
                 format!("it was restored from a backup, and waits {wait:?} for old holders to stop")
             }
             (Some(refusal), ..) => refusal,
-            _ => self.peers.admission.obstacle().unwrap_or("it is recovering, or has no quorum").into(),
+            _ => {
+                self.peers.admission.obstacle().unwrap_or_else(|| "it is recovering, or has no quorum".into())
+            }
         }
     }
 
@@ -167,6 +171,7 @@ impl Member {
         );
         set("latchd_ready", "1 while this member has a quorum and serves.", status.own.serving.into());
         set("latchd_disk_full", "1 while the log has no room to grow.", (!self.log.has_room()).into());
+        set("latchd_cluster_version", "The version whose rules are in force.", status.cluster_version.into());
         set("latchd_raft_term", "The Raft term.", status.own.term);
         set(
             "latchd_raft_members",

@@ -1,36 +1,34 @@
 //! Who a caller is, and whether it may come in or make admin calls, whichever door it uses.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::HeaderValue;
+use dashmap::DashMap;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 use latchd_core::{Caller, Identity};
 use metrics::counter;
-use parking_lot::Mutex;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use subtle::ConstantTimeEq;
 
-use crate::Peer;
 use crate::settings::{AccessSettings, Settings};
+use crate::{AdminToken, Peer};
 
 /// Identities travel with every write.
 const IDENTITIES: usize = 64;
 const CREDENTIAL_BYTES: usize = 900;
 const FAILED_LOGINS: u32 = 10;
 const FAILURE_WINDOW: Duration = Duration::from_secs(60);
-const ADDRESSES_TRACKED: usize = 16_384;
+const FAILURES_TRACKED: usize = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AccessError {
     #[error("this server requires every client to log in, or to show a certificate")]
     Anonymous,
-    #[error("the authorization header is not \"Basic \" and user:password in base64")]
+    #[error("a Basic authorization header does not hold user:password in base64")]
     MalformedLogin,
     #[error("wrong user or password")]
     WrongLogin,
@@ -38,15 +36,15 @@ pub enum AccessError {
         "a login is user:password in at most {CREDENTIAL_BYTES} bytes, and a connection may have {IDENTITIES}"
     )]
     LoginTooLarge,
-    #[error("{FAILED_LOGINS} logins from this address have failed: wait a minute")]
+    #[error("{FAILED_LOGINS} logins as this user have failed from this address: wait a minute")]
     TooManyFailures,
     #[error("this is an admin call: log in as the admin, whose user name is `super` by default")]
     NotAdmin,
     #[error(
-        "this is an admin call, and this member listens beyond loopback with no admin credential: \
-         start it with LATCHD_ADMIN_PASSWORD or --admin-password-file"
+        "this is an admin call, and this member has no admin credential: run `latchd` on its machine as its user, \
+         log in with the first line of admin.token in its data directory, or start it with LATCHD_ADMIN_PASSWORD"
     )]
-    NoAdmin,
+    NotOwner,
 }
 
 /// A login that the settings name.
@@ -55,11 +53,15 @@ struct Account {
     is_super: bool,
 }
 
+/// An address, and the first account of the name that it tried. All unknown names count as one.
+type Guesser = (Option<IpAddr>, Option<usize>);
+
 pub struct Access {
     settings: AccessSettings,
     accounts: Vec<Account>,
-    loopback_only: bool,
-    failures: Mutex<HashMap<Option<IpAddr>, (u32, Instant)>>,
+    /// Stands in for an admin credential, if the settings have none.
+    token: Option<AdminToken>,
+    failures: DashMap<Guesser, (u32, Instant)>,
 }
 
 /// ZooKeeper's `user:base64(sha1(user:password))`.
@@ -87,21 +89,25 @@ pub(crate) fn names_of(caller: &Caller) -> String {
 
 impl Access {
     pub(crate) fn new(settings: &Settings) -> Self {
-        let (ports, settings) = (&settings.ports, settings.access.clone());
-        let by_password =
-            settings.admin_password.iter().map(|secret| digest_of(format!("super:{secret}").as_bytes()));
-        let admins =
-            by_password.chain(settings.super_digest.clone()).map(|digest| Account { digest, is_super: true });
+        let (data_dir, settings) = (&settings.replica.data_dir, settings.access.clone());
+        let has_admin = settings.admin_password.is_some()
+            || settings.super_digest.is_some()
+            || settings.super_subject.is_some();
+        let token = (!has_admin).then(|| AdminToken::new(data_dir));
+        let logins = settings.admin_password.iter().map(|secret| format!("super:{secret}"));
+        let logins = logins.chain(token.iter().map(|token| token.login.clone()));
+        let digests = logins.map(|login| digest_of(login.as_bytes())).chain(settings.super_digest.clone());
+        let admins = digests.map(|digest| Account { digest, is_super: true });
         let users = settings
             .users
             .iter()
             .map(|login| Account { digest: digest_of(login.as_bytes()), is_super: false });
-        Self {
-            accounts: admins.chain(users).collect(),
-            settings,
-            loopback_only: ports.client.is_loopback() && ports.secure.iter().all(|port| port.is_loopback()),
-            failures: Mutex::default(),
-        }
+        let accounts = admins.chain(users).collect();
+        Self { accounts, settings, token, failures: DashMap::new() }
+    }
+
+    pub(crate) fn token(&self) -> Option<&AdminToken> {
+        self.token.as_ref()
     }
 
     /// The caller behind one request, with each `user:password` that it sent.
@@ -119,18 +125,20 @@ impl Access {
     /// The caller behind an HTTP or gRPC request.
     pub(crate) fn caller_of_request(&self, request: &Parts) -> Result<Arc<Caller>, AccessError> {
         let peer = request.extensions.get::<Peer>().expect("the listener names the peer of every request");
-        let login = |value: &HeaderValue| STANDARD.decode(value.as_bytes().strip_prefix(b"Basic ")?).ok();
-        let logins: Option<Vec<_>> = request.headers.get_all(AUTHORIZATION).iter().map(login).collect();
-        self.caller(peer, logins.ok_or(AccessError::MalformedLogin)?)
+        // A proxy may add credentials of other schemes, and may join the headers with commas.
+        let headers = request.headers.get_all(AUTHORIZATION).iter().filter_map(|value| value.to_str().ok());
+        let credentials =
+            headers.flat_map(|value| value.split(',')).filter_map(|item| item.trim().split_once(' '));
+        let basic = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic"));
+        let logins: Result<Vec<_>, _> = basic.map(|(_, login)| STANDARD.decode(login.trim())).collect();
+        self.caller(peer, logins.map_err(|_| AccessError::MalformedLogin)?)
     }
 
     pub fn require_admin(&self, caller: &Caller) -> Result<(), AccessError> {
-        let has_admin =
-            self.settings.super_subject.is_some() || self.accounts.iter().any(|known| known.is_super);
-        match (caller.is_super || self.loopback_only, has_admin) {
+        match (caller.is_super, &self.token) {
             (true, _) => Ok(()),
-            (false, true) => Err(AccessError::NotAdmin),
-            (false, false) => Err(AccessError::NoAdmin),
+            (false, None) => Err(AccessError::NotAdmin),
+            (false, Some(_)) => Err(AccessError::NotOwner),
         }
     }
 
@@ -151,12 +159,11 @@ impl Access {
             return Err(AccessError::LoginTooLarge);
         }
         let digest = digest_of(credentials);
-        if self.settings.known_users_only
-            || self.accounts.iter().any(|it| user_of(&it.digest) == user_of(&digest))
-        {
+        let user = self.accounts.iter().position(|it| user_of(&it.digest) == user_of(&digest));
+        if self.settings.known_users_only || user.is_some() {
             let account =
                 self.accounts.iter().find(|it| it.digest.as_bytes().ct_eq(digest.as_bytes()).into());
-            caller.is_super |= self.count_attempt(caller.address, account)?.is_super;
+            caller.is_super |= self.count_attempt((caller.address, user), account)?.is_super;
         }
         let identity = Identity::Digest(digest);
         if !caller.identities.contains(&identity) {
@@ -175,34 +182,36 @@ impl Access {
     /// Past the limit the right password fails too, or guessing could go on.
     fn count_attempt<'a>(
         &self,
-        address: Option<IpAddr>,
+        guesser: Guesser,
         account: Option<&'a Account>,
     ) -> Result<&'a Account, AccessError> {
-        let mut failures = self.failures.lock();
-        let recent = failures.get(&address).copied().filter(|(_, since)| since.elapsed() < FAILURE_WINDOW);
-        let (count, since) = recent.unwrap_or((0, Instant::now()));
-        if let (Some(account), ..FAILED_LOGINS) = (account, count) {
-            return Ok(account);
-        }
-        counter!("latchd_failed_logins_total").increment(1);
-        if count >= FAILED_LOGINS {
-            return Err(AccessError::TooManyFailures);
-        }
-        if failures.len() >= ADDRESSES_TRACKED {
-            let mut room = ADDRESSES_TRACKED / 2;
-            failures.retain(|_, (_, since)| {
-                let keep = room > 0 && since.elapsed() < FAILURE_WINDOW;
+        let is_recent = |since: &Instant| since.elapsed() < FAILURE_WINDOW;
+        if let Some(account) = account {
+            if self.failures.get(&guesser).is_none_or(|it| it.0 < FAILED_LOGINS || !is_recent(&it.1)) {
+                return Ok(account);
+            }
+        } else if self.failures.len() >= FAILURES_TRACKED {
+            let mut room = FAILURES_TRACKED / 2;
+            self.failures.retain(|_, (_, since)| {
+                let keep = room > 0 && is_recent(since);
                 room -= usize::from(keep);
                 keep
             });
         }
-        failures.insert(address, (count + 1, since));
-        drop(failures);
-        if count + 1 == FAILED_LOGINS {
-            let from = address.map(tracing::field::display);
-            tracing::warn!(from, "too many logins have failed: this address must wait");
+        counter!("latchd_failed_logins_total").increment(1);
+        let count = {
+            let mut failures = self.failures.entry(guesser).or_insert((0, Instant::now()));
+            let (count, since) =
+                Some(*failures).filter(|(_, since)| is_recent(since)).unwrap_or((0, Instant::now()));
+            *failures = (count.saturating_add(1), since);
+            failures.0
+        };
+        if count == FAILED_LOGINS {
+            let from = guesser.0.map(tracing::field::display);
+            let user = guesser.1.map(|index| user_of(&self.accounts[index].digest));
+            tracing::warn!(from, user, "too many logins have failed: this user must wait at this address");
         }
-        Err(AccessError::WrongLogin)
+        Err(if count > FAILED_LOGINS { AccessError::TooManyFailures } else { AccessError::WrongLogin })
     }
 }
 
@@ -221,13 +230,15 @@ mod tests {
     }
 
     #[test]
-    fn admin_calls_need_the_credential_only_beyond_loopback() {
-        let nobody = Caller::default();
-        assert_eq!(access(&[]).require_admin(&nobody), Ok(()));
-        assert_eq!(access(&["clientPort=1"]).require_admin(&nobody), Err(AccessError::NoAdmin));
+    fn admin_calls_need_the_credential_or_else_the_token() {
+        let (nobody, plain) = (Caller::default(), access(&[]));
+        assert_eq!(plain.require_admin(&nobody), Err(AccessError::NotOwner));
+        let owner = plain.caller(&peer(1), plain.token().map(|token| &token.login)).unwrap();
+        assert_eq!(plain.require_admin(&owner), Ok(()));
         let digest = "DigestAuthenticationProvider.superDigest=super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
         for credential in ["latchd.adminPassword=test", digest] {
-            let access = access(&["clientPort=1", credential]);
+            let access = access(&[credential]);
+            assert!(access.token().is_none());
             let as_user = |login: &[u8]| access.require_admin(&access.caller(&peer(1), Some(login)).unwrap());
             assert_eq!(as_user(b"app:test"), Err(AccessError::NotAdmin));
             assert_eq!(as_user(b"super:test"), Ok(()));
@@ -235,13 +246,14 @@ mod tests {
     }
 
     #[test]
-    fn guessing_locks_out_only_the_address_that_guessed() {
-        let access = access(&["latchd.adminPassword=right"]);
+    fn guessing_locks_out_only_that_user_at_that_address() {
+        let access = access(&["latchd.adminPassword=right", "latchd.users=app:secret"]);
         for _ in 0..FAILED_LOGINS {
             assert_eq!(access.caller(&peer(1), Some(b"super:wrong")), Err(AccessError::WrongLogin));
         }
         assert_eq!(access.caller(&peer(1), Some(b"super:right")), Err(AccessError::TooManyFailures));
         assert!(access.caller(&peer(2), Some(b"super:right")).unwrap().is_super);
+        assert!(access.caller(&peer(1), Some(b"app:secret")).is_ok());
     }
 
     #[test]

@@ -4,11 +4,11 @@
 //! Each connection has limits of its own, but there can be many connections. When the sum is too much,
 //! the one that holds most is dropped, so that those who flood or never read pay, and others do not.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
+use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,9 @@ pub(crate) struct Budget {
     pub limit: usize,
     used: AtomicUsize,
     /// By address.
-    accounts: Mutex<HashMap<usize, Arc<Account>>>,
+    accounts: DashMap<usize, Arc<Account>>,
+    /// Held while accounts are closed, so that one excess costs one connection.
+    evicting: Mutex<()>,
 }
 
 /// What one connection holds.
@@ -42,7 +44,12 @@ pub(crate) struct Charge {
 
 impl Budget {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0), accounts: Mutex::default() })
+        Arc::new(Self {
+            limit,
+            used: AtomicUsize::new(0),
+            accounts: DashMap::new(),
+            evicting: Mutex::default(),
+        })
     }
 
     pub fn used(&self) -> usize {
@@ -52,14 +59,18 @@ impl Budget {
     pub fn open(self: &Arc<Self>) -> OpenAccount {
         let (budget, bytes) = (self.clone(), Mutex::new(Some(0)));
         let account = Arc::new(Account { budget, bytes, evicted: CancellationToken::new() });
-        self.accounts.lock().insert(Arc::as_ptr(&account).addr(), account.clone());
+        self.accounts.insert(Arc::as_ptr(&account).addr(), account.clone());
         OpenAccount(account)
     }
 
     fn evict_largest(&self) {
-        let accounts = self.accounts.lock();
+        let _alone = self.evicting.lock();
         while self.used() > self.limit
-            && let Some(largest) = accounts.values().max_by_key(|account| *account.bytes.lock())
+            && let Some(largest) = self
+                .accounts
+                .iter()
+                .map(|account| account.clone())
+                .max_by_key(|account| *account.bytes.lock())
             && largest.close()
         {
             largest.evicted.cancel();
@@ -110,7 +121,7 @@ impl Account {
 impl Drop for OpenAccount {
     fn drop(&mut self) {
         self.0.close();
-        self.0.budget.accounts.lock().remove(&Arc::as_ptr(&self.0).addr());
+        self.0.budget.accounts.remove(&Arc::as_ptr(&self.0).addr());
     }
 }
 
@@ -154,6 +165,6 @@ mod tests {
         drop((hoard, reply));
         assert_eq!(budget.used(), 500);
         drop((large, small, sent));
-        assert_eq!((budget.used(), budget.accounts.lock().len()), (0, 0));
+        assert_eq!((budget.used(), budget.accounts.len()), (0, 0));
     }
 }

@@ -35,8 +35,15 @@ impl Context {
 
     /// The timeout that a session gets when it asks for this one. Zero asks for the default.
     pub fn session_timeout(&self, wanted: Duration) -> Duration {
-        let wanted = if wanted.is_zero() { DEFAULT_SESSION_TIMEOUT } else { wanted };
-        wanted.clamp(self.settings.sessions.min, self.settings.sessions.max)
+        let wanted =
+            if wanted.is_zero() { DEFAULT_SESSION_TIMEOUT.min(self.settings.sessions.max) } else { wanted };
+        let granted = wanted.clamp(self.settings.sessions.min, self.settings.sessions.max);
+        if granted < wanted {
+            self.warn_sparingly(format_args!(
+                "a client asked for a session timeout of {wanted:?}, and gets {granted:?}: see maxSessionTimeout"
+            ));
+        }
+        granted
     }
 
     pub(crate) fn note_refusal(&self, address: SocketAddr, reason: &'static str, problem: &str) {

@@ -3,6 +3,7 @@
 //! A front door decodes, calls and encodes. It never holds a rule about paths, ACLs or sessions.
 
 mod access;
+mod admin_token;
 mod audit;
 mod budget;
 mod context;
@@ -22,6 +23,7 @@ mod turn;
 mod zookeeper;
 
 pub use access::{Access, AccessError};
+pub use admin_token::AdminToken;
 pub use context::Context;
 pub use grpc::grpc_services;
 pub use listener::Peer;
@@ -30,4 +32,4 @@ pub use server::{Server, StartError};
 pub use settings::{Endpoint, LogFormat, ServeArgs, Settings, SettingsError};
 pub use test_node::TestNode;
 pub use tls::TlsError;
-pub use zookeeper::jute;
+pub use zookeeper::{ZooKeeperDoor, jute};

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use crate::listener::{self, Admission, Encryption, Port};
 use crate::tls::Tls;
 use crate::zookeeper::{self, ZooKeeperDoor};
-use crate::{Context, Endpoint, Settings, TlsError, dns, grpc, http};
+use crate::{AdminToken, Context, Endpoint, Settings, TlsError, dns, grpc, http};
 
 /// How long connections get to finish what they have begun, once the server stops.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -57,6 +57,11 @@ impl Server {
         let replica = Replica::start(settings.replica.clone()).await.map_err(StartError::Replica)?;
 
         let context = Arc::new(Context::new(replica, settings));
+        if let Some(token) = context.access.token()
+            && let Err(error) = token.save(address)
+        {
+            tracing::warn!(%error, file = token.file.to_str(), "cannot save the admin token, so admin calls will fail");
+        }
         let monitoring = http::monitoring(context.clone());
         let activity = Arc::new(http::Activity::default());
         let pages = http::pages(context.clone(), activity.clone());
@@ -94,6 +99,11 @@ impl Server {
     /// Where the client port listens.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// `None` if the settings have an admin credential.
+    pub fn admin_token(&self) -> Option<&AdminToken> {
+        self.context.access.token()
     }
 
     /// Waits until the member has recovered and has a quorum.

@@ -43,6 +43,11 @@ impl TestNode {
         }
     }
 
+    /// The user and password for admin calls, unless the keys set an admin credential.
+    pub fn admin_login(&self) -> Option<(&str, &str)> {
+        self.server.admin_token()?.login.split_once(':')
+    }
+
     /// `host:port`, for a client of any protocol.
     pub fn address(&self) -> String {
         self.server.address().to_string()

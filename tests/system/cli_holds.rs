@@ -123,6 +123,21 @@ async fn descendants_die_when_the_supervisor_is_killed() {
 }
 
 #[tokio::test]
+async fn descendants_die_when_latchd_and_the_supervisor_are_killed_together() {
+    let cluster = Cluster::lone().await;
+    let family = Family::start(&cluster, &["lock", "/l"]).await;
+    let both = [family.holder.pid(), parent_of(family.pids[0])];
+    // Frozen first, so that neither can act on the other's death.
+    for signal in [Signal::STOP, Signal::KILL] {
+        both.iter().for_each(|pid| kill_process(*pid, signal).unwrap());
+    }
+    // Each has the holder's stdout or stderr open for as long as it lives, but for the orphan.
+    let orphan = procfs::process::Process::new(family.pids[2]);
+    family.holder.exit().await;
+    until(async || !orphan.as_ref().is_ok_and(|orphan| orphan.is_alive())).await;
+}
+
+#[tokio::test]
 async fn descendants_die_when_latchd_is_cut_off() {
     let cluster = Cluster::lone().await;
     let proxy = Proxy::to(cluster.servers()).await;

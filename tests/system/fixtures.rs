@@ -105,7 +105,11 @@ async fn write() {
 
     drop(fs::remove_dir_all(&out));
     fs::create_dir_all(out.join("data")).unwrap();
-    files_ending(&data, ".lock").into_iter().try_for_each(fs::remove_file).unwrap();
+    [".lock", ".token"]
+        .iter()
+        .flat_map(|kind| files_ending(&data, kind))
+        .try_for_each(fs::remove_file)
+        .unwrap();
     copy_files(&data, &out.join("data"));
     // A restore waits out the longest session, and refuses a backup from the future.
     let mut backup = Backup::read(File::open(node.folder.path().join("backup")).unwrap(), "backup").unwrap();

@@ -17,7 +17,8 @@ fn nodes(nodes: &[(&str, &str)]) -> ImportedNodes {
 }
 
 async fn copying(cluster: &Cluster, servers: &str) -> Import {
-    let admin = patient(servers).cluster().unwrap();
+    let (user, password) = cluster.members[0].admin_login();
+    let admin = patient(servers).digest(&user, &password).cluster().unwrap();
     let mut import = admin.import().await.unwrap();
     import.send(Part::Copy(nodes(&[("/a", "1"), ("/a/b", "2")]))).await.unwrap();
     until(async || cluster.status().await.sessions > 0).await;
@@ -26,7 +27,7 @@ async fn copying(cluster: &Cluster, servers: &str) -> Import {
 
 async fn verify_and_finish(mut import: Import, seen: &[(&str, &str)]) -> Result<u64> {
     import.send(Part::Verify(nodes(seen))).await?;
-    Ok(import.finish(500 << 32).await?.zxid)
+    Ok(import.finish(500_000_000 << 32).await?.zxid)
 }
 
 #[tokio::test]
@@ -59,10 +60,10 @@ async fn an_import_outlasts_the_leader() {
     let follower = cluster.member(leader % 3 + 1).address();
     let import = copying(&cluster, &follower).await;
     cluster.member(leader).kill().await;
-    assert_eq!(verify_and_finish(import, &[("/a", "1"), ("/a/b", "2")]).await, Ok(501 << 32));
+    assert_eq!(verify_and_finish(import, &[("/a", "1"), ("/a/b", "2")]).await, Ok(500_000_001 << 32));
     let client = cluster.client().await;
     assert_eq!(client.get("/a/b").await.unwrap().bytes(), b"2");
-    assert!(soon(client.lock("/l").acquire()).await.unwrap().token() > 501 << 32);
+    assert!(soon(client.lock("/l").acquire()).await.unwrap().token() > 500_000_001 << 32);
 }
 
 #[tokio::test]

@@ -146,7 +146,7 @@ async fn a_multi_lock_that_loses_a_claim_while_it_is_away_keeps_the_others_until
     let holder = proxy.builder().connect().await.unwrap();
     let (client, guard) = (cluster.client().await, holder.multi_lock(["/a", "/b"]).acquire().await.unwrap());
     proxy.set(Flow::Cut);
-    client.lock("/a").force_release().await.unwrap();
+    cluster.run(&["locks", "release", "/a"]).await.success();
     proxy.set(Flow::Open);
 
     assert_eq!(soon(guard.lost()).await.kind(), ErrorKind::Lost);
@@ -169,6 +169,6 @@ async fn a_delay_keeps_an_expired_holders_lock_unowned() {
     assert!(client.lock("/long").try_acquire().await.unwrap().is_none());
     assert!(client.locks("/long").await.unwrap()[0].holders[0].expired);
     assert_eq!(refusal(client.create("/a", "").fence(long.fence()).await), ErrorKind::Fenced);
-    client.lock("/long").force_release().await.unwrap();
+    cluster.members[0].admin().connect().await.unwrap().lock("/long").force_release().await.unwrap();
     assert!(client.lock("/long").try_acquire().await.unwrap().is_some());
 }

@@ -39,7 +39,7 @@ async fn elections_and_expiries_are_logged_and_ordinary_work_is_not() {
 async fn admin_acts_are_audited_with_their_user_and_outcome() {
     let node = start("latchd.adminPassword=hunter2").await;
     node.run(&["backup", "file", "--auth", "super:hunter2"]).await.success();
-    node.run(&["cluster", "remove", "7"]).await.failure(1, "no member 7");
+    node.run(&["cluster", "remove", "7", "--auth", "super:hunter2"]).await.failure(1, "no member 7");
     let member = &node.members[0];
     for outcome in ["begun", "done"] {
         line_with(member, json!({ "act": "BackupRequest", "user": "super", "outcome": outcome })).await;
@@ -58,11 +58,12 @@ async fn a_word_that_resets_statistics_is_audited() {
 
 #[tokio::test]
 async fn a_traceparent_is_in_the_span_of_its_request() {
-    let node = start("").await;
+    let node = start("latchd.adminPassword=hunter2").await;
     let mut stub = ClusterClient::connect(format!("http://{}", node.servers())).await.unwrap();
     for (id, header, span) in [(8, TRACEPARENT, json!(TRACEPARENT)), (9, "00-not a trace", Value::Null)] {
         let mut request = tonic::Request::new(TransferLeaderRequest { id: Some(id) });
         request.metadata_mut().insert("traceparent", header.parse().unwrap());
+        request.metadata_mut().insert("authorization", "Basic c3VwZXI6aHVudGVyMg==".parse().unwrap());
         stub.transfer_leader(request).await.unwrap_err();
         let line = line_with(&node.members[0], json!({ "error": format!("there is no member {id}") })).await;
         assert_eq!(line["span"]["traceparent"], span);

@@ -52,7 +52,7 @@ async fn a_post_that_a_web_page_could_send_is_no_grpc_call() {
             format!("POST /latchd.v1.Tree/Delete HTTP/1.0\r\nContent-Type: {kind}\r\nContent-Length: 12");
         let reply =
             exchange(&node.servers(), format!("{head}\r\n\r\n\0\0\0\0\x07\x0a\x05/kept").as_bytes()).await;
-        assert!(reply.contains("grpc-status: 3"), "{reply}");
+        assert!(reply.starts_with("HTTP/1.0 415"), "{reply}");
     }
     assert!(client.exists("/kept").await.unwrap().is_some());
 }

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import subprocess
+import uuid
 from collections.abc import Iterator
 
 import pytest
 from ensemble import Ensemble, latchd
 from kazoo.client import KazooClient
+from kazoo.exceptions import BadArgumentsError
 from processes import Dialogue, eventually, session
 
 # Says that it runs, and ends when it is given a line.
@@ -209,3 +211,40 @@ def test_an_item_that_kazoo_has_locked_returns_only_when_its_session_ends(cluste
         assert consumer.LockingQueue("/locking").get() == b"job"
         assert queue.get(timeout=0.2) is None
     assert queue.get() == b"job" and queue.consume()
+
+
+@pytest.mark.parametrize("kind", [(), ("--shared",), ("--exclusive",), ("--permits", "2")])
+def test_kazoo_is_refused_where_it_would_pass_over_a_holder(tree: KazooClient, kind: tuple[str, ...]) -> None:
+    path = "/blind" + "".join(kind)
+    with Dialogue(latchd(), "lock", path, *kind, *HOLD) as holder:
+        assert holder.hear() == "running"
+        for lock in tree.Lock(path), tree.WriteLock(path), tree.ReadLock(path):
+            with pytest.raises(BadArgumentsError):
+                lock.acquire(timeout=5)
+        with pytest.raises(BadArgumentsError):
+            tree.Election(path).run(lambda: pytest.fail("it leads"))
+        holder.say("done")
+        assert holder.process.wait() == 0
+    with tree.Lock(path):
+        assert try_lock(path, *kind) == (1 if kind else 75)
+
+
+def test_latchd_is_refused_where_kazoo_holds_without_standing_in_line(tree: KazooClient) -> None:
+    lock = tree.Lock("/lasting")
+    lock.acquire(ephemeral=False)
+    assert try_lock("/lasting") == 1
+    lock.release()
+    assert try_lock("/lasting") == 0
+    with tree.Semaphore("/leased", max_leases=1):
+        assert [try_lock("/leased"), try_lock("/leased", "--permits", "1")] == [1, 1]
+
+
+def test_curator_is_refused_where_it_would_pass_over_another_kind(tree: KazooClient) -> None:
+    with Dialogue(latchd(), "elect", "/led", "--id", "rust", *HOLD) as leader:
+        assert leader.hear() == "running"
+        for marker in "lock-", "__WRIT__":
+            with pytest.raises(BadArgumentsError):
+                tree.create(f"/led/_c_{uuid.uuid4()}-{marker}", ephemeral=True, sequence=True)
+        # go-zookeeper and ZooKeeper's own recipe count every sibling.
+        for prefix in f"_c_{uuid.uuid4().hex}-lock-", "x-1234-":
+            tree.create(f"/led/{prefix}", ephemeral=True, sequence=True)

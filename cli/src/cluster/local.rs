@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures_util::future::{select_all, try_join_all};
 use latchd_client::Client;
-use latchd_replica::Summary;
 use latchd_server::{ServeArgs, Settings};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -93,10 +92,7 @@ impl Local {
         fs::create_dir_all(&data).with_context(|| format!("cannot create {}", data.display()))?;
         fs::write(data.join("myid"), format!("{id}\n"))?;
         let folder = data.display().to_string().replace('\\', "\\\\");
-        let (port, joins) = (self.port(id, 0), self.restore.is_some());
-        let own = format!(
-            "dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={port}\nlatchd.join={joins}\n"
-        );
+        let own = format!("dataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={}\n", self.port(id, 0));
         let peer = |id| format!("server.{id}=127.0.0.1:{}:{}\n", self.port(id, 1), self.port(id, 2));
         fs::write(home.join("zoo.cfg"), own + &(1..=self.members).map(peer).collect::<String>())?;
         Ok(home)
@@ -118,7 +114,8 @@ impl Local {
 /// Gives how long the cluster will wait before it serves.
 fn restore_in(home: &Path, file: &Path) -> Result<Duration> {
     let settings = Settings::load(&ServeArgs { config: Some(home.join("zoo.cfg")), ..ServeArgs::default() })?;
-    let Summary { znodes, longest_timeout: wait, .. } = restore(file, &settings)?.0;
+    let (summary, _) = restore(file, &settings, None)?;
+    let (znodes, wait) = (summary.znodes, summary.quarantine());
     exit::note(&format!(
         "restored {znodes} znodes; the cluster serves in {wait:?}, once no old holder can be at work"
     ));

@@ -42,7 +42,11 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, connection: &Connection, output: &Output) -> Result<()> {
-        let cluster = connection.builder()?.cluster()?;
+        let builder = match self {
+            Self::Status | Self::Local(_) => connection.builder()?,
+            _ => connection.admin_builder().await?,
+        };
+        let cluster = builder.cluster()?;
         match self {
             Self::Status => status::print(&cluster.status().await?, output),
             Self::Add { id, peer_address, observer } => {

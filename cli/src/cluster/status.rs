@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use crate::output::Output;
 
 pub fn print(status: &StatusResponse, output: &Output) -> Result<()> {
-    let StatusResponse { cluster_id, member_id, leader_id, term, members, znodes, sessions, trouble } =
+    let StatusResponse { cluster_id, member_id, leader_id, term, members, znodes, sessions, trouble, .. } =
         status;
     let json = json!({
         "cluster_id": cluster_id, "member_id": member_id, "leader_id": leader_id, "term": term, "trouble": trouble,
+        "cluster_version": status.cluster_version,
         "znodes": znodes, "sessions": sessions, "members": members.iter().map(to_json).collect::<Value>(),
     });
     let header = ["ID", "ROLE", "CLIENTS", "PEERS", "ZXID", "LAG", "VERSION"];
@@ -37,6 +38,6 @@ fn to_json(member: &Member) -> Value {
     let Member { id, peer_address, client_address, voter, zxid, lag, version, .. } = member;
     json!({
         "id": id, "role": role(member), "voter": voter, "client_address": client_address,
-        "peer_address": peer_address, "zxid": zxid, "lag": lag, "version": version,
+        "peer_address": peer_address, "zxid": zxid.to_string(), "lag": lag, "version": version,
     })
 }

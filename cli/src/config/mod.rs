@@ -126,7 +126,7 @@ impl Command {
 fn to_json(revision: &Revision) -> serde_json::Value {
     let Revision { revision, value, zxid, published_ms, gray } = revision;
     with_bytes(
-        json!({ "revision": revision, "zxid": zxid, "published_ms": published_ms, "gray": gray }),
+        json!({ "revision": revision, "zxid": zxid.to_string(), "published_ms": published_ms, "gray": gray }),
         "value",
         Some(value),
     )

@@ -5,20 +5,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use latchd_client::proto::SetRequest;
+use latchd_client::Client;
+use latchd_client::proto::ImportNode;
 use latchd_client::proto::operation::Operation;
-use latchd_client::{Client, Op};
 use latchd_proto::MAX_REQUEST_BYTES;
 use serde_json::json;
 
-use crate::exported::Exported;
-use crate::flags::Optional;
+use crate::exported::{Children, Exported};
 use crate::input;
 use crate::output::Output;
 
 /// Of one transaction, which leaves room in a request for one more value.
 const BATCH_BYTES: usize = MAX_REQUEST_BYTES / 2;
-const BATCH_STEPS: usize = 10_000;
+/// A node takes up to four of a transaction's steps.
+const BATCH_NODES: usize = 4_999;
 const WINDOW: usize = 256;
 
 /// Reads the file, and moves its nodes to `to`.
@@ -42,8 +42,10 @@ pub fn read(file: &Path, to: Option<&str>) -> Result<Vec<Exported>> {
 }
 
 pub async fn run(nodes: Vec<Exported>, overwrite: bool, client: &Client, output: &Output) -> Result<()> {
+    let families = Children::of_all(nodes.iter().map(|node| node.path.as_str()));
     let plans = stream::iter(nodes).enumerate().map(async |(index, node)| {
-        let steps = plan(&node, index == 0, overwrite, client).await;
+        let children = families.get(&node.path).copied().unwrap_or_default();
+        let steps = plan(&node, children, index == 0, overwrite, client).await;
         steps.with_context(|| format!("cannot import {}", node.path))
     });
     let plans: Vec<_> = plans.buffered(WINDOW).try_collect().await?;
@@ -51,7 +53,7 @@ pub async fn run(nodes: Vec<Exported>, overwrite: bool, client: &Client, output:
     let mut consequence = "nothing was imported";
     while steps.peek().is_some() {
         let (mut transaction, mut bytes) = (client.transaction(), 0);
-        for step in steps.by_ref().take(BATCH_STEPS) {
+        for step in steps.by_ref().take(BATCH_NODES) {
             bytes += step.encoded_len();
             transaction = transaction.then(step);
             if bytes >= BATCH_BYTES {
@@ -64,17 +66,27 @@ pub async fn run(nodes: Vec<Exported>, overwrite: bool, client: &Client, output:
     output.line(format!("imported {znodes} znodes"), json!({ "znodes": znodes }))
 }
 
-async fn plan(node: &Exported, is_top: bool, overwrite: bool, client: &Client) -> Result<Vec<Operation>> {
-    let (path, data, acl) = (&node.path, node.data()?, node.acl()?);
-    if client.exists(path).await?.is_none() {
-        let is_null = data.is_none();
-        let create = client.create(path, data.unwrap_or_default()).acl(acl);
-        return Ok(vec![create.when(is_null, Op::null_data).when(is_top, Op::parents).into()]);
-    }
-    if !overwrite {
+async fn plan(
+    node: &Exported,
+    children: Children,
+    is_top: bool,
+    overwrite: bool,
+    client: &Client,
+) -> Result<Option<Operation>> {
+    let (path, data, acl) = (node.path.clone(), node.data()?, node.acl()?.into());
+    let exists = client.exists(&path).await?.is_some();
+    if exists && !overwrite {
         ensure!(path == "/", "it exists; --overwrite replaces its data and ACL");
-        return Ok(Vec::new());
+        return Ok(None);
     }
-    let set = SetRequest { path: path.clone(), data, ..SetRequest::default() };
-    Ok(vec![Operation::Set(set), client.set_acl(path, acl).into()])
+    // Children that exist already use up no sequence number.
+    let details = Some(node.details(if exists { Children { count: 0, ..children } } else { children }));
+    Ok(Some(Operation::ImportNode(ImportNode {
+        path,
+        data,
+        acl,
+        details,
+        parents: is_top,
+        overwrite: exists,
+    })))
 }

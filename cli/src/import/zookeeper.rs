@@ -31,7 +31,7 @@ pub async fn run(
     output: &Output,
 ) -> Result<()> {
     let mut source = Wire::connect(hosts, credentials).await?;
-    let mut import = connection.builder()?.cluster()?.import().await?;
+    let mut import = connection.admin_builder().await?.cluster()?.import().await?;
     let ephemerals = pass(&mut source, &mut import, Part::Copy, "copied").await?;
     if verify {
         pass(&mut source, &mut import, Part::Verify, "compared").await?;
@@ -46,7 +46,7 @@ pub async fn run(
         ),
         json!({
             "znodes": done.znodes, "ephemerals_left_out": ephemerals, "verified": verify,
-            "source_zxid": source_zxid, "zxid": done.zxid,
+            "source_zxid": source_zxid.to_string(), "zxid": done.zxid.to_string(),
         }),
     )
 }

@@ -59,7 +59,7 @@ struct Shell {
 
 pub async fn run(connection: &Connection, output: &Output) -> Result<()> {
     let builder = connection.builder()?;
-    let client = builder.clone().connect().await?;
+    let client = connection.connect(builder.clone()).await?;
     let (prompt, output) = (Prompt::new(client.clone())?, output.in_lines());
     let (earlier, watches, has_quit) = Default::default();
     let mut shell = Shell { builder, client, earlier, watches, prompt, output, has_quit };

@@ -1,8 +1,9 @@
 //! Finding and killing every process below this one.
 
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{io, thread};
 
+use procfs::process::Process;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
@@ -46,19 +47,17 @@ fn has_children() -> bool {
 }
 
 /// Not every kernel has /proc/PID/task/TID/children, so this asks each process for its parent.
-fn children() -> Vec<Pid> {
+pub fn children() -> Vec<Pid> {
     if !has_children() {
         return Vec::new();
     }
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = processes.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    let own = Some(process::getpid());
-    pids.filter(|pid| parent_of(*pid) == own).collect()
+    let processes = procfs::process::all_processes().into_iter().flatten().flatten();
+    let own = process::getpid().as_raw_pid();
+    let own_children = processes.filter(|process| process.stat().is_ok_and(|stat| stat.ppid == own));
+    own_children.filter_map(|child| Pid::from_raw(child.pid)).collect()
 }
 
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
-    // The name before the last parenthesis may hold any bytes.
-    let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-    Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)
+pub fn ignores(pid: Pid, signal: i32) -> bool {
+    let stat = Process::new(pid.as_raw_pid()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.sigignore >> (signal - 1) & 1 == 1)
 }

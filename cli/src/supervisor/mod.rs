@@ -3,11 +3,15 @@
 //! `latchd` cannot promise that by itself, since it may be killed or frozen. So it starts a copy of
 //! itself, the supervisor, as the command's parent, and keeps telling it until when the hold is
 //! valid. The supervisor kills everything when that time passes, or when the socket closes. Each of
-//! the two is a subreaper, so that no descendant escapes by losing its parent.
+//! the two is a subreaper, so that no descendant escapes by losing its parent. If both are killed, the
+//! kernel kills the command, and the sentinel its descendants.
 
+mod delivery;
 mod descendants;
 mod handle;
+mod launcher;
 mod process;
+mod sentinel;
 
 use std::time::Duration;
 
@@ -18,10 +22,13 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
+pub use self::descendants::ignores;
 pub use self::handle::Supervisor;
+pub use self::launcher::Launch;
 pub use self::process::Supervise;
 
 pub const SUBCOMMAND: &str = "supervise";
+pub const LAUNCH: &str = "launch";
 
 #[derive(Serialize, Deserialize)]
 enum Order {
@@ -38,10 +45,6 @@ enum Order {
 pub enum Report {
     /// With the status that a shell would give.
     Exited(u8),
-    CannotRun {
-        status: u8,
-        message: String,
-    },
     /// The hold's time ran out, or the orders ended.
     Killed,
 }

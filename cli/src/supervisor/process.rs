@@ -1,28 +1,47 @@
 //! The supervisor process.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::descendants::Descendants;
-use super::{Channel, Order, Report, uptime};
+use super::delivery::{Delivery, SAME_SIGNAL};
+use super::descendants::{self, Descendants};
+use super::sentinel::Sentinel;
+use super::{Channel, LAUNCH, Order, Report, uptime};
 use crate::signals::Signals;
 
 /// Timers stand still while the machine is suspended, so the clock is read this often.
 const CLOCK_CHECK: Duration = Duration::from_millis(100);
+/// How long the rest of a command that was asked to end may clean up, if the hold lasts.
+const GRACE: Duration = Duration::from_secs(60);
+/// A signal that comes this far into the grace period is a second one, and ends it.
+const SECOND_SIGNAL: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Supervise {
     socket: String,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
+}
+
+enum Stage {
+    Unstarted,
+    Running(Pid),
+    /// The command has exited, and may have left descendants.
+    Ended {
+        status: u8,
+        at: Instant,
+        asked: HashSet<Pid>,
+    },
 }
 
 impl Supervise {
@@ -33,71 +52,93 @@ impl Supervise {
         ensure!(socket.peer_cred()?.pid() == parent, "the supervisor takes orders from its parent only");
         let mut channel = Channel::new(socket);
         let descendants = Descendants::adopt()?;
-        let report = self.supervise(&mut channel).await;
+        // An image with no shell has no sentinel, and can run no script either.
+        let mut sentinel = Sentinel::spawn(&self.socket).ok();
+        let report = self.supervise(&mut channel, &mut sentinel).await;
         descendants.kill_all();
         drop(channel.send(&report?).await);
         Ok(())
     }
 
-    async fn supervise(&self, channel: &mut Channel) -> Result<Report> {
-        let mut deaths = signal(SignalKind::child())?;
-        // A signal to every process, as from systemd, is for the command to act on.
-        let mut signals = Signals::listen()?;
-        let (mut command, mut valid_until) = (None, Duration::ZERO);
+    async fn supervise(&self, channel: &mut Channel, sentinel: &mut Option<Sentinel>) -> Result<Report> {
+        let (mut deaths, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
+        let (mut stage, mut valid_until, mut delivery) =
+            (Stage::Unstarted, Duration::ZERO, Delivery::default());
+        delivery.group = Some(process::getpgrp());
         loop {
-            let left = valid_until.saturating_sub(uptime());
+            let pause =
+                valid_until.saturating_sub(uptime()).min(delivery.until_next_is_due().unwrap_or(CLOCK_CHECK));
             tokio::select! {
                 biased;
                 order = channel.receive() => match order {
                     Some(Order::ValidUntil(time)) => valid_until = time,
-                    Some(Order::Start { environment }) if uptime() < valid_until => match self.start(environment) {
-                        Ok(pid) => command = pid,
-                        Err(error) => return Ok(self.cannot_run(&error)),
-                    },
-                    Some(Order::Signal(number)) => {
-                        if let (Some(pid), Some(signal)) = (command, Signal::from_named_raw(number)) {
-                            _ = process::kill_process(pid, signal);
-                        }
+                    Some(Order::Start { environment }) if uptime() < valid_until => {
+                        stage = Stage::Running(self.start(environment, sentinel).context("cannot start the command")?);
                     }
+                    Some(Order::Signal(number)) => delivery.latchd_had(number),
                     Some(Order::Start { .. }) | None => return Ok(Report::Killed),
                 },
-                _ = deaths.recv() => {
-                    if let Some(status) = reap(command) {
-                        return Ok(Report::Exited(status));
+                Some(number) = Sentinel::next(sentinel) => delivery.sentinel_had(number),
+                received = signals.next() => delivery.supervisor_had(received.number),
+                _ = deaths.recv() => {}
+                () = tokio::time::sleep(pause), if !matches!(stage, Stage::Unstarted) => {}
+            }
+            while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+                if matches!(stage, Stage::Running(command) if command == pid) {
+                    status
+                        .terminating_signal()
+                        .into_iter()
+                        .for_each(|signal| delivery.note_if_stopping(signal));
+                    stage = Stage::Ended {
+                        status: as_a_shell_gives(status),
+                        at: Instant::now(),
+                        asked: HashSet::new(),
+                    };
+                }
+            }
+            let has_run_out = uptime() >= valid_until;
+            match &mut stage {
+                Stage::Unstarted => {}
+                Stage::Running(_) if has_run_out => return Ok(Report::Killed),
+                Stage::Running(command) => delivery.pass_on(Some(*command)),
+                Stage::Ended { status, at, asked } => {
+                    delivery.pass_on(None);
+                    let mut orphans = descendants::children();
+                    orphans.retain(|pid| sentinel.as_ref().is_none_or(|sentinel| sentinel.pid != *pid));
+                    if has_run_out || orphans.is_empty() || !has_grace(&delivery, *at) {
+                        return Ok(Report::Exited(*status));
+                    }
+                    if at.elapsed() >= SAME_SIGNAL {
+                        orphans
+                            .into_iter()
+                            .filter(|pid| asked.insert(*pid))
+                            .for_each(|pid| delivery.ask_to_end(pid));
                     }
                 }
-                () = tokio::time::sleep(left.min(CLOCK_CHECK)), if command.is_some() => {}
-                _ = signals.next() => {}
-            }
-            if command.is_some() && uptime() >= valid_until {
-                return Ok(reap(command).map_or(Report::Killed, Report::Exited));
             }
         }
     }
 
-    fn start(&self, environment: Vec<(String, String)>) -> io::Result<Option<Pid>> {
-        let child = Command::new(&self.command[0]).args(&self.command[1..]).envs(environment).spawn()?;
+    fn start(&self, environment: Vec<(String, String)>, sentinel: &Option<Sentinel>) -> io::Result<Pid> {
+        let mut launcher = Command::new("/proc/self/exe");
+        launcher.arg0("hold").args([LAUNCH, &std::process::id().to_string(), "--"]).args(&self.command);
+        let child =
+            launcher.envs(environment).envs(sentinel.iter().map(|sentinel| (&sentinel.mark, "1"))).spawn()?;
         // The command stays in the caller's process group, so that the terminal works. This process
         // leaves it, so that what stops or kills that whole group spares the one that cleans up.
         process::setpgid(None, None)?;
-        Ok(Some(Pid::from_child(&child)))
-    }
-
-    fn cannot_run(&self, error: &io::Error) -> Report {
-        let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-        Report::CannotRun { status, message: format!("cannot run {}: {error}", self.command[0].display()) }
+        Ok(Pid::from_child(&child))
     }
 }
 
-/// Collects dead children, adopted ones too, and gives the command's status if it is among them.
-fn reap(command: Option<Pid>) -> Option<u8> {
-    while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-        if Some(pid) == command {
-            return status
-                .exit_status()
-                .or(status.terminating_signal().map(|signal| 128 + signal))
-                .map(|code| code as u8);
-        }
+/// Only a command that was asked to end has a grace period. Word of the signal may come just after its exit.
+fn has_grace(delivery: &Delivery, ended: Instant) -> bool {
+    match delivery.stopped_at() {
+        Some(asked) => asked < ended + SECOND_SIGNAL && ended.elapsed() < GRACE,
+        None => ended.elapsed() < SAME_SIGNAL,
     }
-    None
+}
+
+fn as_a_shell_gives(status: WaitStatus) -> u8 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or_default() as u8
 }

@@ -56,9 +56,10 @@ fn to_lines(stat: &latchd_client::Stat) -> Vec<String> {
 
 pub fn to_json(stat: &latchd_client::Stat) -> Value {
     json!({
-        "czxid": stat.czxid, "mzxid": stat.mzxid, "pzxid": stat.pzxid,
+        "czxid": stat.czxid.to_string(), "mzxid": stat.mzxid.to_string(), "pzxid": stat.pzxid.to_string(),
         "ctime_ms": stat.ctime_ms, "mtime_ms": stat.mtime_ms,
         "version": stat.version, "cversion": stat.cversion, "aversion": stat.aversion,
-        "ephemeral_owner": stat.ephemeral_owner, "data_length": stat.data_length, "num_children": stat.num_children,
+        "ephemeral_owner": stat.ephemeral_owner.to_string(),
+        "data_length": stat.data_length, "num_children": stat.num_children,
     })
 }

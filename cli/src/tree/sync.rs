@@ -18,6 +18,6 @@ pub struct Sync {
 impl Sync {
     pub async fn run(self, client: &Client, output: &Output) -> Result<()> {
         let zxid = client.sync().await?;
-        output.line(format!("{zxid:#x}"), json!({ "path": self.path, "zxid": zxid }))
+        output.line(format!("{zxid:#x}"), json!({ "path": self.path, "zxid": zxid.to_string() }))
     }
 }

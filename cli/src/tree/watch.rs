@@ -39,7 +39,8 @@ impl Watch {
             let changes = updates.next().await?;
             let zxid = changes.zxid;
             if changes.reset {
-                output.line(format!("{zxid:#x} reset"), json!({ "zxid": zxid, "kind": "reset" }))?;
+                output
+                    .line(format!("{zxid:#x} reset"), json!({ "zxid": zxid.to_string(), "kind": "reset" }))?;
             }
             changes.events.iter().try_for_each(|event| print(event, zxid, output))?;
         }
@@ -52,7 +53,7 @@ fn print(event: &Event, zxid: u64, output: &Output) -> Result<()> {
     if !event.data().is_empty() {
         line = format!("{line} {}", String::from_utf8_lossy(event.data()));
     }
-    let json = json!({ "zxid": zxid, "kind": kind, "path": event.path, "stat": event.stat.as_ref().map(stat::to_json) });
+    let json = json!({ "zxid": zxid.to_string(), "kind": kind, "path": event.path, "stat": event.stat.as_ref().map(stat::to_json) });
     output.line(line, with_bytes(json, "data", event.data.as_deref()))
 }
 

@@ -24,8 +24,8 @@ const MAX_CHUNK_BYTES: usize = 64 << 20;
 /// A backup or an import that stands still for this long has hung.
 const CHUNK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The admin calls. All but [`status`](Self::status) need the admin credential, unless the member
-/// listens on loopback only.
+/// The admin calls. All but [`status`](Self::status) need the admin credential or, on a member that
+/// has none, the login in its token file.
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) settings: Arc<Settings>,

@@ -122,6 +122,7 @@ impl Driver {
     async fn open(&mut self, address: &str) -> Result<Link> {
         let settings = &self.shared.settings;
         let opening = self.shared.state().begin_stream()?;
+        let is_new = opening.resume_key.is_empty();
         let session = settings.session_timeout.map(|timeout| SessionRequest {
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u32::MAX),
             resume_key: opening.resume_key,
@@ -141,6 +142,11 @@ impl Driver {
         };
         let first = next(&mut replies).await?;
         let granted = first.session.as_ref().map(|info| Duration::from_millis(info.timeout_ms.into()));
+        if let Some(granted) =
+            granted.filter(|granted| is_new && granted.as_millis() < settings.timeout().as_millis())
+        {
+            tracing::warn!(asked = ?settings.timeout(), ?granted, "latchd granted a shorter session timeout");
+        }
         let heartbeat_period = granted.unwrap_or(settings.timeout()) / HEARTBEATS_PER_TIMEOUT;
         let validity = first.session.as_ref().and_then(|info| info.validity.clone()).or(first.validity);
         self.servers.learn(address, validity.unwrap_or_default().members);

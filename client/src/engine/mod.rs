@@ -87,6 +87,10 @@ impl Engine {
         self.shared.state().session_id()
     }
 
+    pub fn session_timeout(&self) -> Option<Duration> {
+        self.shared.state().session_timeout()
+    }
+
     pub fn valid_for(&self) -> Duration {
         self.shared.state().valid_for().unwrap_or_default()
     }

@@ -20,6 +20,7 @@ type Answer = oneshot::Receiver<Result<Bytes>>;
 struct Session {
     id: u64,
     key: String,
+    timeout: Duration,
     valid_until: Moment,
 }
 
@@ -69,6 +70,10 @@ pub struct Opening {
 impl State {
     pub fn session_id(&self) -> Option<u64> {
         self.session.as_ref().map(|session| session.id)
+    }
+
+    pub fn session_timeout(&self) -> Option<Duration> {
+        self.session.as_ref().map(|session| session.timeout)
     }
 
     pub fn valid_for(&self) -> Option<Duration> {
@@ -173,7 +178,8 @@ impl State {
         self.stream()?.server = Some(server.to_owned());
         self.session = info.map(|info| {
             let valid_for = Duration::from_millis(info.validity.unwrap_or_default().valid_for_ms.into());
-            Session { id: info.id, key: info.key, valid_until: asked + valid_for }
+            let timeout = Duration::from_millis(info.timeout_ms.into());
+            Session { id: info.id, key: info.key, timeout, valid_until: asked + valid_for }
         });
         self.table.rewind();
         self.wake_writer();

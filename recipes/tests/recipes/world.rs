@@ -100,8 +100,10 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         let plan = recipe.plan();
         let id = self.write(session, plan.clone())?.hold.unwrap().0;
         let rejoin = recipe.rejoins().then_some(plan);
-        let evaluate =
-            Box::new(move |view: View<'_>, hold: &Hold| Ok(recipe.evaluate(view, hold)?.map(convert)));
+        let evaluate = Box::new(move |view: View<'_>, hold: &Hold| {
+            assert!(recipe.made(hold), "{hold:?}");
+            Ok(recipe.evaluate(view, hold)?.map(convert))
+        });
         self.live
             .insert(id, Request { session, verdict: None, by: self.sessions[session], evaluate, rejoin });
         self.settle();
@@ -183,8 +185,8 @@ impl<G: PartialEq + Debug + 'static> World<G> {
 
     fn restart(&mut self) {
         let mut loader = Loader::default();
-        let copy = |record: &Record<'_>| {
-            loader.push(postcard::from_bytes(&postcard::to_stdvec(record).unwrap()).unwrap())
+        let copy = |record: StoredRecord| {
+            loader.push(postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap())
         };
         self.state.write_records(copy).unwrap();
         self.state = loader.finish();

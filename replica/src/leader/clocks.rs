@@ -84,7 +84,7 @@ impl Table {
                 }
                 removals += state.estate_size(id);
             }
-            due.extend(command.map(Logged::Tree));
+            due.extend(command.as_ref().map(Logged::of));
         }
         if self.clocks.len() > state.sessions().len() {
             self.clocks.retain(|id, _| state.session(*id).is_some());
@@ -115,7 +115,7 @@ impl Member {
         }
         self.decide(
             table.term,
-            to_clear.iter().map(|id| Logged::Tree(Command::NoteSilence(*id, Duration::ZERO))),
+            to_clear.iter().map(|id| Logged::of(&Command::NoteSilence(*id, Duration::ZERO))),
         )
         .await?;
         for id in to_clear {
@@ -170,7 +170,7 @@ mod tests {
         let sessions_left = [(); 3].map(|()| {
             for due in table.tick(&state, TICK) {
                 let Logged::Tree(command) = due else { panic!("{due:?}") };
-                apply(&mut state, command);
+                apply(&mut state, command.into());
             }
             state.sessions().len()
         });

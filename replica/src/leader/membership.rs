@@ -195,7 +195,7 @@ impl Member {
         self.edit(ChangeMembers::AddVoterIds(BTreeSet::new())).await
     }
 
-    async fn edit(&self, change: ChangeMembers<MemberId, BasicNode>) -> Result<(), AdminError> {
+    pub(super) async fn edit(&self, change: ChangeMembers<MemberId, BasicNode>) -> Result<(), AdminError> {
         // A change of voters has two steps, and must not stop between them if its caller goes away.
         let raft = self.raft.clone();
         let both_steps = tokio::spawn(async move { raft.change_membership(change, false).await });

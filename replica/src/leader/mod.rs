@@ -1,8 +1,11 @@
 //! What only the leader does. Its decisions are tied to its term, and are never sent again.
 
+mod addresses;
 mod clocks;
 mod membership;
 mod reaper;
+mod version;
+mod waits;
 
 use std::sync::Arc;
 
@@ -16,8 +19,9 @@ use uuid::Uuid;
 
 pub(crate) use clocks::Clocks;
 pub use membership::{AdminError, Change};
+pub(crate) use waits::Presence;
 
-use crate::machine::{CLUSTER_VERSION, Decision, Logged};
+use crate::machine::{Decision, Logged};
 use crate::member::Member;
 use crate::raft_types::{Batch, Types, term_of};
 use crate::rounds::Round;
@@ -95,7 +99,8 @@ async fn lead(member: &Member, term: u64) {
         while member.restate_members().await.is_err() {
             sleep(pause).await;
         }
-        insist(&|| Decision::Found { id: Uuid::new_v4(), version: CLUSTER_VERSION }).await;
+        let version = version::for_founding(member).await;
+        insist(&|| Decision::Found { id: Uuid::new_v4(), version }).await;
     }
     if let Some(quarantine) = cluster.quarantine {
         tracing::warn!(
@@ -107,6 +112,9 @@ async fn lead(member: &Member, term: u64) {
     tokio::join!(
         clocks::run(member, term),
         reaper::run(member, term),
+        waits::run(member, term),
+        version::raise(member, term),
+        addresses::follow_moves(member),
         call_for_digests(member, term),
         finish_change(member),
         yield_when_full(member)

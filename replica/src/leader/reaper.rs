@@ -21,7 +21,7 @@ pub(super) async fn run(member: &Member, term: u64) {
 }
 
 fn reap((path, last_change): (&Path, Zxid)) -> Logged {
-    Logged::Tree(Command::Reap { path: path.clone(), last_change })
+    Logged::of(&Command::Reap { path: path.clone(), last_change })
 }
 
 async fn reap_overdue(member: &Member, term: u64) {

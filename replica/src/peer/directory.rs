@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_ok};
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::connection::{Connection, Reader, Writer};
@@ -21,6 +21,11 @@ use crate::raft_types::Membership;
 use crate::status::Report;
 
 const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
+
+/// A member's own settings may give it the wildcard address, which leads nowhere.
+pub(crate) fn is_dialable(address: &str) -> bool {
+    !address.is_empty() && !address.parse().is_ok_and(|at: SocketAddr| at.ip().is_unspecified())
+}
 
 #[derive(Default)]
 struct Peer {
@@ -61,10 +66,7 @@ impl Peers {
         let configured = self.config.members.get(&id).map(|member| member.peer_address.clone());
         let mut addresses: Vec<_> = logged.into_iter().chain(configured).collect();
         addresses.dedup();
-        // A member's own settings may give it the wildcard address, which leads nowhere.
-        addresses.retain(|text| {
-            !text.is_empty() && !text.parse().is_ok_and(|at: SocketAddr| at.ip().is_unspecified())
-        });
+        addresses.retain(|address| is_dialable(address));
         addresses
     }
 
@@ -76,18 +78,27 @@ impl Peers {
     ) -> io::Result<(Reader, Writer, Hello)> {
         // A member that is dialled may dial back before it answers, so that must be the quicker.
         let patience = self.config.election_timeout * if purpose == Purpose::Talk { 3 } else { 1 };
-        let mut failure = io::Error::other(format!("no address is known for member {id}"));
-        for address in addresses {
-            match timeout(patience, self.introduce(id, address, purpose))
-                .await
-                .unwrap_or_else(|late| Err(late.into()))
-            {
-                Ok(reached) => return Ok(reached),
-                Err(error) => failure = error,
-            }
-            self.complain(&failure);
+        // Each address has a short head start on the next, so one that swallows packets delays little.
+        let attempts = addresses.iter().zip(0..).map(|(address, place)| {
+            Box::pin(async move {
+                if place > 0 {
+                    sleep(self.config.election_timeout / 8 * place).await;
+                }
+                timeout(patience, self.introduce(id, address, purpose))
+                    .await?
+                    .inspect_err(|error| self.complain(error))
+            })
+        });
+        let attempts: Vec<_> = attempts.collect();
+        if attempts.is_empty() {
+            return Err(io::Error::other(format!("no address is known for member {id}")));
         }
-        Err(failure)
+        Ok(select_ok(attempts).await?.0)
+    }
+
+    /// The newest cluster version that the member can apply, as the process that runs now says.
+    pub async fn newest_version_of(&self, id: MemberId) -> Option<u32> {
+        Some(self.reach(id, &self.addresses(id), Purpose::Identify).await.ok()?.2.newest_version)
     }
 
     /// A connection of the caller's own.

@@ -27,7 +27,7 @@ pub(super) struct Hello {
     pub purpose: Purpose,
     cluster: Option<Uuid>,
     cluster_version: u32,
-    newest_version: u32,
+    pub newest_version: u32,
     founding_voters: BTreeSet<MemberId>,
     nonce: Nonce,
 }
@@ -144,7 +144,8 @@ impl Peers {
         if hmac::verify(&self.key(), &signed_bytes(hello, own_nonce), proof).is_err() {
             return Err(format!("members {them} and {us} do not have the same cluster secret"));
         }
-        if them == us {
+        // A leader looks whether its own address still leads to it.
+        if them == us && hello.instance != self.instance {
             return Err(format!("duplicate id: two members are both member {us}"));
         }
         if hello.to != us {
@@ -158,7 +159,7 @@ impl Peers {
         match (hello.cluster, cluster) {
             (Some(theirs), Some(ours)) if theirs != ours => Err(format!(
                 "member {them} belongs to another cluster: its cluster is {theirs}, and that of member {us} is {ours}; \
-                 check the server.N lines, or empty the stray member's directory and start it with --join"
+                 check the server.N lines, or empty the stray member's directory and start it again"
             )),
             (None, None) if hello.founding_voters != self.config.founding_voters() => Err(format!(
                 "members {them} and {us} cannot found a cluster: their settings name different voters, {:?} and {:?}",

@@ -14,7 +14,7 @@ use openraft::raft::{
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use directory::Peers;
+pub(crate) use directory::{Peers, is_dialable};
 pub(crate) use handshake::refusal;
 pub(crate) use network::Network;
 pub(crate) use server::serve;

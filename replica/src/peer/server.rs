@@ -31,6 +31,9 @@ pub(crate) async fn serve(member: Arc<Member>, mut listener: Listener) {
         tokio::select! {
             Some(accepted) = listener.next(), if connections.len() < MOST_CONNECTIONS => match accepted {
                 Ok((socket, caller)) => drop(connections.spawn(converse(member.clone(), socket, caller))),
+                Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ConnectionReset) => {
+                    member.peers.complain(&error);
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a peer");
                     sleep(member.config.election_timeout).await;
@@ -116,7 +119,10 @@ async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Res
             Response::NotAMember
         }
         // A member that still takes itself to be alone reads without a round, so no other may serve yet.
-        Request::Round(heard) if !member.local.is_alone() => Response::Round(member.lead_round(heard).await),
+        Request::Round(heard) if !member.local.is_alone() => {
+            member.presence.heard(peer);
+            Response::Round(member.lead_round(heard).await)
+        }
         Request::Report => Response::Report(member.report()),
         Request::Change(change) => Response::Changed(member.lead_change(change).await),
         _ => return None,

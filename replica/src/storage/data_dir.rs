@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::disk::Directory;
 use super::ownership::Locks;
 use super::staged::Staged;
-use super::{FileKind, RecordReader, RecordWriter, StorageError};
+use super::{FIRST_FORMAT, FileKind, RecordReader, RecordWriter, StorageError};
 
 pub(super) const STATE_SUFFIX: &str = ".state";
 
@@ -47,7 +47,7 @@ pub(super) fn read_value<T: DeserializeOwned>(
 pub(super) fn write_value<T: Serialize>(dir: &Directory, name: &str, value: &T) -> Result<(), StorageError> {
     let staged = Staged::create(dir)?;
     staged.fill(|out| {
-        let mut records = RecordWriter::new(out, FileKind::State)?;
+        let mut records = RecordWriter::new(out, FileKind::State, FIRST_FORMAT)?;
         records.push(value)?;
         records.finish().map(drop)
     })?;

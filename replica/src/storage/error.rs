@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::FORMAT_VERSION;
+use super::NEWEST_FORMAT;
 
 const HEAL: &str = "Use an intact copy: replace this member from its peers, or restore a backup";
 
@@ -19,7 +19,9 @@ pub enum StorageError {
     Missing { dir: PathBuf, what: String },
     #[error("{file} is not a latchd {expected}. Check the path")]
     WrongKind { file: PathBuf, expected: &'static str },
-    #[error("{file} has format version {version}, and this latchd reads {FORMAT_VERSION}. Upgrade latchd")]
+    #[error(
+        "{file} has format version {version}, and this latchd reads up to {NEWEST_FORMAT}. Upgrade latchd"
+    )]
     Version { file: PathBuf, version: u8 },
     #[error("{dir} is in use by {holder}. Stop it, or use another directory")]
     Locked { dir: PathBuf, holder: String },

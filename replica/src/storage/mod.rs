@@ -30,8 +30,10 @@ use disk::Directory;
 use log::Recovered;
 use ownership::{Locks, Pairing};
 
-/// The version of every file's format. Files of a later version are refused.
-const FORMAT_VERSION: u8 = 1;
+/// The log's batches and the small values still have it. What the entries may say follows the cluster's version.
+const FIRST_FORMAT: u8 = 1;
+/// Files of a later format are refused.
+const NEWEST_FORMAT: u8 = latchd_core::ClusterVersion::NEWEST.0 as u8;
 
 /// A member's two directories, locked until the last clone of these parts is dropped.
 pub struct Storage {

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{FORMAT_VERSION, StorageError};
+use super::{FIRST_FORMAT, NEWEST_FORMAT, StorageError};
 
 const MAGIC: &[u8; 6] = b"latchd";
 /// A block is closed once it has this many bytes. It always holds whole records.
 const BLOCK_BYTES: usize = 128 << 10;
-const MAX_BLOCK_BYTES: usize = 256 << 20;
+/// Far above the largest record, which is a session's results: 64 MiB, or 300 MiB in cluster version 1.
+const MAX_BLOCK_BYTES: usize = 1 << 30;
 const BLOCK_HEADER: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +70,8 @@ pub struct RecordWriter<W> {
 }
 
 impl<W: Write> RecordWriter<W> {
-    pub fn new(mut out: W, kind: FileKind) -> io::Result<Self> {
-        let header = [MAGIC.as_slice(), &[kind as u8, FORMAT_VERSION]].concat();
+    pub fn new(mut out: W, kind: FileKind, format: u8) -> io::Result<Self> {
+        let header = [MAGIC.as_slice(), &[kind as u8, format]].concat();
         let checksum = crc32fast::hash(&header);
         out.write_all(&[header.as_slice(), &checksum.to_le_bytes()].concat())?;
         Ok(Self { out, block: vec![0; BLOCK_HEADER], checksum })
@@ -139,7 +140,7 @@ impl<R: Read> RecordReader<R> {
         if found != kind as u8 {
             return Err(wrong_kind(reader.name));
         }
-        if version != FORMAT_VERSION {
+        if !(FIRST_FORMAT..=NEWEST_FORMAT).contains(&version) {
             return Err(StorageError::Version { file: reader.name, version });
         }
         Ok(reader)

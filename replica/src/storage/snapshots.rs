@@ -48,11 +48,13 @@ impl Snapshots {
     pub fn write(
         &self,
         meta: &SnapshotMeta,
+        format: u8,
         fill: impl FnOnce(&mut RecordWriter<Box<dyn Write + Send>>) -> io::Result<()>,
     ) -> Result<SnapshotFile, StorageError> {
         let staged = Staged::create(&self.dir)?;
         staged.fill(|out| {
-            let mut records = RecordWriter::<Box<dyn Write + Send>>::new(Box::new(out), FileKind::Snapshot)?;
+            let mut records =
+                RecordWriter::<Box<dyn Write + Send>>::new(Box::new(out), FileKind::Snapshot, format)?;
             records.push(meta)?;
             fill(&mut records)?;
             records.finish().map(drop)

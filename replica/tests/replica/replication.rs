@@ -142,9 +142,9 @@ async fn a_watch_that_resumes_right_behind_a_write_finds_that_write() {
 
 #[tokio::test]
 async fn an_empty_voter_joins_though_its_settings_name_only_one_of_the_others() {
-    let mut group = Group::plan(3);
-    group.start(1).await;
-    group.start(2).await;
+    let mut group = Group::of(3).await;
+    group.stop(3).await;
+    std::fs::remove_dir_all(&group.configs[&3].data_dir).unwrap();
     group.put(1, "/early", b"").await;
     let added = MemberConfig { peer_address: free_address(), suffrage: Suffrage::Voter };
     let mut members = group.configs[&1].members.clone();

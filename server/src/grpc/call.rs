@@ -53,18 +53,13 @@ impl Call<'_> {
     }
 
     pub fn write_of(&self, steps: Plan) -> Result<Command, Error> {
-        self.write_as(self.channel.caller.clone(), steps)
+        self.write_as(self.channel.caller.clone(), steps).map(Command::Write)
     }
 
-    pub fn write_as(&self, caller: Arc<Caller>, steps: Plan) -> Result<Command, Error> {
-        let by = self.channel.attachment();
-        Ok(Command::Write(Write {
-            caller,
-            by,
-            request: self.request_id()?,
-            answered_below: self.answered_below,
-            steps,
-        }))
+    pub fn write_as(&self, caller: Arc<Caller>, steps: Plan) -> Result<Write, Error> {
+        let (by, request, answered_below) =
+            (self.channel.attachment(), self.request_id()?, self.answered_below);
+        Ok(Write { caller, by, request, answered_below, steps })
     }
 
     /// Gives a hold back, and answers with an empty message.

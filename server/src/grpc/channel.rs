@@ -47,6 +47,11 @@ pub(super) trait OpenCall: Send + Sync {
 
     /// About how much it keeps of its request. It never changes.
     fn kept_bytes(&self) -> usize;
+
+    /// Whether it has logged its own end, and will answer when that is applied.
+    fn is_ending(&self) -> bool {
+        false
+    }
 }
 
 /// Why a request is not answered yet.
@@ -119,8 +124,8 @@ pub(super) struct Channel {
     pub resumed_at: AtomicU64,
     /// Its own request is ending the session, so that is no failure.
     pub closing_session: AtomicBool,
-    /// Whoever made the call cannot name its hold, so going away without it must give it back.
-    pub withdraw_on_close: AtomicBool,
+    /// It is a unary call's, and has not handed its answer over yet.
+    pub owes_answer: AtomicBool,
     outbox: Mutex<Outbox>,
     room: Notify,
     ended: CancellationToken,
@@ -130,7 +135,7 @@ pub(super) struct Channel {
 
 impl Channel {
     pub fn new(link: Link, caller: Arc<Caller>, charge: Charge) -> Arc<Self> {
-        let (attachment, closing_session, withdraw_on_close, room, ended) = Default::default();
+        let (attachment, closing_session, owes_answer, room, ended) = Default::default();
         let mut outbox = Mutex::new(Outbox { charge, ..Outbox::default() });
         outbox.get_mut().account();
         let open = Mutex::new(Some(HashMap::default()));
@@ -140,7 +145,7 @@ impl Channel {
             attachment,
             resumed_at: AtomicU64::new(0),
             closing_session,
-            withdraw_on_close,
+            owes_answer,
             outbox,
             room,
             ended,
@@ -321,6 +326,11 @@ impl Channel {
         let mut outbox = self.outbox.lock();
         outbox.open_call_bytes -= size(call);
         outbox.account();
+    }
+
+    pub fn is_ending(&self, id: u64) -> bool {
+        let call = self.open.lock().as_ref().and_then(|open| open.get(&id).cloned());
+        call.is_some_and(|call| call.is_ending())
     }
 
     pub fn forget(&self, id: u64) -> Option<Arc<dyn OpenCall>> {

@@ -59,13 +59,13 @@ impl IntoFailure for Error {
             Self::NoRevision { .. } => (Code::NotFound, "NO_REVISION"),
             Self::NoInstance(_) => (Code::NotFound, "NO_INSTANCE"),
             Self::Overtaken => (Code::Aborted, "OVERTAKEN"),
-            Self::Forgotten => (Code::Unknown, "OUTCOME_UNKNOWN"),
+            Self::Forgotten | Self::Superseded => (Code::Unknown, "OUTCOME_UNKNOWN"),
             Self::NotReady(_) => (Code::Unavailable, "NOT_READY"),
             // Not UNAVAILABLE, which stubs and proxies retry by themselves.
             Self::NoQuorum => (Code::Unknown, "NO_QUORUM"),
             Self::DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
             Self::Overloaded => (Code::Unavailable, "TOO_MANY_REQUESTS"),
-            Self::WrongKind { .. } => (Code::FailedPrecondition, "WRONG_KIND"),
+            Self::WrongKind { .. } | Self::MixedLocks(_) => (Code::FailedPrecondition, "WRONG_KIND"),
             Self::Upgrade(_) => (Code::FailedPrecondition, "UPGRADE_REFUSED"),
             Self::Disagreement { .. } => (Code::FailedPrecondition, "WRONG_SIZE"),
             Self::Full { .. } => (Code::ResourceExhausted, "QUEUE_FULL"),
@@ -87,7 +87,7 @@ impl IntoFailure for AccessError {
             Self::MalformedLogin | Self::WrongLogin | Self::LoginTooLarge | Self::TooManyFailures => {
                 (Code::Unauthenticated, "AUTH_FAILED")
             }
-            Self::NotAdmin | Self::NoAdmin => (Code::PermissionDenied, "NOT_ADMIN"),
+            Self::NotAdmin | Self::NotOwner => (Code::PermissionDenied, "NOT_ADMIN"),
         };
         failure(code, reason, Outcome::Rejected, self)
     }

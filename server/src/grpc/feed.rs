@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use latchd_core::{Error, Event, State, Zxid};
+use latchd_core::{Error, Event, EventKind, State, Zxid};
 use latchd_proto::v1::reply::Kind;
 use latchd_replica::{Topic, View, Watcher};
 use parking_lot::Mutex;
@@ -142,6 +142,17 @@ impl<F: Feed> Subscription<F> {
         let Some(changes) = view.changes_after(after) else { return Ok(false) };
         let ours: Vec<_> =
             changes.filter(|(_, event)| self.topics.iter().any(|topic| topic.covers(event))).collect();
+        // An event carries the ACL of its time. If the caller has lost READ since, it gets a fresh state.
+        let was_revoked = |event: &Event| {
+            if event.may_read(tree.caller()) {
+                tree.find(&event.path).is_err()
+            } else {
+                event.kind == EventKind::AclChanged
+            }
+        };
+        if ours.iter().any(|(_, event)| was_revoked(event)) {
+            return Ok(false);
+        }
         for write in ours.chunk_by(|(a, _), (b, _)| a == b) {
             let events: Vec<_> = write.iter().map(|(_, event)| event).collect();
             self.send(feed.changed(tree, &events)?, Some(write[0].0));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use prost::Message;
 use prost_types::FileDescriptorSet;
+use tonic::codec::CompressionEncoding::{Deflate, Gzip};
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_reflection::server::Builder;
@@ -47,6 +48,9 @@ pub(super) fn router(context: Arc<Context>) -> Router {
             // So that grpcurl can show the details of errors.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let routes = Routes::new(health).add_service(reflection().build_v1().expect(BUILT_IN));
-    routes.add_service(reflection().build_v1alpha().expect(BUILT_IN)).into_axum_router().reset_fallback()
+    let health = health.accept_compressed(Gzip).accept_compressed(Deflate);
+    let v1 = reflection().build_v1().expect(BUILT_IN).accept_compressed(Gzip).accept_compressed(Deflate);
+    let v1alpha =
+        reflection().build_v1alpha().expect(BUILT_IN).accept_compressed(Gzip).accept_compressed(Deflate);
+    Routes::new(health).add_service(v1).add_service(v1alpha).into_axum_router().reset_fallback()
 }

@@ -107,6 +107,10 @@ async fn acknowledge(channel: &Channel) -> Result<(), Error> {
     Ok(channel.link.write(release).await.map(drop)?)
 }
 
+fn owns_anything(channel: &Channel) -> bool {
+    channel.attachment().is_some_and(|by| channel.link.read(|view| view.state().estate_size(by.session) > 0))
+}
+
 fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
     let session =
         replies.session.map(|session| HoldResponse { session: Some(session), ..Default::default() });
@@ -124,8 +128,10 @@ fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
             (Kind::Asked, _) => events.push(HoldResponse { asked: Some(Asked {}), ..Default::default() }),
             // The call's own close ended the session.
             (Kind::Last, Some(failure)) if failure.reason == "SESSION_EXPIRED" => {}
-            // A holder that lost one node may be at work under others, which must wait for the expiry.
-            (Kind::Last, Some(failure)) if failure.reason == "LOST" => channel.end(Err(failure)),
+            // A holder that lost one node, or whose resume was refused, may be at work under the rest.
+            (Kind::Last, Some(failure)) if failure.reason == "LOST" || owns_anything(channel) => {
+                channel.end(Err(failure));
+            }
             (Kind::Last, failure) => session::close(channel, failure.map_or(Ok(()), Err)),
         }
     }

@@ -24,6 +24,7 @@ mod wait;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::middleware::from_fn;
 use latchd_core::Caller;
 use latchd_recipes::registry;
 
@@ -31,7 +32,9 @@ pub(crate) use self::services::cluster_status;
 use crate::Context;
 
 pub(crate) fn router(context: Arc<Context>) -> Router {
-    grpc_services(context.clone()).merge(health::router(context))
+    grpc_services(context.clone())
+        .merge(health::router(context))
+        .route_layer(from_fn(transport::refuse_other_protocols))
 }
 
 /// latchd's own gRPC services, apart from any port. Each request needs a [`Peer`](crate::Peer).

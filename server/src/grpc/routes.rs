@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::post;
 use foldhash::HashMap;
-use latchd_core::{Caller, Committed, Error, State};
+use latchd_core::{Caller, Command, Committed, Error, State};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
 use latchd_recipes::{Plan, Recipe};
@@ -164,7 +164,7 @@ impl Routes {
                 .link
                 .read(|view| plan(Reading { tree: view.state().view(&caller), state: view.state() }, request))
                 .inspect_err(|error| act.iter().for_each(|act| act.fail(error)))?;
-            Ok(call.submit(call.write_as(caller, steps)?, move |channel, _, outcome| {
+            Ok(call.submit(Command::Write(call.write_as(caller, steps)?), move |channel, _, outcome| {
                 let result = outcome.map(|_| reply).map_err(Error::from);
                 channel.finish(id, if let Some(act) = act { act.end(result) } else { result });
             }))

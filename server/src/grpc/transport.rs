@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
-use http::request::Parts;
-use http::{HeaderMap, Version};
+use http::{HeaderMap, HeaderValue, StatusCode, Version};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use latchd_core::{Caller, Error};
@@ -18,12 +18,12 @@ use latchd_proto::v1::{Failure, Outcome, Replies};
 use latchd_replica::Link;
 use parking_lot::Mutex;
 use prost::Message;
-use tonic::codec::{DecodeBuf, Decoder};
+use tonic::codec::{CompressionEncoding, DecodeBuf, Decoder};
 use tonic::{Code, Status, Streaming};
 use tracing::Instrument;
 
 use super::channel::{Channel, CloseOnDrop};
-use super::failure::{IntoFailure, shutting_down};
+use super::failure::{IntoFailure, failure, shutting_down};
 use crate::budget::{Account, Charge};
 use crate::{AccessError, Context};
 
@@ -52,21 +52,21 @@ pub(super) struct Incoming {
     account: Option<Arc<Account>>,
     /// How much has arrived since the last whole message.
     unread: Arc<Mutex<(usize, Charge)>>,
+    /// For a compressed call: its largest message, for which tonic keeps a buffer.
+    inflated: Option<(usize, Charge)>,
 }
 
 impl Incoming {
     pub fn accept(context: Arc<Context>, request: Request) -> Result<Self, Failure> {
         let (parts, body) = request.into_parts();
-        if !is_grpc(&parts) {
-            let why = "a gRPC call uses HTTP/2 and the content type application/grpc";
-            return Err(Error::BadArgument(why.into()).into_failure());
-        }
+        let encoding = encoding_of(&parts.headers)?;
         let caller = context.access.caller_of_request(&parts).map_err(AccessError::into_failure)?;
         // tonic takes a cancelled stream for one that was closed cleanly, and only that may free a hold.
         let body = body.map_err(|error| Status::unavailable(error.to_string()));
         let account = parts.extensions.get::<Arc<Account>>().cloned();
         let mut charge = account.as_ref().map(Account::charge).unwrap_or_default();
         charge.set(CALL_BYTES);
+        let inflated = encoding.and(account.as_ref()).map(|account| (0, account.charge()));
         let unread = Arc::new(Mutex::new((0, charge)));
         let arriving = unread.clone();
         let body = body.map_frame(move |frame| {
@@ -75,8 +75,8 @@ impl Incoming {
             charge.set(CALL_BYTES + *bytes);
             frame
         });
-        let messages = Streaming::new_request(Raw, body, None, Some(MAX_REQUEST_BYTES));
-        Ok(Self { context, caller, headers: parts.headers, messages, account, unread })
+        let messages = Streaming::new_request(Raw, body, encoding, Some(MAX_REQUEST_BYTES));
+        Ok(Self { context, caller, headers: parts.headers, messages, account, unread, inflated })
     }
 
     pub fn channel(&self) -> Result<Arc<Channel>, Failure> {
@@ -95,8 +95,12 @@ impl Incoming {
     pub async fn next_raw(&mut self) -> Result<Option<Bytes>, Failure> {
         let message = self.messages.message().await;
         self.unread.lock().0 = 0;
+        if let (Some((largest, charge)), Ok(Some(message))) = (&mut self.inflated, &message) {
+            *largest = message.len().max(*largest);
+            charge.set(*largest);
+        }
         message.map_err(|status| match status.code() {
-            Code::OutOfRange => {
+            Code::OutOfRange | Code::ResourceExhausted => {
                 Error::TooLarge(format!("the message is larger than the limit of {MAX_REQUEST_BYTES} bytes"))
                     .into_failure()
             }
@@ -121,11 +125,29 @@ impl Incoming {
     }
 }
 
-/// No web page can have a browser send such a request to another site, or without TLS at all.
-fn is_grpc(request: &Parts) -> bool {
-    let content_type = request.headers.get(CONTENT_TYPE);
-    request.version == Version::HTTP_2
-        && content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+fn encoding_of(headers: &HeaderMap) -> Result<Option<CompressionEncoding>, Failure> {
+    match headers.get("grpc-encoding").map(HeaderValue::as_bytes) {
+        None | Some(b"identity") => Ok(None),
+        Some(b"gzip") => Ok(Some(CompressionEncoding::Gzip)),
+        Some(b"deflate") => Ok(Some(CompressionEncoding::Deflate)),
+        Some(_) => {
+            let why = "a request may be compressed with gzip or deflate, and in no other way";
+            Err(failure(Code::Unimplemented, "BAD_ENCODING", Outcome::Rejected, why))
+        }
+    }
+}
+
+/// gRPC reports errors under HTTP status 200, which any other client would take for success. No web page can
+/// have a browser send a request that passes this to another site, or without TLS at all.
+pub(super) async fn refuse_other_protocols(request: Request, next: Next) -> Response {
+    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = content_type.and_then(|text| text.split(';').next()).map(str::trim);
+    let is_protobuf = matches!(media_type, Some("application/grpc" | "application/grpc+proto"));
+    if is_protobuf && request.version() == Version::HTTP_2 {
+        return next.run(request).await;
+    }
+    let why = "this is a gRPC method: call it over HTTP/2, with the content type application/grpc\n";
+    (StatusCode::UNSUPPORTED_MEDIA_TYPE, why).into_response()
 }
 
 fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, Failure> {

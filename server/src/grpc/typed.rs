@@ -58,7 +58,7 @@ async fn unary(
     request: &[u8],
 ) -> Result<Bytes, Failure> {
     let CloseOnDrop(channel) = &guard;
-    channel.withdraw_on_close.store(id == 0, Ordering::Release);
+    channel.owes_answer.store(true, Ordering::Release);
     run(route, channel, id, request).await?;
     loop {
         let next = tokio::select! {
@@ -70,7 +70,7 @@ async fn unary(
         if let Some(reply) =
             replies.replies.into_iter().find(|reply| matches!(reply.kind(), Kind::Item | Kind::Last))
         {
-            channel.withdraw_on_close.store(false, Ordering::Release);
+            channel.owes_answer.store(false, Ordering::Release);
             return reply.failure.map_or(Ok(reply.response), Err);
         }
     }

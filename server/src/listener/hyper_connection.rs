@@ -48,6 +48,10 @@ pub(super) fn serve(
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .max_concurrent_streams(MAX_STREAMS)
+        // A client may cancel every call that it has at once, and any number over time. Going past either of
+        // h2's own limits would end the connection, and with it other calls' holds.
+        .max_pending_accept_reset_streams(MAX_STREAMS as usize)
+        .max_local_error_reset_streams(None)
         .keep_alive_interval(PING_EVERY)
         .keep_alive_timeout(PING_TIMEOUT);
     Box::pin(async move {

@@ -46,7 +46,7 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    fn new(
+    pub fn new(
         reader: impl AsyncRead + Send + Unpin + 'static,
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {

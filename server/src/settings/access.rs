@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::error::SettingsError;
-use super::keys::{Entry, Keys};
+use super::keys::{Entry, Keys, without_comment};
 use super::tls::{ClientAuth, TlsSettings};
 
 #[derive(Clone, Default)]
@@ -59,13 +59,21 @@ impl AccessSettings {
     }
 }
 
+/// Space around a name or a password is no part of it. Comments are as in zoo.cfg.
 fn read_users(keys: &mut Keys) -> Result<Vec<String>, SettingsError> {
     let text = keys.secret("latchd.users")?.unwrap_or_default();
-    let lines =
-        text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    let login = |(line, number): (&str, usize)| match line.split_once(':') {
-        Some((user, password)) if !user.is_empty() && !password.is_empty() => Ok(line.to_owned()),
-        _ => Err(SettingsError::refused("latchd.users", format!("line {number} is not user:password"))),
+    let lines = text.lines().map(without_comment).zip(1..).filter(|(line, _)| !line.is_empty());
+    let login = |(line, number): (String, usize)| {
+        let refuse = |why| Err(SettingsError::refused("latchd.users", format!("line {number} {why}")));
+        match line.split_once(':').map(|(user, password)| (user.trim(), password.trim())) {
+            _ if line.contains([char::REPLACEMENT_CHARACTER, '\0']) => {
+                refuse("is not UTF-8; save the file as UTF-8")
+            }
+            None | Some(("", _) | (_, "")) => refuse("is not user:password"),
+            Some((user, password)) => {
+                Ok(format!("{user}:{}", format!(" {password}").replace(" \\#", " #").trim()))
+            }
+        }
     };
     lines.map(login).collect()
 }

@@ -17,6 +17,7 @@ mod tls;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use access::AccessSettings;
@@ -26,6 +27,7 @@ pub use endpoint::Endpoint;
 pub use error::SettingsError;
 use keys::Keys;
 use latchd_replica::config::MemberId;
+use latchd_replica::host::OsHost;
 pub(crate) use members::ServerLine;
 pub(crate) use names::{DnsSettings, host_name};
 pub(crate) use ports::Ports;
@@ -109,10 +111,11 @@ impl Settings {
         for entry in keys.into_rest() {
             settings.warnings.extend(leftovers::judge(&entry)?);
         }
-        if let (Some(address), None, None) =
-            (cluster.exposed, &settings.replica.cluster_secret, &settings.peer_tls)
-        {
-            return Err(SettingsError::UnprovenPeers(address.to_string()));
+        if settings.replica.cluster_secret.is_none() && settings.peer_tls.is_none() {
+            if let Some(address) = cluster.exposed {
+                return Err(SettingsError::UnprovenPeers(address.to_string()));
+            }
+            settings.replica.host = Arc::new(OsHost::trusting_own_user());
         }
         if settings.client_tls.is_none()
             && (settings.ports.client_requires_tls || settings.ports.secure.is_some())

@@ -14,14 +14,15 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
 use super::handshake::Session;
+use super::lease::Lease;
 use super::op::Code;
 use super::outbox::{Outbox, Ticket};
 use super::read::Reading;
 use super::request::Read;
 use super::tally::Tally;
 use super::watches::{Watches, Watching};
-use crate::MethodMetrics;
 use crate::budget::{Account, Charge};
+use crate::{Context, MethodMetrics};
 
 const KEPT_BUFFER: usize = 128 << 10;
 
@@ -34,6 +35,9 @@ pub(super) struct Connection {
     pub account: Arc<Account>,
     read_only: bool,
     methods: Arc<[Arc<MethodMetrics>]>,
+    pub context: Arc<Context>,
+    /// Someone needs the lease to be renewed.
+    pub lease_wanted: Notify,
     has_output: Notify,
     has_changed: Notify,
 }
@@ -47,8 +51,17 @@ pub(super) struct Shared {
     pub queued: Queued,
     /// The client has asked to close its session, and waits for the reply.
     pub closing: bool,
+    /// `None` in read-only mode, and once the session is being closed.
+    pub lease: Option<Lease>,
     awaited: bool,
     charge: Charge,
+}
+
+impl Shared {
+    /// Whether a reply waits for the lease to be renewed.
+    pub fn is_held_back(&self) -> bool {
+        self.outbox.has_reply && self.lease.is_some_and(|lease| !lease.allows_replies())
+    }
 }
 
 /// Requests that wait in the replica for their turn.
@@ -75,6 +88,7 @@ impl Queued {
 
 impl Connection {
     pub fn new(
+        context: Arc<Context>,
         address: SocketAddr,
         session: &Session,
         caller: Arc<Caller>,
@@ -88,10 +102,12 @@ impl Connection {
             attachment: session.attachment,
             timeout: session.timeout,
             established: SystemTime::now(),
-            shared: Mutex::new(Shared { caller, watches, charge, ..Shared::default() }),
+            shared: Mutex::new(Shared { caller, watches, charge, lease: session.lease, ..Shared::default() }),
             account,
             read_only: session.link.is_none(),
             methods,
+            context,
+            lease_wanted: Notify::new(),
             has_output: Notify::new(),
             has_changed: Notify::new(),
         })
@@ -137,6 +153,11 @@ impl Connection {
             }
             self.has_changed.notified().await;
         }
+    }
+
+    pub fn set_lease(&self, lease: Option<Lease>) {
+        self.update(|shared| shared.lease = lease);
+        self.has_output.notify_one();
     }
 
     pub fn end(&self) {
@@ -191,7 +212,12 @@ impl Connection {
         loop {
             let mut ended = false;
             self.update(|shared| {
-                std::mem::swap(&mut sending, &mut shared.outbox.bytes);
+                if shared.is_held_back() {
+                    self.lease_wanted.notify_one();
+                } else {
+                    std::mem::swap(&mut sending, &mut shared.outbox.bytes);
+                    shared.outbox.has_reply = false;
+                }
                 ended = shared.outbox.ended;
             });
             charge.set(sending.capacity());

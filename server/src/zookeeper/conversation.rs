@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use latchd_core::{Caller, Command, RequestId, Write};
+use latchd_core::{Caller, Command, Error, Failed, RequestId, Write};
 use latchd_replica::Link;
 use tokio::io::AsyncRead;
 use tokio::sync::mpsc;
@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::connection::{Connection, Queued, Shared};
 use super::frames::Frames;
 use super::jute::{Malformed, Reader};
+use super::lease::Lease;
 use super::op::{Code, Op};
 use super::outbox::Ticket;
 use super::reply::put_outcome;
@@ -57,7 +58,9 @@ impl Conversation<'_> {
         let talk = async {
             context.stopping.run_until_cancelled(self.listen(frames, reader, &pings)).await;
             let patience = if context.stopping.is_cancelled() { FAREWELL } else { connection.timeout };
-            let _ = timeout(patience, connection.until(is_settled)).await;
+            let _ =
+                timeout(patience, connection.until(|shared| is_settled(shared) && !shared.is_held_back()))
+                    .await;
         };
         let quorum_changes = async {
             match link {
@@ -68,7 +71,7 @@ impl Conversation<'_> {
         tokio::select! {
             biased;
             () = talk => {}
-            () = answer_pings(context, connection, link, pinged) => {}
+            () = keep_lease(context, connection, link, pinged) => {}
             () = quorum_changes => {}
         }
     }
@@ -109,6 +112,9 @@ impl Conversation<'_> {
                 Some(link) => {
                     frames.fill(reader).await?;
                     link.touch(self.connection.attachment.session);
+                    if self.connection.shared.lock().lease.is_some_and(Lease::is_due) {
+                        self.connection.lease_wanted.notify_one();
+                    }
                 }
                 // No expiry will end this one.
                 None => timeout(self.connection.timeout, frames.fill(reader)).await.ok()??,
@@ -138,6 +144,16 @@ impl Conversation<'_> {
         let connection = self.connection.clone();
         connection.shared.lock().queued.add(queued);
         link.submit(command, move |view, outcome| {
+            match &outcome {
+                // The protocol has no room for a message.
+                Err(Failed { error: error @ Error::MixedLocks(_), .. }) => {
+                    connection
+                        .context
+                        .warn_sparingly(format_args!("refused {}: {error}", connection.address));
+                }
+                Ok(_) if ticket.op == Op::CloseSession => connection.set_lease(None),
+                _ => {}
+            }
             connection.reply(view, ticket, queued, |out| put_outcome(out, ticket.op, &parts, outcome));
         });
     }
@@ -209,21 +225,27 @@ impl Conversation<'_> {
     }
 }
 
-/// A client trusts its session for a while after each answer, so a quorum confirms it first. Other
-/// requests do not wait for that.
-async fn answer_pings(
+/// Has a quorum confirm the session, for each ping and whenever the lease is due. Returns when none does.
+async fn keep_lease(
     context: &Context,
     connection: &Arc<Connection>,
     link: Option<&Link>,
     mut pinged: mpsc::Receiver<Ticket>,
 ) {
     let mut tickets = Vec::new();
-    while pinged.recv_many(&mut tickets, QUEUED_PINGS).await > 0 {
-        if let Some(link) = link
-            && link.heartbeat(connection.attachment).await.is_err()
-            && !connection.shared.lock().closing
-        {
-            return;
+    loop {
+        tokio::select! {
+            biased;
+            _ = pinged.recv_many(&mut tickets, QUEUED_PINGS) => {}
+            () = connection.lease_wanted.notified() => {}
+        }
+        let lease = connection.shared.lock().lease.filter(|lease| !tickets.is_empty() || lease.is_due());
+        if let Some((lease, link)) = lease.zip(link) {
+            match lease.renew(link, connection.attachment).await {
+                Ok(lease) => connection.set_lease(Some(lease)),
+                Err(Error::SessionExpired) if connection.shared.lock().closing => connection.set_lease(None),
+                Err(_) => return,
+            }
         }
         context.replica.read(|view| {
             tickets

@@ -6,9 +6,11 @@ use bytes::BufMut;
 use latchd_core::{Attachment, Command, Error, Password, SessionId, Zxid};
 use latchd_replica::Link;
 use tokio::io::AsyncWriteExt;
+use tokio::time::Instant;
 
 use super::frames::Frames;
 use super::jute::{Malformed, Reader, Writer};
+use super::lease::Lease;
 use crate::listener::Socket;
 use crate::{Context, Peer};
 
@@ -20,6 +22,7 @@ pub(super) struct Session {
     pub timeout: Duration,
     /// `None` in read-only mode.
     pub link: Option<Link>,
+    pub lease: Option<Lease>,
     password: Password,
 }
 
@@ -106,31 +109,32 @@ async fn attach(context: &Context, peer: &Peer, hello: &Hello, link: Link) -> Re
         )));
     }
     let address = Some(peer.address.ip());
-    let (attachment, password) = match hello.resume {
+    let (attachment, password, lease) = match hello.resume {
         None => {
             let (password, timeout) = (Password(rand::random()), context.session_timeout(hello.timeout));
+            let lease = Lease::new(Instant::now(), timeout);
             let opened = link.write(Command::OpenSession { password, timeout, address }).await?;
-            (Attachment { session: SessionId(opened.zxid.0), epoch: 0 }, password)
+            (Attachment { session: SessionId(opened.zxid.0), epoch: 0 }, password, lease)
         }
         Some(session) => {
             let password = hello.password.ok_or(Error::SessionExpired)?;
             let resumed = link.write(Command::ResumeSession { session, password, address }).await?;
             let attachment = Attachment { session, epoch: resumed.zxid.0 };
             // The client counts its timeout afresh from our reply.
-            link.heartbeat(attachment).await?;
-            (attachment, password)
+            (attachment, password, Lease::obtain(&link, attachment).await?)
         }
     };
     let timeout = link.read(|view| view.state().attached(attachment).map(|session| session.timeout))?;
-    Ok(Session { attachment, timeout, link: Some(link), password })
+    Ok(Session { attachment, timeout, link: Some(link), lease: Some(lease), password })
 }
 
-/// Without a quorum nothing can be said of a session, so the client keeps whichever it has.
+/// A real session is never resumed: its client would take itself for connected, and for the holder of its locks.
 fn read_only(context: &Context, hello: &Hello) -> Option<Session> {
     let applied = context.replica.read(|view| view.state().zxid());
     if !context.settings.zookeeper.read_only_mode
         || hello.accepts_read_only != Some(true)
         || hello.seen > applied
+        || hello.resume.is_some_and(|session| session.0 < READ_ONLY_IDS)
     {
         return None;
     }
@@ -139,6 +143,7 @@ fn read_only(context: &Context, hello: &Hello) -> Option<Session> {
         attachment: Attachment { session, epoch: 0 },
         timeout: context.session_timeout(hello.timeout),
         link: None,
+        lease: None,
         password: hello.password.unwrap_or(Password([0; 16])),
     })
 }

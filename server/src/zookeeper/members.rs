@@ -11,8 +11,8 @@ use latchd_core::{Caller, Command, Data, Error, Path, RequestId, Step, Version, 
 use latchd_replica::config::MemberId;
 use latchd_replica::{Link, Role, Status};
 
-use crate::Context;
 use crate::settings::ServerLine;
+use crate::{Context, Endpoint};
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 
@@ -34,11 +34,20 @@ pub(super) fn published(context: &Context) -> (Lines, Option<Version>) {
     })
 }
 
-/// A line for each member, with the ports that Raft does not know taken from the first source that has them.
+/// A line for each member. The ports that Raft does not know come from the first source that agrees with where
+/// the member says that it serves, or else from the last that has them.
 pub(super) fn lines_of(status: &Status, sources: &[&Lines]) -> Lines {
     let lines = status.members.iter().filter_map(|member| {
         let (peer, suffrage) = (member.config.peer_address.parse().ok()?, member.config.suffrage);
-        let known = sources.iter().filter_map(|lines| lines.get(&member.id)).find(|line| line.peer == peer);
+        let serves_at = member.client_address.parse::<Endpoint>().ok();
+        let agrees = |line: &&ServerLine| {
+            line.client.as_ref().zip(serves_at.as_ref()).is_some_and(|(written, actual)| {
+                written.port == actual.port && (written.is_wildcard() || written.host == actual.host)
+            })
+        };
+        let candidates =
+            || sources.iter().filter_map(|lines| lines.get(&member.id)).filter(|line| line.peer == peer);
+        let known = candidates().find(agrees).or_else(|| candidates().next_back());
         let (election_port, client) =
             known.map_or((None, None), |line| (line.election_port, line.client.clone()));
         Some((member.id, ServerLine { peer, election_port, suffrage, client }))
@@ -73,14 +82,15 @@ pub(crate) async fn publish_members(context: Arc<Context>) {
         let (old, version) = published(&context);
         let status = context.replica.status();
         let mut new = lines_of(&status, &[&old, from_settings]);
-        if status.own.role == Role::Leader && new != old {
-            // With some addresses only, Curator would crowd onto those members.
-            if new.values().any(|line| line.client.is_none()) {
-                new.values_mut().for_each(|line| line.client = None);
-            }
-            if let Err(error) = publish(&link, &new, &status, version).await {
-                tracing::debug!(%error, "/zookeeper/config is updated at the next try");
-            }
+        // With some addresses only, Curator would crowd onto those members.
+        if new != old && new.values().any(|line| line.client.is_none()) {
+            new.values_mut().for_each(|line| line.client = None);
+        }
+        if status.own.role == Role::Leader
+            && new != old
+            && let Err(error) = publish(&link, &new, &status, version).await
+        {
+            tracing::debug!(%error, "/zookeeper/config is updated at the next try");
         }
         tokio::time::sleep(CHECK_EVERY).await;
     }

@@ -5,6 +5,7 @@ mod conversation;
 mod frames;
 mod handshake;
 pub mod jute;
+mod lease;
 mod members;
 mod op;
 mod outbox;
@@ -29,6 +30,7 @@ use op::Op;
 use parking_lot::Mutex;
 pub use stream::decode_stream;
 use tally::Tally;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
 use crate::budget::Account;
@@ -38,7 +40,8 @@ use crate::{Context, MethodMetrics, Peer};
 /// How long the last replies get to reach a client once its connection is over.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-pub(crate) struct ZooKeeperDoor {
+/// ZooKeeper's protocol, apart from any port.
+pub struct ZooKeeperDoor {
     context: Arc<Context>,
     /// In the order of `Op::ALL`.
     methods: Arc<[Arc<MethodMetrics>]>,
@@ -75,7 +78,13 @@ impl ZooKeeperDoor {
         Arc::new(Self { context, methods, started: Instant::now(), registry: Mutex::default() })
     }
 
-    pub async fn serve(&self, mut socket: Socket, peer: Peer, account: &Arc<Account>) {
+    /// Serves one connection until it ends.
+    pub async fn serve_stream(&self, stream: impl AsyncRead + AsyncWrite + Send + 'static, peer: Peer) {
+        let ((reader, writer), account) = (tokio::io::split(stream), self.context.budget.open());
+        self.serve(Socket::new(reader, writer), peer, &account.0).await;
+    }
+
+    pub(crate) async fn serve(&self, mut socket: Socket, peer: Peer, account: &Arc<Account>) {
         let context = &*self.context;
         let mut frames = Frames::default();
         let greeting = timeout(
@@ -90,8 +99,14 @@ impl ZooKeeperDoor {
             Some(Ok(None)) | None => return,
         };
         let caller = Arc::new(context.access.before_login(&peer));
-        let connection =
-            Connection::new(peer.address, &session, caller.clone(), self.methods.clone(), account.clone());
+        let connection = Connection::new(
+            self.context.clone(),
+            peer.address,
+            &session,
+            caller.clone(),
+            self.methods.clone(),
+            account.clone(),
+        );
         let _registration = self.register(&connection);
         context.replica.read(|view| connection.follow_session(view));
         {

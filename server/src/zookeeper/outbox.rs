@@ -37,6 +37,8 @@ pub(super) struct Outbox {
     pub bytes: Vec<u8>,
     /// Nothing more is added. What is there is still sent.
     pub ended: bool,
+    /// Among the bytes, beside any events.
+    pub has_reply: bool,
     /// `crst` resets the one, and `srst` the other.
     pub for_connection: Tally,
     pub for_server: Tally,
@@ -61,6 +63,7 @@ impl Outbox {
             self.ended |= code == Code::ConnectionLoss;
             self.packet(ticket.xid, zxid, code, |_| ());
         }
+        self.has_reply = true;
         let took = ticket.arrived.elapsed();
         self.for_connection.note_reply(took);
         self.for_server.note_reply(took);

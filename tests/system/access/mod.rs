@@ -17,12 +17,10 @@ const STRANGER: &str = "app:app";
 /// Is in every value that READ protects.
 const SECRET: &str = "hush-hush";
 
-/// On every interface, since loopback alone would make each caller an admin.
 async fn guarded_node(settings: &str) -> (Cluster, Client) {
     let own = "latchd.adminPassword=open-sesame\nlatchd.requireAuth=true\nlatchd.users=app:app\nmaxSessionTimeout=1h\n";
     let mut node = Cluster::configure(1, &format!("{own}{settings}"));
-    let listen = format!("0.0.0.0:{}", node.member(1).port.number);
-    node.member(1).spawn_with(&["--listen", &listen]);
+    node.member(1).spawn();
     let admin = node.builder().digest("super", "open-sesame").connect().await.unwrap();
     (node, admin)
 }

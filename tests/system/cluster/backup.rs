@@ -34,7 +34,6 @@ async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
         cluster.member(id).unready("it was told to join").await;
     }
     cluster.run(&["cluster", "status"]).await.failure(1, "it was told to join");
-    cluster.run(&["restore", "backup", "--config", "1/zoo.cfg"]).await.failure(1, "latchd.join=true");
     cluster.restore(1, "backup").await.success();
     cluster.member(1).spawn_with(&["--join"]);
     cluster.leader().await;
@@ -42,20 +41,32 @@ async fn members_told_to_join_wait_for_the_restored_one_and_found_nothing() {
 }
 
 #[tokio::test]
-async fn a_restored_member_keeps_its_data_from_a_cluster_that_empty_members_founded() {
+async fn empty_members_that_start_first_wait_for_the_restored_one() {
     let mut cluster = start(3).await;
     cluster.client().await.create("/saved", "value").await.unwrap();
     cluster.run(&["backup", "backup"]).await.success();
     destroy(&mut cluster.members).await;
     cluster.restore(1, "backup").await.success();
     cluster.members[1..].iter_mut().for_each(Member::spawn);
-    cluster.leader().await;
+    cluster.member(3).unready("founding a cluster needs every voter").await;
     cluster.member(1).spawn();
-    cluster.member(1).unready("belongs to another cluster").await;
-
-    destroy(&mut cluster.members[1..]).await;
-    cluster.members[1..].iter_mut().for_each(|member| member.spawn_with(&["--join"]));
     assert_eq!(cluster.client().await.get("/saved").await.unwrap().bytes(), b"value");
+}
+
+#[tokio::test]
+async fn a_restore_waits_for_the_longest_lock_delay_too() {
+    let mut node = start(1).await;
+    // It may be taken again after the backup.
+    node.run(&["lock", "/l", "--delay", "90s", "--", "true"]).await.success();
+    node.run(&["backup", "backup"]).await.success();
+    node.member(1).kill().await;
+    for (flags, delay_ms) in [(&["--lock-delay", "5s"][..], 5_000), (&[], 90_000)] {
+        node.member(1).wipe();
+        let restore = [&["restore", "backup", "--config", "1/zoo.cfg", "--json"], flags].concat();
+        assert_eq!(node.run(&restore).await.json()["wait_ms"], SHORT_SESSION.as_millis() as u64 + delay_ms);
+    }
+    node.member(1).spawn();
+    node.member(1).unready("waits 96s").await;
 }
 
 #[tokio::test]

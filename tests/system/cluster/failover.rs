@@ -137,7 +137,7 @@ async fn a_dead_session_expires_though_leaders_change_more_often_than_its_timeou
     assert_eq!(dead.line().await, "held");
     dead.signal(Signal::KILL);
 
-    let (admin, lock) = (cluster.builder().cluster().unwrap(), cluster.client().await.lock("/dead"));
+    let (admin, lock) = (cluster.members[0].admin().cluster().unwrap(), cluster.client().await.lock("/dead"));
     let mut terms = 0;
     while !lock.inspect().await.unwrap().holders.is_empty() {
         // At least a third of each term counts, so 36 of them make the timeout.

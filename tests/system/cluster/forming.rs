@@ -3,31 +3,93 @@ use rustix::process::Signal;
 
 use super::load::Load;
 use crate::harness::files::files_ending;
-use crate::harness::{Cluster, Member, QUICK_ELECTIONS, until};
+use crate::harness::{Cluster, Member, Port, QUICK_ELECTIONS, until};
 
 #[tokio::test]
-async fn of_five_started_one_at_a_time_the_third_leads() {
-    let mut cluster = Cluster::configure(5, "");
-    for id in 1..=2 {
-        cluster.member(id).spawn();
-        cluster.member(id).unready("no quorum").await;
-    }
+async fn founding_needs_every_voter() {
+    let mut cluster = Cluster::configure(3, "");
+    cluster.members[..2].iter_mut().for_each(Member::spawn);
+    cluster.member(2).unready("members [3] do not answer").await;
     let admin = cluster.builder().cluster().unwrap();
     until(async || {
         let members = admin.status().await.unwrap().members;
-        members[..3].iter().map(|member| member.role()).eq([Role::Looking, Role::Looking, Role::Unreachable])
+        members.iter().map(|member| member.role()).eq([Role::Looking, Role::Looking, Role::Unreachable])
     })
     .await;
-    assert_eq!(admin.status().await.unwrap().term, 0, "a campaign without a quorum began a term");
+    assert_eq!(admin.status().await.unwrap().term, 0, "a campaign without every voter began a term");
+    cluster.member(3).spawn();
+    cluster.leader().await;
+}
 
-    let mut terms = Vec::new();
-    for id in 3..=5 {
-        cluster.member(id).spawn();
-        assert_eq!(cluster.leader().await, 3);
-        terms.push(cluster.status().await.term);
+#[tokio::test]
+async fn two_members_that_lose_their_disks_found_no_new_cluster() {
+    let mut cluster = Cluster::start(3, QUICK_ELECTIONS).await;
+    cluster.client().await.create("/kept", "").await.unwrap();
+    cluster.settle().await;
+    for member in &mut cluster.members {
+        member.kill().await;
     }
-    assert_eq!(cluster.member(5).mode().await.unwrap(), "follower");
-    assert_eq!(terms, [terms[0]; 3], "a latecomer caused an election");
+    for member in &mut cluster.members[..2] {
+        member.wipe();
+        member.spawn();
+    }
+    cluster.member(1).unready("founding a cluster needs every voter").await;
+    cluster.member(3).spawn();
+    cluster.member(1).unready("its directory was empty").await;
+}
+
+#[tokio::test]
+async fn a_new_clusters_tokens_are_above_the_last_ones_however_soon_it_follows() {
+    let (mut node, mut last) = (Cluster::lone().await, 0);
+    for round in 0..9 {
+        let token = node.client().await.lock(format!("/{round}")).acquire().await.unwrap().token();
+        assert!(token > std::mem::replace(&mut last, token), "round {round}");
+        node.member(1).kill().await;
+        // Each start is a new leader.
+        if round % 3 == 2 {
+            node.member(1).wipe();
+        }
+        node.member(1).spawn();
+    }
+}
+
+#[tokio::test]
+async fn members_that_all_return_on_new_addresses_are_listed_there() {
+    let mut cluster = Cluster::configure(3, "");
+    for _ in 0..2 {
+        let line = |member: &Member| member.line(&format!(":participant;{}", member.address()));
+        let lines: String = cluster.members.iter().map(line).collect();
+        for member in &mut cluster.members {
+            member.configure(&format!("{lines}{QUICK_ELECTIONS}"));
+            member.spawn();
+        }
+        let client = cluster.client().await;
+        until(async || {
+            client.get("/zookeeper/config").await.is_ok_and(|node| node.bytes().starts_with(lines.as_bytes()))
+        })
+        .await;
+        let expected: Vec<_> =
+            cluster.members.iter().map(|it| (it.peer_port.address(), it.address())).collect();
+        until(async || {
+            let listed =
+                cluster.status().await.members.into_iter().map(|it| (it.peer_address, it.client_address));
+            listed.eq(expected.iter().cloned())
+        })
+        .await;
+        for member in &mut cluster.members {
+            member.kill().await;
+            (member.port, member.peer_port) = (Port::reserve(), Port::reserve());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_member_outlives_a_hangup() {
+    let mut node = Cluster::lone().await;
+    let client = node.client().await;
+    [Signal::HUP, Signal::USR1].into_iter().for_each(|signal| node.member(1).signal(signal));
+    client.create("/after", "").await.unwrap();
+    assert_eq!(node.member(1).stop(Signal::TERM).await, Some(0));
 }
 
 #[tokio::test]

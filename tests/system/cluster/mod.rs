@@ -10,6 +10,8 @@ mod network;
 mod partition;
 mod stub;
 mod trust;
+mod unary_waits;
+mod upgrade;
 mod zookeeper;
 
 use crate::harness::{Cluster, Member};

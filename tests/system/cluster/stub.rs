@@ -20,15 +20,15 @@ use tonic::{Request, Streaming};
 
 use crate::harness::{Cluster, LONG_SESSION, Member, SHORT_SESSION, soon, until};
 
-fn session(resume_key: &str) -> SessionRequest {
+pub(super) fn session(resume_key: &str) -> SessionRequest {
     SessionRequest { timeout_ms: LONG_SESSION.as_millis() as u32, resume_key: resume_key.into() }
 }
 
-fn acquire() -> AcquireRequest {
+pub(super) fn acquire() -> AcquireRequest {
     AcquireRequest { path: "/l".into(), ..Default::default() }
 }
 
-async fn channel(member: &Member) -> Channel {
+pub(super) async fn channel(member: &Member) -> Channel {
     Channel::from_shared(format!("http://{}", member.address())).unwrap().connect().await.unwrap()
 }
 
@@ -40,9 +40,13 @@ struct Hold {
 impl Hold {
     /// Gives the session's key too.
     async fn open(member: &Member, session: SessionRequest) -> (Self, String) {
+        Self::open_for(member, session, acquire()).await
+    }
+
+    async fn open_for(member: &Member, session: SessionRequest, request: AcquireRequest) -> (Self, String) {
         let (requests, mut queue) = mpsc::unbounded_channel();
         requests
-            .send(LockHoldRequest { action: Some(Action::Acquire(acquire())), session: Some(session) })
+            .send(LockHoldRequest { action: Some(Action::Acquire(request)), session: Some(session) })
             .unwrap();
         let call =
             LockClient::new(channel(member).await).hold(stream::poll_fn(move |cx| queue.poll_recv(cx))).await;
@@ -87,6 +91,19 @@ async fn a_hold_call_resumes_on_another_member_with_the_same_token() {
 }
 
 #[tokio::test]
+async fn a_resume_that_names_another_path_is_refused_and_frees_nothing() {
+    let node = Cluster::lone().await;
+    let (_first, key, token) = Hold::granted(&node.members[0], "").await;
+    for (path, reason) in [("/other", "BAD_ARGUMENT"), ("no-slash", "BAD_PATH")] {
+        let request = AcquireRequest { path: path.into(), ..acquire() };
+        let (mut resumed, _) = Hold::open_for(&node.members[0], session(&key), request).await;
+        let refusal = soon(resumed.responses.message()).await.unwrap_err();
+        assert_eq!(refusal.metadata().get("latchd-reason").unwrap(), reason);
+    }
+    assert_eq!(Hold::granted(&node.members[0], &key).await.2, token);
+}
+
+#[tokio::test]
 async fn a_waiting_hold_call_whose_session_expires_is_never_granted() {
     let node = Cluster::lone().await;
     let lock = node.client().await.lock("/l");
@@ -118,13 +135,13 @@ async fn a_hold_call_that_gives_up_just_as_it_is_granted_leaves_no_claim() {
     }
 }
 
-fn in_session<T>(key: &str, message: T) -> Request<T> {
+pub(super) fn in_session<T>(key: &str, message: T) -> Request<T> {
     let mut request = Request::new(message);
     request.metadata_mut().insert(SESSION_HEADER, key.parse().unwrap());
     request
 }
 
-fn numbered<T>(key: &str, number: u64, message: T) -> Request<T> {
+pub(super) fn numbered<T>(key: &str, number: u64, message: T) -> Request<T> {
     let mut request = in_session(key, message);
     request.metadata_mut().insert(REQUEST_ID_HEADER, number.into());
     request

@@ -256,3 +256,14 @@ async fn a_client_that_saw_the_old_cluster_is_not_ahead_of_a_restored_one() {
     let fresh = Wire::connect(&node.servers(), seen, [0; 8], &[0; 16]).await.unwrap();
     assert!(u64::from_be_bytes(fresh.session) > seen, "a session's id is a zxid");
 }
+
+#[tokio::test]
+async fn a_member_that_no_quorum_answers_hangs_up_rather_than_answer_a_read() {
+    let mut cluster = Cluster::start(3, "").await;
+    let mut holder = Wire::lasting(&cluster.member(1).address(), SHORT_SESSION).await;
+    assert_eq!(holder.call(&exists("/", false)).await, 0);
+    cluster.members[1..].iter().for_each(|member| member.signal(Signal::STOP));
+    tokio::time::sleep(SHORT_SESSION / 3).await;
+    holder.send(&exists("/", false)).await;
+    assert_eq!(holder.receive().await, None);
+}

@@ -126,8 +126,7 @@ impl Cluster {
     /// Runs `latchd restore` on a member's directory.
     pub async fn restore(&self, id: u64, backup: &str) -> Finished {
         let config = self.members[id as usize - 1].home.join("zoo.cfg");
-        let mut restore = self.command(&["restore", backup, "--config", config.to_str().unwrap()]);
-        Process::spawn(restore.args((self.members.len() > 1).then_some("--join"))).finish().await
+        self.run(&["restore", backup, "--config", config.to_str().unwrap()]).await
     }
 
     /// Replaces a stopped lone node with a backup, and waits until it serves.

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Child;
 use tonic::Code;
 
-use super::process::{latchd_through, pid};
+use super::process::{binary, latchd_through, pid};
 use super::wire::{fetch, try_exchange};
 use super::{Port, eventually, patient, soon, until};
 
@@ -26,6 +26,7 @@ pub struct Member {
     pub home: PathBuf,
     /// The words that go before the server's command line.
     pub launcher: Vec<String>,
+    pub binary: String,
     process: Option<Child>,
 }
 
@@ -37,6 +38,7 @@ impl Member {
             peer_port: Port::reserve(),
             home,
             launcher: Vec::new(),
+            binary: binary(),
             process: None,
         }
     }
@@ -63,6 +65,19 @@ impl Member {
     /// A client of this member alone.
     pub async fn client(&self) -> Client {
         self.builder().only_given_servers().connect().await.unwrap()
+    }
+
+    /// The user and password in its token file.
+    pub fn admin_login(&self) -> (String, String) {
+        let token = fs::read_to_string(self.data_dir().join("admin.token")).unwrap();
+        let (user, password) = token.lines().next().unwrap().split_once(':').unwrap();
+        (user.into(), password.into())
+    }
+
+    /// An admin's client of this member alone.
+    pub fn admin(&self) -> Builder {
+        let (user, password) = self.admin_login();
+        self.builder().only_given_servers().digest(&user, &password)
     }
 
     /// Leaves the stopped member as if with a new disk.
@@ -92,7 +107,7 @@ impl Member {
     pub fn spawn_with(&mut self, flags: &[&str]) {
         assert!(self.process.is_none(), "member {} is running", self.id);
         let log = File::options().create(true).append(true).open(self.home.join("log")).unwrap();
-        let mut serve = latchd_through(&self.launcher, ["serve", "--config"]);
+        let mut serve = latchd_through(&self.launcher, &self.binary, ["serve", "--config"]);
         serve.arg(self.home.join("zoo.cfg")).args(flags).stdin(Stdio::null());
         self.process = Some(serve.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
     }

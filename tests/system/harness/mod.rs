@@ -23,7 +23,7 @@ pub use self::authority::Authority;
 pub use self::cluster::Cluster;
 pub use self::member::Member;
 pub use self::port::Port;
-pub use self::process::{Finished, Process, latchd};
+pub use self::process::{Finished, Process, binary, latchd};
 pub use self::proxy::{Flow, Proxy, pump};
 pub use self::sandbox::{in_sandbox, shell};
 pub use self::wait::{eventually, soon, until};

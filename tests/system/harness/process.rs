@@ -11,16 +11,20 @@ use super::soon;
 
 /// The binary under test, free of the developer's own `LATCHD_*` settings.
 pub fn latchd(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-    latchd_through(&[], arguments)
+    latchd_through(&[], &binary(), arguments)
 }
 
-/// The same, run by a program that sets something up and then becomes it, such as `prlimit`.
+pub fn binary() -> String {
+    std::env::var("LATCHD_BINARY").unwrap_or(env!("CARGO_BIN_EXE_latchd").into())
+}
+
+/// `latchd`, run by a program that sets something up and then becomes it, such as `prlimit`.
 pub(super) fn latchd_through(
     launcher: &[String],
+    binary: &str,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Command {
-    let binary = std::env::var("LATCHD_BINARY").unwrap_or(env!("CARGO_BIN_EXE_latchd").into());
-    let words = [launcher, &[binary]].concat();
+    let words = [launcher, &[binary.into()]].concat();
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LATCHD_") && name != "LATCHD_LOG")

@@ -10,7 +10,7 @@ use super::index::Place;
 use super::segment::{Segment, offset_of};
 use crate::raft_types::{Entry, LogId, Vote};
 use crate::storage::records::{push_record, take_record};
-use crate::storage::{FORMAT_VERSION, StorageError};
+use crate::storage::{FIRST_FORMAT, StorageError};
 
 /// All of the log's state but its entries. Every batch repeats it, so no old segment is kept for it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub struct Encoded {
 impl Encoded {
     pub fn fill(&mut self, head: &Head, entries: &[Entry]) -> io::Result<()> {
         self.bytes.clear();
-        self.bytes.push(FORMAT_VERSION);
+        self.bytes.push(FIRST_FORMAT);
         // Room for the segment's capacity, which is known only once the batch's size has chosen the segment.
         self.bytes.extend_from_slice(&[0; 8]);
         push_record(&mut self.bytes, head)?;
@@ -58,7 +58,7 @@ impl Encoded {
     pub fn parse(&self, segment: &Arc<Segment>, offset: u64) -> Result<(Head, Vec<Place>), StorageError> {
         let malformed = || segment.damaged(offset, "a batch does not decode");
         let (&version, rest) = self.bytes.split_first().ok_or_else(malformed)?;
-        if version != FORMAT_VERSION {
+        if version != FIRST_FORMAT {
             return Err(StorageError::Version { file: segment.file.path.clone(), version });
         }
         let (capacity, mut rest) = rest.split_first_chunk().ok_or_else(malformed)?;

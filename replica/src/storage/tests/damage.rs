@@ -124,12 +124,12 @@ fn read_all(bytes: &[u8], kind: FileKind) -> Result<Vec<String>, StorageError> {
 
 #[test]
 fn a_stream_of_another_kind_or_a_later_version_is_named_as_such() {
-    let mut bytes = RecordWriter::new(Vec::new(), FileKind::Backup).unwrap().finish().unwrap();
+    let mut bytes = RecordWriter::new(Vec::new(), FileKind::Backup, 2).unwrap().finish().unwrap();
     assert!(matches!(read_all(&bytes, FileKind::Snapshot), Err(StorageError::WrongKind { .. })));
     bytes[7] += 1;
     let checksum = crc32fast::hash(&bytes[..8]);
     bytes[8..12].copy_from_slice(&checksum.to_le_bytes());
-    assert!(matches!(read_all(&bytes, FileKind::Backup), Err(StorageError::Version { version: 2, .. })));
+    assert!(matches!(read_all(&bytes, FileKind::Backup), Err(StorageError::Version { version: 3, .. })));
 }
 
 proptest! {
@@ -145,7 +145,7 @@ proptest! {
         place: prop::sample::Index,
     ) {
         let records: Vec<_> = lengths.iter().map(|length| "x".repeat(*length)).collect();
-        let mut writer = RecordWriter::new(Vec::new(), FileKind::Backup).unwrap();
+        let mut writer = RecordWriter::new(Vec::new(), FileKind::Backup, 2).unwrap();
         records.iter().for_each(|record| writer.push(record).unwrap());
         let bytes = writer.finish().unwrap();
         prop_assert!(read_all(&bytes, FileKind::Backup).unwrap() == records);

@@ -46,7 +46,7 @@ async fn everything_survives_a_restart() {
     ];
     let mut storage = open(&config);
     storage.dir.write("cluster", &"blue").unwrap();
-    storage.snapshots.write(&meta, |records| records.push(&"tree")).unwrap();
+    storage.snapshots.write(&meta, 1, |records| records.push(&"tree")).unwrap();
     storage.log.purge(log_id(1, 41)).await.unwrap();
     storage.log.save_vote(&Vote::new_committed(2, 1)).await.unwrap();
     storage.log.blocking_append(entries[..2].to_vec()).await.unwrap();

@@ -38,7 +38,7 @@ fn meta(index: u64) -> SnapshotMeta {
 }
 
 fn write_snapshot(storage: &Storage, index: u64) -> Result<SnapshotFile, StorageError> {
-    storage.snapshots.write(&meta(index), |records| records.push(&index))
+    storage.snapshots.write(&meta(index), 1, |records| records.push(&index))
 }
 
 fn receive(snapshots: &Snapshots, bytes: impl std::io::Read) -> Result<SnapshotFile, StorageError> {

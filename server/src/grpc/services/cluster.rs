@@ -69,8 +69,15 @@ fn change<R: Method + std::fmt::Debug>(
 }
 
 async fn status(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
-    let StatusRequest {} = Incoming::accept(context.clone(), request)?.first().await?;
-    Ok(respond_once(cluster_status(&context).await))
+    let mut incoming = Incoming::accept(context.clone(), request)?;
+    let StatusRequest {} = incoming.first().await?;
+    let is_local = incoming.caller.address.is_some_and(|address| address.is_loopback());
+    let token_file =
+        context.access.token().filter(|_| is_local).map(|token| token.file.display().to_string());
+    Ok(respond_once(StatusResponse {
+        admin_token_file: token_file.unwrap_or_default(),
+        ..cluster_status(&context).await
+    }))
 }
 
 /// How every member is doing, as far as this one can reach them.
@@ -106,6 +113,8 @@ pub(crate) async fn cluster_status(context: &Context) -> StatusResponse {
         members: members.collect(),
         znodes,
         sessions,
+        cluster_version: status.cluster_version,
+        admin_token_file: String::new(),
         trouble: context.replica.link().err().map(|error| error.to_string()).unwrap_or_default(),
     }
 }

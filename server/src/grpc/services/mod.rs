@@ -15,6 +15,7 @@ mod oversight;
 mod queue;
 mod registry;
 mod tree;
+mod tree_copy;
 mod tree_watch;
 
 pub(crate) use self::cluster::cluster_status;

@@ -5,6 +5,7 @@ use latchd_proto::v1::operation::Operation;
 use latchd_proto::v1::{self, *};
 use latchd_recipes::Plan;
 
+use super::tree_copy;
 use crate::grpc::call::Call;
 use crate::grpc::convert::{self, fenced};
 use crate::grpc::paging::{self, PAGE_ITEMS};
@@ -13,7 +14,8 @@ use crate::grpc::routes::{Reading, Routes};
 pub(super) fn add(routes: &mut Routes) {
     routes.read_as_asked(GetRequest::consistency, |reading, request| {
         let node = reading.tree.read(&Path::parse(&request.path)?)?;
-        Ok(GetResponse { data: node.data.get().map(<[u8]>::to_vec), stat: Some(convert::stat(node.stat())) })
+        let (data, stat) = (node.data.get().map(<[u8]>::to_vec), Some(convert::stat(node.stat())));
+        Ok(GetResponse { data, stat, details: request.with_details.then(|| tree_copy::details(node)) })
     });
     routes.read_as_asked(ExistsRequest::consistency, |reading, request| {
         Ok(ExistsResponse {
@@ -84,6 +86,7 @@ fn steps(call: &Call<'_>, operation: Option<Operation>) -> Result<Plan, Error> {
         .ok_or_else(|| Error::BadArgument("an operation is empty, or of an unknown kind".into()))?
     {
         Operation::Create(request) => create(call, request),
+        Operation::ImportNode(request) => tree_copy::import(call, request),
         Operation::Set(request) => set(request),
         Operation::Delete(request) => delete(request),
         Operation::SetAcl(request) => set_acl(call, request),

@@ -3,12 +3,15 @@
 //! It has no task of its own. It evaluates the claim and sets its watch in one step, inside the apply
 //! loop, so a hand-off is answered by the very entry that causes it.
 
+mod attempts;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use latchd_core::{
-    Attachment, Caller, Command, Error, Event, Hold, HoldId, Loans, RequestId, State, Step, Write, Zxid,
+    Attachment, Attempt, Caller, ClusterVersion, Command, Error, Event, Hold, HoldId, RequestId, State, Step,
+    Wait, Write, Zxid,
 };
 use latchd_proto::v1::reply::Kind;
 use latchd_recipes::{Plan, Recipe, Verdict, oversight, reused_id};
@@ -19,6 +22,7 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::attempts::Standing;
 use super::call::{Call, Flow};
 use super::channel::{Channel, OpenCall};
 use super::hold_metrics::HoldMetrics;
@@ -33,13 +37,18 @@ pub(super) struct Claiming<R: Recipe, M> {
 
 enum Phase {
     New,
-    Waiting { on: Option<Topic>, exchanging: bool, _timer: Option<AbortOnDropHandle<()>> },
+    Waiting { on: Option<Topic>, _timer: Option<AbortOnDropHandle<()>> },
     Held { since: Instant, asked: bool },
     Over,
 }
 
 struct Progress {
     phase: Phase,
+    standing: Standing,
+    /// It has logged a command, and looks again when that is applied.
+    is_busy: bool,
+    is_withdrawing: bool,
+    is_out_of_time: bool,
     /// The hold itself, and each of the nodes that it had at `as_of`.
     own_topics: SmallVec<Topic, 2>,
     as_of: Zxid,
@@ -63,15 +72,36 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
     metrics: &Arc<HoldMetrics>,
 ) -> Result<Flow, Error> {
     let (by, id, arrived, metrics) = (call.session()?, call.id, call.arrived, metrics.clone());
-    let request_bytes = call.request.len();
-    Ok(call.submit(call.write_of(claiming.recipe.plan())?, move |channel, view, outcome| {
+    let (request_bytes, link) = (call.request.len(), &call.channel.link);
+    let write = call.write_as(call.channel.caller.clone(), claiming.recipe.plan())?;
+    let is_unary = call.channel.owes_answer.load(Ordering::Acquire);
+    let (attempt, command) = if is_unary && link.cluster_version() >= ClusterVersion::V2 {
+        let attempt = Attempt::unary(rand::random());
+        (
+            attempt,
+            Command::Acquire { write, attempt, link: link.id(), granted_if: claiming.recipe.granted_if() },
+        )
+    } else {
+        (Attempt::STREAM, Command::Write(write))
+    };
+    Ok(call.submit(command, move |channel, view, outcome| {
         match outcome.map_err(Error::from).and_then(|committed| committed.hold.ok_or_else(reused_id)) {
+            // The stream has sent the request twice, and the first copy's answer serves both.
+            Ok(_) if channel.is_ending(id) => {}
             Ok(hold) => {
-                let progress =
-                    Progress { phase: Phase::New, own_topics: SmallVec::new(), as_of: Zxid(0) }.into();
+                let progress = Mutex::new(Progress {
+                    phase: Phase::New,
+                    standing: Standing::new(attempt, view.state(), by.session, hold),
+                    is_busy: false,
+                    is_withdrawing: false,
+                    is_out_of_time: claiming.wait_ms == Some(0),
+                    own_topics: SmallVec::new(),
+                    as_of: Zxid(0),
+                });
+                let channel = channel.clone();
                 Arc::new(Waiter {
                     claiming,
-                    channel: channel.clone(),
+                    channel,
                     call: id,
                     request_bytes,
                     by,
@@ -92,10 +122,16 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
 impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
     fn begin(self: Arc<Self>, view: &View<'_>) {
         let progress = &mut *self.progress.lock();
-        match self.channel.keep_open(self.call, self.clone()) {
-            Ok(()) => self.look(progress, view),
-            Err(full @ Error::Limit(_)) => self.withdraw(progress, full),
-            Err(_) => self.abandon(progress),
+        let hold = view.state().hold(self.by.session, self.hold);
+        if hold.as_ref().is_ok_and(|hold| !self.claiming.recipe.made(hold)) {
+            self.leave(progress);
+            return self.channel.finish(self.call, Err::<(), _>(reused_id()));
+        }
+        match (self.channel.keep_open(self.call, self.clone()), hold) {
+            (Ok(()), _) => self.look(progress, view),
+            (Err(full @ Error::Limit(_)), Ok(hold)) => self.give_up(progress, hold, full),
+            (Err(Error::Limit(_)), Err(_)) => self.finish(progress, Err(Error::NotAcquired)),
+            (Err(_), _) => self.leave(progress),
         }
     }
 
@@ -106,6 +142,7 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
             &progress.phase,
         ) {
             (_, Phase::Over) => return,
+            _ if progress.is_busy => return,
             (Ok(hold), _) => hold,
             (Err(Error::NotHolder), Phase::Held { .. }) => return self.finish(progress, Ok(())),
             (Err(Error::NotHolder), _) => return self.finish(progress, Err(Error::NotAcquired)),
@@ -123,22 +160,27 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
             }
             (whole, _) => whole.and_then(|()| recipe.evaluate(state.view(&self.channel.caller), hold)),
         };
-        match verdict {
-            Ok(Verdict::Granted(grant)) => {
+        let wait = state.wait(self.by.session, self.hold);
+        let topic = match verdict {
+            Ok(Verdict::Granted(grant)) if progress.standing.is_latest(hold) && wait.is_none() => {
                 self.grant(progress, grant);
-                self.pass_on_asking(progress, state, hold);
+                return self.pass_on_asking(progress, state, hold);
             }
-            Ok(Verdict::Exchange(steps)) => self.exchange(progress, steps.into(), view),
-            Ok(_) if self.claiming.wait_ms == Some(0) => self.withdraw(progress, Error::NotAcquired),
-            Ok(Verdict::WaitFor(path)) => self.wait(progress, Some(Topic::Node(path)), view),
-            Ok(Verdict::WaitBelow(path)) => self.wait(progress, Some(Topic::Children(path)), view),
-            // Likewise one that was sent before, and whose caller may no longer look.
-            Err(Error::NoAuth { path, .. })
-                if matches!(progress.phase, Phase::New) && hold.committed.zxid != state.zxid() =>
-            {
-                self.finish(progress, Err(Error::Lost(path)))
-            }
-            Err(error) => self.withdraw(progress, error),
+            // The log must say that a caller is told, so that no other copy withdraws the hold afterwards.
+            Ok(Verdict::Granted(_)) => return self.adopt(progress, hold, wait, None),
+            Ok(Verdict::Exchange(steps)) => return self.exchange(progress, hold, steps.into(), view),
+            Ok(Verdict::WaitFor(path)) => Topic::Node(path),
+            Ok(Verdict::WaitBelow(path)) => Topic::Children(path),
+            Err(error) => return self.give_up(progress, hold, error),
+        };
+        if wait == Some(Wait::Abandoned) || !progress.standing.was_ever_latest() {
+            return self.adopt(progress, hold, wait, self.own_link());
+        }
+        progress.standing.saw_it_waiting(hold);
+        if progress.is_out_of_time {
+            self.give_up(progress, hold, Error::NotAcquired);
+        } else {
+            self.wait(progress, Some(topic), view);
         }
     }
 
@@ -160,34 +202,34 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
                 .claiming
                 .wait_ms
                 .map(|wait_ms| AbortOnDropHandle::new(tokio::spawn(self.clone().time_out(wait_ms))));
-            progress.phase = Phase::Waiting { on: topic.clone(), exchanging: false, _timer: timer };
+            progress.phase = Phase::Waiting { on: topic.clone(), _timer: timer };
             self.metrics.waiters.increment(1);
             self.channel.send(self.call, Kind::Waiting, &(), 0);
         }
         topic.into_iter().for_each(|topic| view.watch(topic, self.clone()));
     }
 
-    fn exchange(self: &Arc<Self>, progress: &mut Progress, steps: Plan, view: &View<'_>) {
+    fn exchange(self: &Arc<Self>, progress: &mut Progress, hold: &Hold, steps: Plan, view: &View<'_>) {
         self.wait(progress, None, view);
-        let Phase::Waiting { exchanging: exchanging @ false, .. } = &mut progress.phase else { return };
-        *exchanging = true;
+        progress.standing.saw_it_waiting(hold);
         if let Err(full) = self.channel.link.room_in_tree()
             && steps.iter().any(Step::grows)
         {
-            return self.withdraw(progress, full);
+            return self.give_up(progress, hold, full);
         }
         let (caller, by, waiter) = (self.channel.caller.clone(), Some(self.by), self.clone());
         let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
+        progress.is_busy = true;
         self.channel.link.submit_unchecked(
             Command::Exchange { write, hold: self.hold, since: progress.as_of },
             move |view, outcome| {
                 let progress = &mut *waiter.progress.lock();
-                if let Phase::Waiting { exchanging, .. } = &mut progress.phase {
-                    *exchanging = false;
-                    match outcome {
-                        Ok(_) => waiter.look(progress, view),
-                        Err(failed) => waiter.withdraw(progress, failed.error),
+                progress.is_busy = false;
+                match (outcome, view.state().hold(waiter.by.session, waiter.hold), &progress.phase) {
+                    (Err(failed), Ok(hold), Phase::Waiting { .. }) => {
+                        waiter.give_up(progress, hold, failed.error)
                     }
+                    _ => waiter.look(progress, view),
                 }
             },
         );
@@ -195,10 +237,11 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
 
     async fn time_out(self: Arc<Self>, wait_ms: u64) {
         tokio::time::sleep(Duration::from_millis(wait_ms).saturating_sub(self.arrived.elapsed())).await;
-        let progress = &mut *self.progress.lock();
-        if matches!(progress.phase, Phase::Waiting { .. }) {
-            self.withdraw(progress, Error::NotAcquired);
-        }
+        self.channel.link.read(|view| {
+            let progress = &mut *self.progress.lock();
+            progress.is_out_of_time = true;
+            self.look(progress, view);
+        });
     }
 
     fn grant(&self, progress: &mut Progress, grant: R::Grant) {
@@ -220,35 +263,15 @@ impl<R: Recipe, M: Message + 'static> Waiter<R, M> {
     }
 
     fn finish(&self, progress: &mut Progress, result: Result<(), Error>) {
-        if let Phase::Held { since, .. } = progress.phase {
-            self.metrics.hold_seconds.record(since.elapsed());
+        match (&progress.phase, &result) {
+            (Phase::Held { since, .. }, _) => self.metrics.hold_seconds.record(since.elapsed()),
+            // The hold is gone.
+            (_, Err(Error::NotAcquired)) => {}
+            _ => self.leave(progress),
         }
         self.enter(progress, Phase::Over);
         self.channel.forget(self.call);
         self.channel.finish(self.call, result);
-    }
-
-    /// The caller hears of the failure only once the claim is gone.
-    fn withdraw(&self, progress: &mut Progress, why: Error) {
-        self.enter(progress, Phase::Over);
-        self.channel.forget(self.call);
-        let (channel, call) = (self.channel.clone(), self.call);
-        let release = Command::unnumbered_release(self.by, self.hold, Loans::Return);
-        self.channel.link.submit_unchecked(release, move |_, outcome| {
-            let detached = outcome
-                .err()
-                .map(Error::from)
-                .filter(|error| !matches!(error, Error::NotHolder | Error::Lost(_)));
-            channel.finish(call, Err::<(), _>(detached.unwrap_or(why)));
-        });
-    }
-
-    /// The call is gone. Its hold stays with the session, unless nobody could ever release it.
-    fn abandon(&self, progress: &mut Progress) {
-        if !matches!(progress.phase, Phase::Over) && self.channel.withdraw_on_close.load(Ordering::Acquire) {
-            self.withdraw(progress, Error::NotAcquired);
-        }
-        self.enter(progress, Phase::Over);
     }
 
     fn enter(&self, progress: &mut Progress, next: Phase) {
@@ -274,7 +297,14 @@ impl<R: Recipe, M: Message + 'static> Watcher for Waiter<R, M> {
 
 impl<R: Recipe, M: Message + 'static> OpenCall for Waiter<R, M> {
     fn close(&self) {
-        self.abandon(&mut self.progress.lock());
+        let progress = &mut *self.progress.lock();
+        if !matches!(progress.phase, Phase::Over) {
+            self.leave(progress);
+        }
+    }
+
+    fn is_ending(&self) -> bool {
+        self.progress.lock().is_withdrawing
     }
 
     fn kept_bytes(&self) -> usize {

@@ -1,0 +1,107 @@
+//! Keeps a recipe's node from being lost or taken over through its parent.
+//!
+//! In ZooKeeper, deleting a node needs permission on its parent alone. Recipes share open parents, such as
+//! `/` and `/config`, so that rule would let anyone replace a protected config, counter or lock. A guarded
+//! node's own ACL must agree too.
+
+use crate::execute::Execution;
+use crate::{Acl, ClusterVersion, Create, Data, Effect, Error, Lifetime, Node, Path, Permissions, Target};
+
+/// Those who may change a node may delete it.
+pub(crate) const OWNERS: Permissions = Permissions(Permissions::WRITE.0 | Permissions::DELETE.0);
+/// Whoever may read a queue's item may consume it.
+pub(crate) const CONSUMERS: Permissions = Permissions(OWNERS.0 | Permissions::READ.0);
+
+/// Everything below these belongs to a recipe, whoever made it.
+const RECIPE_ROOTS: [&str; 2] = ["/config/", "/services/"];
+
+/// What a write that names an ACL does to a node that has a value already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Secrecy {
+    /// The node keeps its ACL, so that its other users can go on.
+    Shared,
+    /// The new value must not be more public than its writer asked.
+    Secret,
+}
+
+impl Node {
+    /// A container with null data, as recipes make for a missing parent.
+    pub(crate) fn is_implicit_parent(&self) -> bool {
+        self.lifetime == Lifetime::Container && self.data.is_null()
+    }
+}
+
+impl Execution<'_> {
+    /// The guard of a short-lived node. One that is open needs none, and so stays small.
+    pub fn guard_for(&self, acl: &Acl, guard: Permissions) -> Permissions {
+        if self.is_at_least(ClusterVersion::V2) && !acl.is_open() { guard } else { Permissions::NONE }
+    }
+
+    /// It is guarded even while it is open, since it may get an ACL later.
+    pub fn create_guarded(
+        &mut self,
+        path: Path,
+        data: Data,
+        acl: Acl,
+        lifetime: Lifetime,
+    ) -> Result<Effect, Error> {
+        let guard = if self.is_at_least(ClusterVersion::V2) { OWNERS } else { Permissions::NONE };
+        self.create(Create { target: Target::Exact(path), data, acl, lifetime }, |node| node.set_guard(guard))
+    }
+
+    /// For a node that its owner created before a recipe used it.
+    pub fn guard_if_protected(&mut self, path: &Path) {
+        let Some(node) = self.tree.get(path.as_str()).filter(|_| !path.is_root()) else { return };
+        if node.marks().guard == Permissions::NONE && self.guard_for(&node.acl, OWNERS) != Permissions::NONE {
+            self.expect_many_changes();
+            self.prepare_change();
+            self.tree.get_mut(path.as_str()).set_guard(OWNERS);
+        }
+    }
+
+    pub fn check_guard(&self, path: &Path, node: &Node) -> Result<(), Error> {
+        let is_own = node.owner().is_some() && node.owner() == self.session;
+        if is_own || !self.is_at_least(ClusterVersion::V2) {
+            return Ok(());
+        }
+        let is_below_root = || RECIPE_ROOTS.iter().any(|root| path.as_str().starts_with(root));
+        match node.marks().guard {
+            Permissions::NONE if is_below_root() => node.acl.require(self.caller, OWNERS, path),
+            Permissions::NONE => Ok(()),
+            guard => node.acl.require(self.caller, guard, path),
+        }
+    }
+
+    /// Comes before a recipe writes on a node that exists, perhaps only as a parent of others. The node then
+    /// lasts, and is protected, as if the recipe had created it.
+    pub fn take_over(&mut self, path: &Path, acl: Acl, secrecy: Secrecy) -> Result<(), Error> {
+        let Some(node) = self.tree.get(path.as_str()).filter(|_| self.is_at_least(ClusterVersion::V2)) else {
+            return Ok(());
+        };
+        let is_container = node.lifetime == Lifetime::Container;
+        let is_blank = node.data.bytes().is_empty() && !node.keeps_history();
+        let would_leak = secrecy == Secrecy::Secret && node.acl.is_more_public_than(&acl);
+        if !acl.is_open() && acl != node.acl && (is_blank || would_leak) {
+            self.expect_many_changes();
+            // First, so that no event shows the new value under the old ACL.
+            self.set_acl(path, acl, None)?;
+        }
+        if is_container {
+            self.expect_many_changes();
+            self.prepare_change();
+            self.tree.make_persistent(path);
+        }
+        self.guard_if_protected(path);
+        Ok(())
+    }
+
+    pub fn keep(&mut self, path: Path, acl: Acl) -> Result<(), Error> {
+        let Some(node) = self.tree.get(path.as_str()) else {
+            return self.create_guarded(path, Data::NULL, acl, Lifetime::Persistent).map(drop);
+        };
+        if let Some(parent) = path.parent().filter(|_| node.lifetime == Lifetime::Container) {
+            self.view().access(&parent, Permissions::CREATE)?;
+        }
+        self.take_over(&path, acl, Secrecy::Shared)
+    }
+}

@@ -1,0 +1,157 @@
+//! Cluster versions. All members apply a command by the same rules, so a new command, or a new meaning of an
+//! old one, begins only when the log raises the version.
+
+use crate::{Command, Error, Fate, Lifetime, Loans, Path, SessionId, State, Step, WaitChange};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClusterVersion(pub u32);
+
+impl ClusterVersion {
+    /// latchd 0.1.
+    pub const V1: Self = Self(1);
+    /// latchd 0.2: attempts and unary waits, guarded nodes, families of locks, owned quotas, results that are
+    /// bounded in bytes, and zxids that follow the clock.
+    pub const V2: Self = Self(2);
+    pub const NEWEST: Self = Self::V2;
+}
+
+impl State {
+    /// The state of a member that has applied nothing. Members of every version begin from this one.
+    pub fn unfounded() -> Self {
+        let mut state = Self::default();
+        state.tree.version = ClusterVersion::V1;
+        state
+    }
+
+    pub fn version(&self) -> ClusterVersion {
+        self.tree.version
+    }
+
+    /// Begins the rules of a later version, and brings the state in line with them.
+    pub fn upgrade(&mut self, to: ClusterVersion) {
+        if self.version() < ClusterVersion::V2 && to >= ClusterVersion::V2 {
+            self.tree.version = ClusterVersion::V2;
+            self.trim_results();
+            self.keep_values_on_containers();
+            self.note_lock_delays();
+        }
+    }
+
+    fn trim_results(&mut self) {
+        let version = self.version();
+        let too_large = self.sessions().filter(|(_, session)| session.results.is_too_much(version));
+        for id in too_large.map(|(id, _)| id).collect::<Vec<SessionId>>() {
+            if let Some(session) = self.session_mut(id) {
+                session.results.trim(version);
+            }
+        }
+    }
+
+    /// Version 1 left a config or a counter as a container, if its node began as one.
+    fn keep_values_on_containers(&mut self) {
+        let has_value = |path: &&Path| {
+            self.tree.get(path.as_str()).is_some_and(|node| {
+                node.keeps_history() || (node.version.0 != 0 && node.data.bytes().len() == size_of::<i64>())
+            })
+        };
+        for path in self.tree.containers.iter().filter(has_value).cloned().collect::<Vec<_>>() {
+            self.tree.make_persistent(&path);
+        }
+    }
+
+    fn note_lock_delays(&mut self) {
+        let claims = self.tree.estates.values().flat_map(|estate| estate.ephemerals.keys());
+        let delays = claims.filter_map(|path| match self.tree.get(path.as_str())?.marks().fate {
+            Fate::Lingers(delay_ms) => Some(delay_ms),
+            _ => None,
+        });
+        self.tree.longest_delay_ms = delays.max().unwrap_or(0);
+    }
+}
+
+impl Command {
+    /// The command in terms that every member of a cluster of that version can apply.
+    pub fn as_of(mut self, version: ClusterVersion) -> Result<Self, Error> {
+        if version >= ClusterVersion::V2 {
+            return Ok(self);
+        }
+        let too_new = || Error::Limit("this needs cluster version 2: upgrade every member first".into());
+        match &mut self {
+            Self::ChangeWait { by, hold, change: WaitChange::Withdraw, .. } => {
+                return Ok(Self::unnumbered_release(*by, *hold, Loans::Return));
+            }
+            Self::Acquire { .. } | Self::ChangeWait { .. } => return Err(too_new()),
+            Self::Write(write) => {
+                for step in &mut write.steps {
+                    match step {
+                        Step::Keep { path, acl } => {
+                            let (path, acl) = (path.clone(), acl.clone());
+                            *step = Step::Ensure { path, lifetime: Lifetime::Persistent, acl };
+                        }
+                        Step::SetDetails { .. } | Step::CreateFated(_, Fate::Lent) => return Err(too_new()),
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::*;
+
+    fn write(state: &mut State, by: Attachment, request: u64, steps: Vec<Step>) -> Result<Committed, Error> {
+        let (caller, request) = (Caller::default().into(), Some(RequestId(request)));
+        let write =
+            Write { caller, by: Some(by), request, answered_below: RequestId(0), steps: steps.into() };
+        Ok(state.apply(Command::Write(write), 0, &mut Changes::default())?)
+    }
+
+    fn first_version() -> (State, Attachment) {
+        let mut state = State::unfounded();
+        let open =
+            Command::OpenSession { password: Password([0; 16]), timeout: Duration::ZERO, address: None };
+        let session = SessionId(state.apply(open, 0, &mut Changes::default()).unwrap().zxid.0);
+        (state, Attachment { session, epoch: 0 })
+    }
+
+    #[test]
+    fn results_with_long_paths_are_bounded_in_bytes_from_version_2() {
+        let (mut state, by) = first_version();
+        let path = Path::parse(&format!("/{}", "p".repeat(4000))).unwrap();
+        let target = Target::Exact(path.clone());
+        let create =
+            Step::Create(Create { target, data: Data::NULL, acl: Acl::OPEN, lifetime: Lifetime::Persistent });
+        let steps: Vec<_> =
+            [create, Step::Delete { path, version: None }].into_iter().cycle().take(2000).collect();
+        let kept = |state: &State| state.session(by.session).unwrap().results.kept.len();
+        (1..=20).for_each(|request| drop(write(&mut state, by, request, steps.clone()).unwrap()));
+        assert_eq!(kept(&state), 20);
+        state.upgrade(ClusterVersion::V2);
+        let bounded = kept(&state);
+        assert!(bounded > 0 && bounded * 1000 * 4000 <= limits::RESULT_BYTES_PER_SESSION);
+        write(&mut state, by, 21, steps.clone()).unwrap();
+        assert_eq!((kept(&state), write(&mut state, by, 1, steps)), (bounded, Err(Error::Forgotten)));
+    }
+
+    #[test]
+    fn a_counter_that_version_1_left_on_a_container_is_kept() {
+        let (mut state, by) = first_version();
+        let path = Path::parse("/ids").unwrap();
+        let parent = Step::Ensure { path: path.clone(), lifetime: Lifetime::Container, acl: Acl::OPEN };
+        let count = Step::Count { path: path.clone(), arithmetic: Arithmetic::Add(1), acl: Acl::OPEN };
+        write(&mut state, by, 1, vec![parent, count]).unwrap();
+        assert_eq!(state.tree.get("/ids").unwrap().lifetime, Lifetime::Container);
+        state.upgrade(ClusterVersion::V2);
+        assert_eq!(
+            (state.tree.get("/ids").unwrap().lifetime, state.tree.containers.len()),
+            (Lifetime::Persistent, 0)
+        );
+    }
+}

@@ -1,0 +1,61 @@
+//! Puts an exported node back, so that the recipe that it belongs to works on it.
+
+use latchd_core::{Acl, Create, Data, Fate, Lifetime, Path, Step, Target, Version};
+
+use crate::{Plan, config, queue, registry};
+
+pub struct Import {
+    pub path: Path,
+    pub data: Data,
+    pub acl: Acl,
+    pub lifetime: Lifetime,
+    /// What is left of the delay of a queue's item.
+    pub delay_ms: u64,
+    /// The sequence number of the next child, before its exported children are created.
+    pub next_sequence: u64,
+    pub revision: Option<Version>,
+    pub guarded: bool,
+}
+
+impl Import {
+    pub fn create(self) -> Plan {
+        let (path, finish) = (self.path.clone(), self.finish());
+        let create = Create {
+            target: Target::Exact(self.path),
+            data: self.data,
+            acl: self.acl,
+            lifetime: self.lifetime,
+        };
+        let create = match queue::fate_of_imported(&path) {
+            Some(fate) => {
+                Step::CreateFated(Create { lifetime: Lifetime::Ttl(self.delay_ms.max(1)), ..create }, fate)
+            }
+            None if queue::is_item(&path) => Step::CreateFated(create, Fate::Ordinary),
+            None => Step::Create(create),
+        };
+        [create].into_iter().chain(finish).collect()
+    }
+
+    /// A node that exists keeps its lifetime, and its version goes on.
+    pub fn overwrite(self) -> Plan {
+        let (finish, path) = (self.finish(), self.path);
+        let set = Step::SetData { path: path.clone(), data: self.data, version: None };
+        // The new ACL comes last, since it may not allow the rest.
+        [set].into_iter().chain(finish).chain([Step::SetAcl { path, acl: self.acl, version: None }]).collect()
+    }
+
+    fn finish(&self) -> Vec<Step> {
+        let Self { path, data, next_sequence, guarded, .. } = self;
+        // Revision 0 would stand for no value.
+        let is_published = config::is_config(path) && !data.is_null();
+        let revision = self.revision.or(is_published.then_some(Version(1)));
+        let details = (*next_sequence > 0 || revision.is_some() || *guarded).then(|| Step::SetDetails {
+            path: path.clone(),
+            next_sequence: *next_sequence,
+            revision,
+            guarded: *guarded,
+        });
+        let weigh = registry::weight_of(path, data).map(|weight| Step::Weigh { path: path.clone(), weight });
+        details.into_iter().chain(weigh).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! What `latchd export` reads of a node beside its data, and how `latchd import` puts it back.
+
+use latchd_core::{Acl, Data, Error, Fate, Lifetime, Node, Path, Permissions, Step, Version};
+use latchd_proto::v1::{self, ImportNode, NodeDetails};
+use latchd_recipes::Plan;
+use latchd_recipes::import::Import;
+
+use crate::grpc::call::Call;
+use crate::grpc::convert;
+
+pub(super) fn details(node: &Node) -> NodeDetails {
+    let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.marks().fate) {
+        (Lifetime::Ephemeral(_), _) | (_, Fate::Lingers(_) | Fate::Escort) => (v1::Lifetime::Ephemeral, 0, 0),
+        (Lifetime::Ttl(ms), Fate::MovesUp | Fate::Lent) => {
+            (v1::Lifetime::Persistent, 0, node.mtime.saturating_add_unsigned(ms))
+        }
+        (Lifetime::Ttl(ms), _) => (v1::Lifetime::Ttl, ms, 0),
+        (Lifetime::Container, _) => (v1::Lifetime::Container, 0, 0),
+        (Lifetime::Persistent, _) => (v1::Lifetime::Persistent, 0, 0),
+    };
+    NodeDetails {
+        lifetime: lifetime.into(),
+        ttl_ms,
+        due_ms,
+        next_sequence: node.next_sequence(),
+        revision: node.keeps_history().then_some(node.version.0),
+        guarded: node.marks().guard != Permissions::NONE && node.acl != Acl::OPEN,
+    }
+}
+
+pub(super) fn import(call: &Call<'_>, request: ImportNode) -> Result<Plan, Error> {
+    let details = request.details.unwrap_or_default();
+    let import = Import {
+        path: Path::parse(&request.path)?,
+        data: Data::new(request.data.as_deref())?,
+        acl: convert::acl_or_open(&request.acl, call.caller())?,
+        lifetime: match details.lifetime() {
+            v1::Lifetime::Persistent => Lifetime::Persistent,
+            v1::Lifetime::Container => Lifetime::Container,
+            v1::Lifetime::Ttl => Lifetime::Ttl(details.ttl_ms),
+            v1::Lifetime::Ephemeral => {
+                return Err(Error::BadArgument("an ephemeral node cannot be imported".into()));
+            }
+        },
+        delay_ms: details.due_ms.saturating_sub(call.channel.link.wall_clock_ms()).try_into().unwrap_or(0),
+        next_sequence: details.next_sequence,
+        revision: details.revision.map(Version),
+        guarded: details.guarded,
+    };
+    if request.overwrite {
+        return Ok(import.overwrite());
+    }
+    let parent = import.path.parent().filter(|_| request.parents);
+    let ensure =
+        parent.map(|path| Step::Ensure { path, lifetime: Lifetime::Persistent, acl: import.acl.clone() });
+    Ok(ensure.into_iter().chain(import.create()).collect())
+}

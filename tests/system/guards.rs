@@ -1,0 +1,141 @@
+//! What a recipe wrote stays, and stays protected, whatever became of its node before.
+
+use latchd_client::ErrorKind::{Limit, NoAuth};
+use latchd_client::{Acl, Client};
+
+use crate::harness::wire::{self, NO_AUTH, Wire};
+use crate::harness::{Cluster, refusal, soon, until};
+
+async fn ada_and_a_stranger(settings: &str) -> (Cluster, Client, Client) {
+    let node = Cluster::start(1, settings).await;
+    let ada =
+        node.builder().digest("ada", "secret").default_acl(Acl::creator_only()).connect().await.unwrap();
+    let stranger = node.client().await;
+    (node, ada, stranger)
+}
+
+#[tokio::test]
+async fn a_value_on_a_recipes_parent_is_not_reaped_with_it() {
+    let (_node, _, client) = ada_and_a_stranger("znode.container.checkIntervalMs=100\n").await;
+    let mut guards = Vec::new();
+    for parent in ["/counter", "/config/name", "/barrier", "/set", "/acl", "/control"] {
+        guards.push(client.lock(format!("{parent}/lock")).acquire().await.unwrap());
+    }
+    client.counter("/counter").add(5).await.unwrap();
+    client.config("name").publish("value").await.unwrap();
+    client.barrier("/barrier").set().await.unwrap();
+    client.set("/set", "value").await.unwrap();
+    client.set_acl("/acl", "ip:127.0.0.1:cdrwa".parse().unwrap()).await.unwrap();
+    for guard in guards {
+        guard.release().await.unwrap();
+    }
+    until(async || client.exists("/control").await.unwrap().is_none()).await;
+    assert_eq!(
+        client.children("/").await.unwrap(),
+        ["acl", "barrier", "config", "counter", "set", "zookeeper"]
+    );
+    assert_eq!(client.counter("/counter").get().await.unwrap(), 5);
+    assert_eq!(client.config("name").get().await.unwrap().value, b"value");
+}
+
+#[tokio::test]
+async fn an_acl_is_not_dropped_where_the_node_exists() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    stranger.config("parent/child").publish("public").await.unwrap();
+    stranger.config("public").publish("public").await.unwrap();
+    for name in ["parent", "public"] {
+        let mut watch = stranger.watch(format!("/config/{name}")).start().await.unwrap();
+        soon(watch.next()).await.unwrap();
+        ada.config(name).publish("secret").await.unwrap();
+        assert_eq!(refusal(soon(watch.next()).await), NoAuth);
+        assert_eq!(refusal(stranger.config(name).get().await), NoAuth);
+    }
+    stranger.create("/ids/child", "").parents().await.unwrap();
+    ada.counter("/ids").add(1).await.unwrap();
+    assert_eq!(refusal(stranger.counter("/ids").add(1).await), NoAuth);
+
+    // A counter that others use already stays theirs too.
+    stranger.counter("/shared").add(1).await.unwrap();
+    ada.counter("/shared").add(1).await.unwrap();
+    assert_eq!(stranger.counter("/shared").get().await.unwrap(), 2);
+}
+
+#[tokio::test]
+async fn an_open_parent_lets_nobody_delete_a_recipes_protected_node() {
+    let (node, ada, stranger) = ada_and_a_stranger("").await;
+    for open in ["/lock", "/queue", "/group", "/services/api"] {
+        stranger.create(open, "").parents().await.unwrap();
+    }
+    ada.config("db").publish("secret").await.unwrap();
+    ada.counter("/ids").add(1).await.unwrap();
+    ada.barrier("/gate").set().await.unwrap();
+    ada.queue("/queue").put("item").await.unwrap();
+    ada.service("api").register_persistent("a:1").await.unwrap();
+    ada.create("/own-lock", "").await.unwrap();
+    ada.lock("/own-lock").acquire().await.unwrap().release().await.unwrap();
+    let (guard, _member) =
+        (ada.lock("/lock").acquire().await.unwrap(), ada.group("/group").join("m", "").await.unwrap());
+
+    let mut wire = Wire::open(&node.servers()).await;
+    let nodes =
+        ["/config/db", "/ids", "/gate", "/queue/qn-0000000000", "/services/api/a:1", "/own-lock", "/group/m"];
+    for path in nodes.into_iter().chain([guard.node()]) {
+        assert_eq!(refusal(stranger.delete(path).await), NoAuth, "{path}");
+        assert_eq!(wire.call(&wire::delete(path)).await, NO_AUTH, "{path}");
+    }
+    assert_eq!(refusal(stranger.delete("/config").recursive().await), NoAuth);
+    assert_eq!(refusal(stranger.barrier("/gate").remove().await), NoAuth);
+    for path in nodes {
+        ada.delete(path).await.unwrap();
+    }
+    // A plain node keeps ZooKeeper's rule.
+    ada.create("/plain", "").await.unwrap();
+    stranger.delete("/plain").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_watch_from_an_earlier_zxid_shows_nothing_that_may_not_be_read_now() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    let since = stranger.create("/top", "").await.unwrap().stat.czxid;
+    for path in ["/top/stays", "/top/goes"] {
+        ada.create(path, "secret").acl(Acl::open()).await.unwrap();
+        ada.set_acl(path, Acl::creator_only()).await.unwrap();
+    }
+    ada.delete("/top/goes").await.unwrap();
+    let mut watch = stranger.watch("/top").recursive().after(since).start().await.unwrap();
+    let changes = soon(watch.next()).await.unwrap();
+    assert!(changes.reset);
+    assert_eq!(changes.events.iter().map(|event| &event.path).collect::<Vec<_>>(), ["/top"]);
+}
+
+async fn set_quota(client: &Client, subject: &str) -> latchd_client::Result<()> {
+    let create = |name, data| {
+        client.create(format!("/zookeeper/quota{subject}/{name}"), data).parents().acl(Acl::open())
+    };
+    let limits = create("zookeeper_limits", "count=-1,bytes=-1=;countHardLimit=0");
+    client.transaction().then(limits).then(create("zookeeper_stats", "")).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_quota_is_in_the_hands_of_whoever_administers_its_subtree() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    stranger.create("/open", "").await.unwrap();
+    for path in ["/ada", "/open/ada"] {
+        ada.create(path, "").await.unwrap();
+    }
+    for subject in ["/ada", "/open"] {
+        assert_eq!(refusal(set_quota(&stranger, subject).await), NoAuth);
+    }
+
+    // One that was set beforehand neither stops the owner nor shows her usage.
+    set_quota(&stranger, "/later").await.unwrap();
+    ada.lock("/later").acquire().await.unwrap().release().await.unwrap();
+    assert_eq!(refusal(stranger.get("/zookeeper/quota/later/zookeeper_stats").await), NoAuth);
+
+    set_quota(&ada, "/ada").await.unwrap();
+    assert_eq!(refusal(ada.create("/ada/one-too-many", "").await), Limit);
+    assert_eq!(refusal(stranger.set("/zookeeper/quota/ada/zookeeper_limits", "").await), NoAuth);
+    assert_eq!(refusal(stranger.delete("/zookeeper/quota/ada/zookeeper_limits").await), NoAuth);
+    assert_eq!(refusal(stranger.get("/zookeeper/quota/ada/zookeeper_stats").await), NoAuth);
+    ada.delete("/zookeeper/quota/ada").recursive().await.unwrap();
+}
