@@ -107,7 +107,7 @@ pub fn compare(id: Machine, replica: &Replica) {
 fn digest(state: &State) -> u64 {
     let (mut bytes, mut hasher) = (Vec::new(), DefaultHasher::new());
     state
-        .write_records(|record| postcard::to_io(record, &mut bytes).map(drop))
+        .write_records(|record| postcard::to_io(&record, &mut bytes).map(drop))
         .expect("a vector takes any write");
     hasher.write(&bytes);
     hasher.finish()

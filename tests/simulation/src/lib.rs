@@ -12,8 +12,10 @@ mod member;
 mod pipeline;
 mod scenario;
 mod simulation;
+mod typed;
 mod workloads;
 mod world;
+mod zookeeper;
 
 use std::collections::BTreeMap;
 use std::sync::Once;

@@ -10,7 +10,7 @@ use latchd_server::{Context, ServeArgs, Settings, grpc_services};
 
 use crate::disk::{Image, SimulatedDisk};
 use crate::host::SimulatedHost;
-use crate::pipeline;
+use crate::{pipeline, typed, zookeeper};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Crash {
@@ -60,7 +60,10 @@ impl Member {
                 let settings = Settings::load(&args).map_err(io::Error::other)?;
                 let replica = Replica::start_on(config, disk).await?;
                 let context = life.context.get_or_init(|| Arc::new(Context::new(replica, settings)));
-                tokio::spawn(pipeline::serve(grpc_services(context.clone())));
+                let services = grpc_services(context.clone());
+                tokio::spawn(pipeline::serve(services.clone()));
+                tokio::spawn(typed::serve(services));
+                tokio::spawn(zookeeper::serve(context.clone()));
                 Err(context.replica.failed().await)
             };
             let _ = life.exit.set(serving.await);

@@ -3,12 +3,13 @@
 
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use latchd_client::{Client, Guard, HoldState, Result};
 
 use crate::world::{self, Machine, check, here, millis, one_in, sleep};
 
-trait Held {
+pub trait Held {
     fn state(&self) -> HoldState;
 }
 
@@ -33,6 +34,22 @@ impl Belief {
 
 thread_local! {
     static BELIEFS: RefCell<Vec<Belief>> = RefCell::default();
+}
+
+/// Has the checks ask `held` about that hold, for as long as it lives.
+pub fn believe(what: &str, session: u64, held: &Arc<impl Held + 'static>) {
+    let belief = Belief {
+        machine: here(),
+        session: Some(session),
+        what: what.into(),
+        guard: Arc::downgrade(held) as _,
+    };
+    BELIEFS.with_borrow_mut(|beliefs| beliefs.push(belief));
+}
+
+/// How long a holder works: sometimes long enough to lose its hold.
+pub fn time_at_work() -> Duration {
+    millis(if one_in(6) { 100..1500 } else { 0..100 })
 }
 
 /// The machine of each guard of that name that is neither released nor reported lost.
@@ -72,9 +89,8 @@ impl<T: 'static> Holding<T> {
         Self { guard, client: client.clone() }
     }
 
-    /// Keeps it for a while, sometimes for long enough to lose it.
     pub async fn work(&self) {
-        sleep(millis(if one_in(6) { 100..1500 } else { 0..100 })).await;
+        sleep(time_at_work()).await;
         let is_connected = self.client.server().is_some();
         check!(
             "suspended when cut off",

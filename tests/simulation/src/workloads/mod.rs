@@ -1,7 +1,8 @@
-//! What clients do, through the Rust client's public API, and what each then checks.
+//! What clients do, and what each then checks. Most use the Rust client's public API.
 
 mod barriers;
 mod config;
+mod hold_calls;
 mod holds;
 mod locks;
 mod numbers;
@@ -10,10 +11,14 @@ mod registers;
 mod services;
 pub mod sessions;
 mod shared_locks;
+mod stub;
+mod unary;
 mod watches;
+mod zookeeper;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -35,7 +40,7 @@ type Workload = (&'static str, fn(Client) -> BoxFuture<'static, ()>);
 const WORKLOADS: &[Workload] = &[
     ("registers", |client| registers::work(client).boxed()),
     ("watches", |client| watches::work(client).boxed()),
-    ("lock", |client| locks::lock(client).boxed()),
+    ("lock", |client| lock_by_any_protocol(client).boxed()),
     ("latch", |client| locks::latch(client).boxed()),
     ("read-write lock", |client| shared_locks::read_write(client).boxed()),
     ("semaphore", |client| shared_locks::semaphore(client).boxed()),
@@ -50,6 +55,23 @@ const WORKLOADS: &[Workload] = &[
     ("registry", |client| services::register(client).boxed()),
     ("balancer", |client| services::pick(client).boxed()),
 ];
+
+/// All of them take turns on one lock.
+async fn lock_by_any_protocol(client: Client) {
+    let other_protocol = async {
+        match rand::random_range(0..4) {
+            0 => rounds_of_any_client(hold_calls::lock).await,
+            1 => rounds_of_any_client(zookeeper::lock).await,
+            _ => rounds_of_any_client(unary::lock).await,
+        }
+    };
+    tokio::join!(locks::lock(client), other_protocol);
+}
+
+/// Any member that may exist. Most clusters have only the first three.
+fn any_member() -> Machine {
+    if one_in(4) { rand::random_range(1..=MOST_MEMBERS) } else { rand::random_range(1..=3) }
+}
 
 /// The workloads of one run. With few of them, clients meet often.
 #[derive(Clone)]
@@ -119,13 +141,19 @@ pub fn left_behind() -> Option<String> {
 }
 
 /// Does `round` again and again, with rests between, until it has succeeded after the faults.
-async fn rounds<F: Future<Output = Result<()>>>(mut round: impl FnMut() -> F) {
+async fn rounds<F: Future<Output = Result<()>>>(round: impl FnMut() -> F) {
+    rounds_of_any_client(round).await;
+}
+
+async fn rounds_of_any_client<E: Debug, F: Future<Output = std::result::Result<(), E>>>(
+    mut round: impl FnMut() -> F,
+) {
     loop {
         let is_last = WINDING_DOWN.get();
         match round().await {
             Ok(()) if is_last => return,
             Ok(()) => {}
-            Err(error) => tracing::info!("a round failed: {error} ({:?})", error.outcome()),
+            Err(error) => tracing::info!("a round failed: {error:?}"),
         }
         sleep(millis(if one_in(3) { 0..10 } else { 10..600 })).await;
     }

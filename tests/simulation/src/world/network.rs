@@ -35,7 +35,9 @@ struct Pipe {
     from: Machine,
     to: Machine,
     flying: VecDeque<Flying>,
-    arrived: VecDeque<Bytes>,
+    /// Each with when it was sent.
+    arrived: VecDeque<(Duration, Bytes)>,
+    last_read_was_sent: Duration,
     closed: bool,
     reader: Option<Waker>,
     reader_gone: bool,
@@ -89,7 +91,9 @@ impl Network {
     /// Gives the port, if what arrived opens the connection.
     fn arrive(&mut self, id: PipeId) -> Option<u16> {
         let mut opened = None;
-        while let Some(Flying { packet, .. }) = self.pipes[id].flying.pop_front_if(|next| next.due <= now()) {
+        while let Some(Flying { packet, sent, .. }) =
+            self.pipes[id].flying.pop_front_if(|next| next.due <= now())
+        {
             let pipe = &mut self.pipes[id];
             match packet {
                 Packet::Open { port } => opened = Some(port),
@@ -98,7 +102,7 @@ impl Network {
                     pipe.closed = true;
                     self.send(id ^ 1, Packet::Close);
                 }
-                Packet::Data(bytes) => pipe.arrived.push_back(bytes),
+                Packet::Data(bytes) => pipe.arrived.push_back((sent, bytes)),
                 Packet::Close => pipe.closed = true,
             }
         }
@@ -233,8 +237,16 @@ impl Socket {
                 pipe.reader = Some(context.waker().clone());
                 return Poll::Pending;
             }
-            Poll::Ready(pipe.arrived.pop_front())
+            Poll::Ready(pipe.arrived.pop_front().map(|(sent, bytes)| {
+                pipe.last_read_was_sent = sent;
+                bytes
+            }))
         })
+    }
+
+    /// In true time, which only the checks may use.
+    pub fn last_read_was_sent(&self) -> Duration {
+        NETWORK.with_borrow(|network| network.pipes[self.inbound].last_read_was_sent)
     }
 }
 
