@@ -95,11 +95,13 @@ class Reader:
 
 
 class Connection:
-    def __init__(self, port: int, session: int = 0, password: bytes = bytes(16)) -> None:
+    def __init__(self, port: int, session: int = 0, password: bytes = bytes(16), *, read_only: bool = False) -> None:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = self.socket.makefile("rb")
-        self.socket.sendall(buffer(i32(0) + i64(0) + i32(40_000) + i64(session) + buffer(password) + b"\0"))
+        self.socket.sendall(
+            buffer(i32(0) + i64(0) + i32(40_000) + i64(session) + buffer(password) + bytes([read_only]))
+        )
         reply = self._frame()
         reply.take(8)
         self.session, self.password = reply.i64(), reply.buffer() or b""
