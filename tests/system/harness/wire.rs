@@ -40,8 +40,12 @@ impl Packet {
         if ![14, 22].contains(&self.xid) || !self.body.starts_with(&[0xff, 0xff, 0xff, 0xff, 0]) {
             return self.error;
         }
-        let mut errors =
-            self.body.chunks_exact(13).map(|part| i32::from_be_bytes(part[9..].try_into().unwrap()));
+        let mut errors = self
+            .body
+            .as_chunks::<13>()
+            .0
+            .iter()
+            .map(|part| i32::from_be_bytes(part[9..].try_into().unwrap()));
         errors.find(|error| *error != 0).unwrap()
     }
 }

@@ -76,7 +76,7 @@ impl Segment {
         let end = (offset + framed_length(batch.len())).next_multiple_of(PAGE as u64);
         out.clear();
         out.resize((end - offset) as usize, 0);
-        let sectors = out.chunks_exact_mut(SECTOR).zip((offset..).step_by(SECTOR));
+        let sectors = out.as_chunks_mut::<SECTOR>().0.iter_mut().zip((offset..).step_by(SECTOR));
         for (payload, (sector, at)) in batch.chunks(PAYLOAD).zip(sectors) {
             sector[4..8].copy_from_slice(&self.number.to_le_bytes());
             sector[8..12].copy_from_slice(&((offset / SECTOR as u64) as u32).to_le_bytes());
@@ -109,7 +109,7 @@ impl Segment {
         let start = sector_start(span.start);
         let sectors = self.file.read(start, (span.end.next_multiple_of(SECTOR as u64) - start) as usize)?;
         let mut bytes = Vec::with_capacity(sectors.len());
-        for (sector, offset) in sectors.chunks_exact(SECTOR).zip((start..).step_by(SECTOR)) {
+        for (sector, offset) in sectors.as_chunks::<SECTOR>().0.iter().zip((start..).step_by(SECTOR)) {
             let Sector::Written { payload, .. } = self.inspect(offset, sector) else {
                 return Err(self.damaged(offset, "a sector is not as it was written"));
             };

@@ -115,7 +115,8 @@ impl Subscription {
     /// The present value, if a gray release makes that another than the one that it has.
     fn correction(&mut self, tree: View<'_>) -> Result<Option<SubscribeResponse>, Error> {
         let had = self.gray.clone();
-        Ok(Some(self.present(tree)?).filter(|_| had != self.gray))
+        let present = self.present(tree)?;
+        Ok((had != self.gray).then_some(present))
     }
 }
 
