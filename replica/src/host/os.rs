@@ -13,9 +13,6 @@ use tokio::net::{TcpListener, TcpStream};
 use super::names::Names;
 use super::{Chore, Host, Join, Listener, Socket, Step, same_user};
 
-/// How many callers may be looked up in the kernel's table at once.
-const CHECKS_AT_ONCE: usize = 16;
-
 #[derive(Default)]
 pub struct OsHost {
     names: Names,
@@ -38,7 +35,7 @@ impl Host for OsHost {
         Box::pin(async move {
             let socket = TcpStream::connect(&*self.names.resolve(address).await?).await?;
             if self.same_user_only {
-                same_user::check_listener(socket.peer_addr()?).await?;
+                same_user::check_listener(socket.peer_addr()?)?;
             }
             without_delay(socket)
         })
@@ -49,14 +46,14 @@ impl Host for OsHost {
             let listener = TcpListener::bind(address).await?;
             let accepted = stream::poll_fn(move |context| listener.poll_accept(context).map(Some));
             let same_user_only = self.same_user_only;
-            let named = accepted.map(move |accepted| async move {
+            let named = accepted.map(move |accepted| {
                 let (socket, caller) = accepted?;
                 if same_user_only {
-                    same_user::check_caller(caller, socket.local_addr()?).await?;
+                    same_user::check_caller(caller, socket.local_addr()?)?;
                 }
                 Ok((without_delay(socket)?, caller.ip().to_string()))
             });
-            Ok(named.buffer_unordered(CHECKS_AT_ONCE).boxed())
+            Ok(named.boxed())
         })
     }
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_ok};
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
@@ -78,22 +80,26 @@ impl Peers {
     ) -> io::Result<(Reader, Writer, Hello)> {
         // A member that is dialled may dial back before it answers, so that must be the quicker.
         let patience = self.config.election_timeout * if purpose == Purpose::Talk { 3 } else { 1 };
-        // Each address has a short head start on the next, so one that swallows packets delays little.
-        let attempts = addresses.iter().zip(0..).map(|(address, place)| {
-            Box::pin(async move {
-                if place > 0 {
-                    sleep(self.config.election_timeout / 8 * place).await;
-                }
-                timeout(patience, self.introduce(id, address, purpose))
-                    .await?
-                    .inspect_err(|error| self.complain(error))
-            })
-        });
-        let attempts: Vec<_> = attempts.collect();
-        if attempts.is_empty() {
-            return Err(io::Error::other(format!("no address is known for member {id}")));
+        let attempt = async |address: &String| {
+            timeout(patience, self.introduce(id, address, purpose))
+                .await?
+                .inspect_err(|error| self.complain(error))
+        };
+        let (mut attempts, mut untried) = (FuturesUnordered::new(), addresses.iter());
+        let mut failure = io::Error::other(format!("no address is known for member {id}"));
+        // Each address has only a short head start on the next, so one that swallows packets delays little.
+        loop {
+            attempts.extend(untried.next().map(attempt));
+            tokio::select! {
+                biased;
+                ended = attempts.next() => match ended {
+                    Some(Ok(reached)) => return Ok(reached),
+                    Some(Err(error)) => failure = error,
+                    None => return Err(failure),
+                },
+                () = sleep(self.config.election_timeout / 8), if untried.len() > 0 => {}
+            }
         }
-        Ok(select_ok(attempts).await?.0)
     }
 
     /// The newest cluster version that the member can apply, as the process that runs now says.

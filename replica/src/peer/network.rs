@@ -13,6 +13,7 @@ use openraft::raft::{
     VoteRequest, VoteResponse,
 };
 use openraft::type_config::alias::SnapshotOf;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
 use super::{Peers, Request, Response};
@@ -29,7 +30,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Channel;
 
     async fn new_client(&mut self, target: MemberId, _: &openraft::BasicNode) -> Channel {
-        Channel { peers: self.0.clone(), target, connection: None }
+        Channel { peers: self.0.clone(), target, connection: None, dialling: None }
     }
 }
 
@@ -38,6 +39,8 @@ pub(crate) struct Channel {
     peers: Arc<Peers>,
     target: MemberId,
     connection: Option<Connection>,
+    /// openraft gives a heartbeat up after one interval. A dial that takes longer goes on, and serves a later one.
+    dialling: Option<AbortOnDropHandle<io::Result<Connection>>>,
 }
 
 fn unreachable(error: io::Error) -> Unreachable<Types> {
@@ -49,6 +52,14 @@ fn declined<T, E: From<Unreachable<Types>>>() -> Result<T, E> {
 }
 
 impl Channel {
+    async fn dial(&mut self) -> io::Result<Connection> {
+        let (peers, target) = (self.peers.clone(), self.target);
+        let start = || AbortOnDropHandle::new(tokio::spawn(async move { peers.dial(target).await }));
+        let dialled = self.dialling.get_or_insert_with(start).await;
+        self.dialling = None;
+        dialled?
+    }
+
     /// Gives a function that sends an append at once, and a future of its answer.
     async fn appender(
         &mut self,
@@ -56,7 +67,7 @@ impl Channel {
     {
         let connection = match self.connection.take().filter(|open| !open.is_closed()) {
             Some(open) => open,
-            None => self.peers.dial(self.target).await.map_err(unreachable)?,
+            None => self.dial().await.map_err(unreachable)?,
         };
         let (connection, timeout) =
             (&*self.connection.insert(connection), self.peers.config.election_timeout);
