@@ -42,6 +42,8 @@ struct Known {
     peers_cluster: Option<Uuid>,
     /// The latest answer of each peer, once all have been asked.
     survey: Option<BTreeMap<MemberId, Report>>,
+    /// Since this process began, every other voter has been seen without a cluster.
+    is_founder: bool,
 }
 
 impl Known {
@@ -56,8 +58,10 @@ impl Known {
         let Some((answers, voters)) = self.survey.as_ref().zip(self.voters()) else { return false };
         // So many of the other voters share a member with any quorum that this one was part of.
         let enough = voters.len().div_ceil(2);
-        let heard = voters.keys().filter_map(|id| answers.get(id));
-        !voters.contains_key(&self.identity.member)
+        // A peer with an empty log may have lost its disk too, and its term with it.
+        let heard = voters.keys().filter_map(|id| answers.get(id)).filter(|peer| peer.formed);
+        self.is_founder
+            || !voters.contains_key(&self.identity.member)
             || heard.filter(|peer| peer.term <= term).count() >= enough
     }
 }
@@ -99,7 +103,7 @@ impl Admission {
             )));
         }
 
-        let known = Mutex::new(Known { identity, peers_cluster: None, survey: None });
+        let known = Mutex::new(Known { identity, peers_cluster: None, survey: None, is_founder: false });
         Ok(Self {
             dir,
             host: config.host.clone(),
@@ -114,6 +118,12 @@ impl Admission {
         self.known.lock().identity.newcomer
     }
 
+    /// Whether its directory is empty, and its settings name no other voter.
+    pub fn would_found_alone(&self) -> bool {
+        let Identity { member, cluster, newcomer, .. } = self.known.lock().identity;
+        newcomer && cluster.is_none() && self.founding_voters.iter().eq([&member])
+    }
+
     pub fn cluster(&self) -> (Option<Uuid>, u32) {
         let known = self.known.lock();
         (known.identity.cluster.or(known.peers_cluster), known.identity.cluster_version)
@@ -126,7 +136,9 @@ impl Admission {
     }
 
     pub fn surveyed(&self, answers: impl IntoIterator<Item = (MemberId, Report)>) {
-        self.known.lock().survey.get_or_insert_default().extend(answers);
+        let mut known = self.known.lock();
+        known.survey.get_or_insert_default().extend(answers);
+        known.is_founder |= known.peers_cluster.is_none() && !self.join_only && self.may_found(&known, false);
     }
 
     /// The voters that a newcomer's peers have named, with their addresses. Its settings may lack some.
@@ -176,7 +188,13 @@ impl Admission {
 
     /// What a newcomer is waiting for.
     pub fn obstacle(&self) -> Option<String> {
+        let would_found_alone = self.would_found_alone();
         let known = self.known.lock();
+        if would_found_alone && known.peers_cluster.is_some() && known.voters().is_none() {
+            return Some(
+                "a running cluster calls it, and its settings must name that cluster's voters".into(),
+            );
+        }
         let voters = known.voters().map(|voters| voters.contains_key(&known.identity.member));
         let silent: Vec<_> = self.silent_voters(&known).collect();
         Some(match (known.identity.newcomer, Self::knows_of_no_cluster(&known)) {
@@ -223,5 +241,39 @@ impl Admission {
             self.known.lock().identity = identity;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use latchd_core::Zxid;
+
+    use super::*;
+    use crate::status::Role;
+
+    /// A member that has lost its disk reports term 0 and an empty log.
+    fn report(term: u64) -> Report {
+        Report {
+            role: Role::Looking,
+            term,
+            applied: term,
+            zxid: Zxid(0),
+            version: String::new(),
+            formed: term > 0,
+            serving: false,
+            unfit_to_lead: false,
+            voters: (1..=3).map(|id| (id, String::new())).collect(),
+            digests: Default::default(),
+        }
+    }
+
+    #[test]
+    fn only_peers_that_kept_their_disks_vouch_for_a_leader() {
+        let may_follow_term_1 = |terms: [u64; 2]| {
+            let identity = Identity { member: 1, cluster: None, cluster_version: 1, newcomer: true };
+            let survey = Some((2..).zip(terms.map(report)).collect());
+            Known { identity, peers_cluster: None, survey, is_founder: false }.is_witnessed(1)
+        };
+        assert_eq!([[1, 1], [1, 2], [1, 0]].map(may_follow_term_1), [true, false, false]);
     }
 }

@@ -177,6 +177,10 @@ pub(crate) async fn run(member: Arc<Member>) {
     let timeout = member.config.election_timeout;
     let after_about = |pause: Duration| Instant::now() + pause.mul_f32(1.0 + rand::random::<f32>());
     let (mut attempts, mut awaited_term) = (0, member.raft_state(|raft| raft.current_term));
+    // Its settings name nobody to ask, but it may have been grown into a cluster since. That one will call.
+    if admission.would_found_alone() && !member.config.members.is_empty() {
+        tokio::time::sleep(timeout * 3).await;
+    }
     loop {
         if admission.is_newcomer() {
             let ids = member.config.members.keys().copied().chain(admission.reported_voters().into_keys());

@@ -39,6 +39,19 @@ async fn two_members_that_lose_their_disks_found_no_new_cluster() {
 }
 
 #[tokio::test]
+async fn a_wiped_member_whose_settings_name_only_itself_founds_nothing_beside_its_cluster() {
+    let mut cluster = Cluster::start(3, "").await;
+    cluster.settle().await;
+    let id = cluster.follower().await;
+    let member = cluster.member(id);
+    member.kill().await;
+    member.wipe();
+    member.configure(&format!("{}latchd.electionTimeout=10s\n", member.line("")));
+    member.spawn();
+    member.unready("its settings must name that cluster's voters").await;
+}
+
+#[tokio::test]
 async fn a_new_clusters_tokens_are_above_the_last_ones_however_soon_it_follows() {
     let (mut node, mut last) = (Cluster::lone().await, 0);
     for round in 0..9 {
