@@ -7,8 +7,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::harness::{Cluster, Flow, Process, Proxy, soon, until};
 
-/// Prints its own pid, a child's, and that of an orphan in a session of its own; then reads a line.
-const FAMILY: &str = "sleep 300 & child=$!; orphan=$(setsid sleep 300 >/dev/null 2>&1 & echo $!)
+/// Prints its own pid, a child's, and that of an orphan with its own session and environment; then reads a line.
+const FAMILY: &str = "sleep 300 & child=$!; orphan=$(env -i setsid sleep 300 >/dev/null 2>&1 & echo $!)
     echo $$ $child $orphan; read line";
 
 /// For a session that is to expire. The command has a tenth of it to die in.
@@ -125,16 +125,20 @@ async fn descendants_die_when_the_supervisor_is_killed() {
 #[tokio::test]
 async fn descendants_die_when_latchd_and_the_supervisor_are_killed_together() {
     let cluster = Cluster::lone().await;
-    let family = Family::start(&cluster, &["lock", "/l"]).await;
-    let both = [family.holder.pid(), parent_of(family.pids[0])];
-    // Frozen first, so that neither can act on the other's death.
-    for signal in [Signal::STOP, Signal::KILL] {
-        both.iter().for_each(|pid| kill_process(*pid, signal).unwrap());
+    for (path, kill) in [("/alone", kill_process as fn(_, _) -> _), ("/with-its-group", kill_process_group)] {
+        let family = Family::start(&cluster, &["lock", path]).await;
+        let supervisor = parent_of(family.pids[0]);
+        until(async || rustix::process::getpgid(Some(supervisor)) == Ok(supervisor)).await;
+        // Frozen first, so that it cannot act on the other's death.
+        kill_process(supervisor, Signal::STOP).unwrap();
+        kill_process(family.holder.pid(), Signal::STOP).unwrap();
+        kill(family.holder.pid(), Signal::KILL).unwrap();
+        _ = kill_process(supervisor, Signal::KILL);
+        // Each has the holder's stdout or stderr open for as long as it lives, but for the orphan.
+        let orphan = procfs::process::Process::new(family.pids[2]);
+        family.holder.exit().await;
+        until(async || !orphan.as_ref().is_ok_and(|orphan| orphan.is_alive())).await;
     }
-    // Each has the holder's stdout or stderr open for as long as it lives, but for the orphan.
-    let orphan = procfs::process::Process::new(family.pids[2]);
-    family.holder.exit().await;
-    until(async || !orphan.as_ref().is_ok_and(|orphan| orphan.is_alive())).await;
 }
 
 #[tokio::test]

@@ -9,11 +9,13 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use rustix::process::{self, Pid, Signal};
 
+use super::mark::Mark;
 use crate::exit::Exit;
 
 #[derive(Args)]
 pub struct Launch {
     supervisor: i32,
+    mark: u64,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -22,6 +24,7 @@ impl Launch {
     pub fn run(self) -> Result<()> {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         ensure!(process::getppid() == Pid::from_raw(self.supervisor), "the command's supervisor has gone");
+        Mark(self.mark).take();
         let error = Command::new(&self.command[0]).args(&self.command[1..]).exec();
         let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
         Err(Exit::with(status, format!("cannot run {}: {error}", self.command[0].display())).into())

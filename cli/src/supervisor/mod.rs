@@ -10,6 +10,7 @@ mod delivery;
 mod descendants;
 mod handle;
 mod launcher;
+mod mark;
 mod process;
 mod sentinel;
 

@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::delivery::{Delivery, SAME_SIGNAL};
 use super::descendants::{self, Descendants};
+use super::mark::Mark;
 use super::sentinel::Sentinel;
 use super::{Channel, LAUNCH, Order, Report, uptime};
 use crate::signals::Signals;
@@ -52,15 +53,22 @@ impl Supervise {
         ensure!(socket.peer_cred()?.pid() == parent, "the supervisor takes orders from its parent only");
         let mut channel = Channel::new(socket);
         let descendants = Descendants::adopt()?;
+        Mark::shed();
+        let mark = Mark::unique();
         // An image with no shell has no sentinel, and can run no script either.
-        let mut sentinel = Sentinel::spawn(&self.socket).ok();
-        let report = self.supervise(&mut channel, &mut sentinel).await;
+        let mut sentinel = Sentinel::spawn(mark).ok();
+        let report = self.supervise(&mut channel, mark, &mut sentinel).await;
         descendants.kill_all();
         drop(channel.send(&report?).await);
         Ok(())
     }
 
-    async fn supervise(&self, channel: &mut Channel, sentinel: &mut Option<Sentinel>) -> Result<Report> {
+    async fn supervise(
+        &self,
+        channel: &mut Channel,
+        mark: Mark,
+        sentinel: &mut Option<Sentinel>,
+    ) -> Result<Report> {
         let (mut deaths, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
         let (mut stage, mut valid_until, mut delivery) =
             (Stage::Unstarted, Duration::ZERO, Delivery::default());
@@ -73,7 +81,7 @@ impl Supervise {
                 order = channel.receive() => match order {
                     Some(Order::ValidUntil(time)) => valid_until = time,
                     Some(Order::Start { environment }) if uptime() < valid_until => {
-                        stage = Stage::Running(self.start(environment, sentinel).context("cannot start the command")?);
+                        stage = Stage::Running(self.start(environment, mark).context("cannot start the command")?);
                     }
                     Some(Order::Signal(number)) => delivery.latchd_had(number),
                     Some(Order::Start { .. }) | None => return Ok(Report::Killed),
@@ -104,7 +112,7 @@ impl Supervise {
                 Stage::Ended { status, at, asked } => {
                     delivery.pass_on(None);
                     let mut orphans = descendants::children();
-                    orphans.retain(|pid| sentinel.as_ref().is_none_or(|sentinel| sentinel.pid != *pid));
+                    orphans.retain(|pid| sentinel.as_ref().is_none_or(|sentinel| !sentinel.is(*pid)));
                     if has_run_out || orphans.is_empty() || !has_grace(&delivery, *at) {
                         return Ok(Report::Exited(*status));
                     }
@@ -119,11 +127,13 @@ impl Supervise {
         }
     }
 
-    fn start(&self, environment: Vec<(String, String)>, sentinel: &Option<Sentinel>) -> io::Result<Pid> {
+    fn start(&self, environment: Vec<(String, String)>, mark: Mark) -> io::Result<Pid> {
         let mut launcher = Command::new("/proc/self/exe");
-        launcher.arg0("hold").args([LAUNCH, &std::process::id().to_string(), "--"]).args(&self.command);
-        let child =
-            launcher.envs(environment).envs(sentinel.iter().map(|sentinel| (&sentinel.mark, "1"))).spawn()?;
+        launcher
+            .arg0("hold")
+            .args([LAUNCH, &std::process::id().to_string(), &mark.0.to_string(), "--"])
+            .args(&self.command);
+        let child = launcher.envs(environment).spawn()?;
         // The command stays in the caller's process group, so that the terminal works. This process
         // leaves it, so that what stops or kills that whole group spares the one that cleans up.
         process::setpgid(None, None)?;

@@ -1,0 +1,33 @@
+//! A number by which a command's descendants are found once their supervisor is dead.
+//!
+//! It is kept as the soft limit on file locks, which Linux does not enforce. Unlike a variable, a process group
+//! or a descriptor, a limit passes to every descendant, and programs leave it alone.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::uptime;
+
+#[derive(Clone, Copy)]
+pub struct Mark(pub u64);
+
+impl Mark {
+    /// No other supervisor on this machine has it, and nobody would choose it as a limit.
+    pub fn unique() -> Self {
+        Self(1 << 62 | u64::from(std::process::id()) << 40 | (uptime().as_micros() as u64 % (1 << 40)))
+    }
+
+    /// Marks this process, and all that it starts from now on.
+    pub fn take(self) {
+        set_soft_limit(Some(self.0));
+    }
+
+    /// For a supervisor that runs below another's command, and must live to end its own.
+    pub fn shed() {
+        set_soft_limit(getrlimit(Resource::Locks).maximum);
+    }
+}
+
+/// It fails only under a lower hard limit. The command must run there too.
+fn set_soft_limit(current: Option<u64>) {
+    _ = setrlimit(Resource::Locks, Rlimit { current, ..getrlimit(Resource::Locks) });
+}
