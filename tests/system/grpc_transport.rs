@@ -37,7 +37,9 @@ async fn a_proxys_credentials_neither_fail_a_call_nor_hide_its_login() {
     let node = Cluster::lone().await;
     node.run(&["create", "/private", "", "creator-only", "--auth", "ada:pw"]).await.success();
     let mut tree = TreeClient::new(connect(&node).await);
-    for (header, path) in [("Bearer abc.def", "/"), ("Bearer abc, basic YWRhOnB3", "/private")] {
+    let long = format!("Bearer {}", "x".repeat(70_000));
+    for (header, path) in [("Bearer abc.def", "/"), (&long, "/"), ("Bearer abc, basic YWRhOnB3", "/private")]
+    {
         let mut request = Request::new(GetRequest { path: path.into(), ..Default::default() });
         request.metadata_mut().insert("authorization", header.parse().unwrap());
         tree.get(request).await.unwrap();

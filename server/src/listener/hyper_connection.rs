@@ -22,6 +22,8 @@ const STREAM_WINDOW: u32 = 4 << 20;
 const CONNECTION_WINDOW: u32 = 16 << 20;
 /// Each hold of a generated stub is a stream, and many may share a connection.
 const MAX_STREAMS: u32 = 16_384;
+/// Proxies add tokens and certificates. Envoy lets 60 KiB through by default.
+const HEADER_BYTES: u32 = 128 << 10;
 const PING_EVERY: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -47,6 +49,7 @@ pub(super) fn serve(
         .timer(TokioTimer::new())
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_header_list_size(HEADER_BYTES)
         .max_concurrent_streams(MAX_STREAMS)
         // A client may cancel every call that it has at once, and any number over time. Going past either of
         // h2's own limits would end the connection, and with it other calls' holds.
