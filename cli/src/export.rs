@@ -63,11 +63,11 @@ async fn read(client: &Client, path: &str, children: Children) -> Result<Option<
         json["acl"] = json!(Entry::all_of(&acl));
     }
     // Most parents never use their sequence numbers.
-    let numbers_children = children.next_sequence > 0 || (children.count == 0 && details.next_sequence > 0);
+    let numbers_children = children.next_sequence > 0 || details.next_sequence > children.count;
     let extras = [
         ("container", (details.lifetime() == Lifetime::Container).then_some(json!(true))),
         ("ttl_ms", (details.lifetime() == Lifetime::Ttl).then_some(json!(details.ttl_ms))),
-        ("due_ms", (details.due_ms != 0).then_some(json!(details.due_ms))),
+        ("due_ms", details.due_ms.map(Value::from)),
         ("next_sequence", numbers_children.then_some(json!(details.next_sequence))),
         ("revision", details.revision.map(Value::from)),
         ("guarded", details.guarded.then_some(json!(true))),

@@ -22,8 +22,7 @@ pub struct Exported {
     #[serde(default)]
     container: bool,
     ttl_ms: Option<u64>,
-    #[serde(default)]
-    due_ms: i64,
+    due_ms: Option<i64>,
     #[serde(default)]
     next_sequence: u64,
     revision: Option<i32>,
@@ -46,9 +45,16 @@ impl Children {
         for (parent, name) in
             paths.filter_map(|path| path.rsplit_once('/')).filter(|(_, name)| !name.is_empty())
         {
-            let children = all.entry(if parent.is_empty() { "/" } else { parent }.to_owned()).or_default();
-            children.count += 1;
-            children.next_sequence = children.next_sequence.max(sequence_of(name).map_or(0, |last| last + 1));
+            let mut note = |parent: &str, count| {
+                let children =
+                    all.entry(if parent.is_empty() { "/" } else { parent }.to_owned()).or_default();
+                children.count += count;
+                children.next_sequence =
+                    children.next_sequence.max(sequence_of(name).map_or(0, |last| last + 1));
+            };
+            note(parent, 1);
+            // An item that a consumer had returns to its queue under the same name.
+            parent.strip_suffix("/taken").into_iter().for_each(|queue| note(queue, 0));
         }
         all
     }

@@ -188,13 +188,17 @@ impl Acl {
         self.0.is_none()
     }
 
-    /// Whether it lets just anyone do something that `other` does not.
+    /// Whether it lets a caller with no login do something that `other` does not.
     pub(crate) fn is_more_public_than(&self, other: &Self) -> bool {
-        let public = |acl: &Self| {
-            let entries = acl.entries().iter().filter(|entry| entry.identity == Identity::Anyone);
-            entries.fold(0, |all, entry| all | entry.permissions.0)
+        let granted = |identity: &Identity| {
+            let entries = other.entries().iter();
+            let same =
+                entries.filter(|entry| entry.identity == *identity || entry.identity == Identity::Anyone);
+            same.fold(0, |all, entry| all | entry.permissions.0)
         };
-        public(self) & !public(other) != 0
+        self.entries().iter().any(|AclEntry { identity, permissions }| {
+            matches!(identity, Identity::Anyone | Identity::Ip(..)) && permissions.0 & !granted(identity) != 0
+        })
     }
 
     pub(crate) fn require(&self, caller: &Caller, needed: Permissions, path: &Path) -> Result<(), Error> {

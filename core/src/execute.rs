@@ -8,7 +8,7 @@ use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
     Acl, Caller, ClusterVersion, Condition, Create, Data, Effect, Error, Event, EventKind, Failed, Fate,
-    Lifetime, Node, Path, Permissions, SessionId, Step, Target, Version, View, Zxid, guard, limits,
+    Lifetime, Node, Path, Permissions, SessionId, Stat, Step, Target, Version, View, Zxid, guard, limits,
 };
 
 pub(crate) struct Execution<'a> {
@@ -60,7 +60,21 @@ impl Execution<'_> {
             }
         }
         self.rollback.saved = None;
+        self.show_values_under_last_acl(events_before);
         Ok(effects)
+    }
+
+    /// A transaction that writes a value and then protects it must not show it to the node's earlier readers.
+    fn show_values_under_last_acl(&mut self, first: usize) {
+        let events = &mut self.events[first..];
+        if events.iter().any(|event| event.kind == EventKind::AclChanged) {
+            for event in events.iter_mut().filter(|event| event.kind == EventKind::DataChanged) {
+                if let Some(node) = self.tree.get(event.path.as_str()).filter(|node| node.data == event.data)
+                {
+                    event.acl = node.acl.clone();
+                }
+            }
+        }
     }
 
     fn step(&mut self, step: Step) -> Result<Effect, Error> {
@@ -93,6 +107,8 @@ impl Execution<'_> {
             }
             Step::CreateFated(create, fate) => return self.create_fated(create, fate),
             Step::Keep { path, acl } => self.keep(path, acl)?,
+            Step::Protect { path, acl, folders } => self.protect(&path, acl, &folders),
+            Step::EnsureFolder { path, acl } => self.ensure_folder(&path, &acl)?,
             Step::SetDetails { path, next_sequence, revision, guarded } => {
                 self.set_details(&path, next_sequence, revision, guarded)?;
             }
@@ -313,9 +329,15 @@ impl Execution<'_> {
         if protects_parent && self.is_at_least(ClusterVersion::V2) {
             self.tree.make_persistent(path);
         }
-        Ok(Effect::Changed(self.tree.update(path, EventKind::AclChanged, self.events, |node| {
+        Ok(Effect::Changed(self.write_acl(path, acl)))
+    }
+
+    /// `set_acl`, with nothing checked.
+    pub fn write_acl(&mut self, path: &Path, acl: Acl) -> Stat {
+        self.prepare_change();
+        self.tree.update(path, EventKind::AclChanged, self.events, |node| {
             (node.acl, node.aversion) = (acl, node.aversion.next());
-        })))
+        })
     }
 
     fn deletable(&self, path: &Path, version: Option<Version>) -> Result<&Node, Error> {

@@ -63,9 +63,7 @@ impl Family {
     fn can_share_with(self, other: Self) -> bool {
         use Family::*;
         match (self, other) {
-            (Kazoo | KazooPersistent, Kazoo | KazooPersistent) => true,
-            // Such a name may be a member's id, and kazoo's Semaphore counts all other children.
-            (KazooLease, _) | (_, KazooLease) => true,
+            (Kazoo | KazooPersistent | KazooLease, Kazoo | KazooPersistent | KazooLease) => true,
             _ => self == other,
         }
     }

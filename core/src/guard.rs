@@ -12,6 +12,9 @@ pub(crate) const OWNERS: Permissions = Permissions(Permissions::WRITE.0 | Permis
 /// Whoever may read a queue's item may consume it.
 pub(crate) const CONSUMERS: Permissions = Permissions(OWNERS.0 | Permissions::READ.0);
 
+/// Those who may do more with a node than read it.
+const USERS: Permissions = Permissions(Permissions::ALL.0 & !Permissions::READ.0);
+
 /// Everything below these belongs to a recipe, whoever made it.
 const RECIPE_ROOTS: [&str; 2] = ["/config/", "/services/"];
 
@@ -28,6 +31,15 @@ impl Node {
     /// A container with null data, as recipes make for a missing parent.
     pub(crate) fn is_implicit_parent(&self) -> bool {
         self.lifetime == Lifetime::Container && self.data.is_null()
+    }
+
+    /// Whether its children are all nodes of other recipes, and none is a claim, an item or a member.
+    fn has_only_nested_recipes(&self) -> bool {
+        self.children().all(|(_, child)| match child.lifetime {
+            Lifetime::Container => true,
+            Lifetime::Persistent => child.marks().guard == OWNERS,
+            Lifetime::Ephemeral(_) | Lifetime::Ttl(_) => false,
+        })
     }
 }
 
@@ -52,7 +64,10 @@ impl Execution<'_> {
     /// For a node that its owner created before a recipe used it.
     pub fn guard_if_protected(&mut self, path: &Path) {
         let Some(node) = self.tree.get(path.as_str()).filter(|_| !path.is_root()) else { return };
-        if node.marks().guard == Permissions::NONE && self.guard_for(&node.acl, OWNERS) != Permissions::NONE {
+        if node.marks().guard == Permissions::NONE
+            && self.guard_for(&node.acl, OWNERS) != Permissions::NONE
+            && node.acl.allows(self.caller, USERS)
+        {
             self.expect_many_changes();
             self.prepare_change();
             self.tree.get_mut(path.as_str()).set_guard(OWNERS);
@@ -93,6 +108,35 @@ impl Execution<'_> {
         }
         self.guard_if_protected(path);
         Ok(())
+    }
+
+    pub fn protect(&mut self, path: &Path, acl: Acl, folders: &[Path]) {
+        let is_empty = |folder: &Path| self.tree.get(folder.as_str()).is_none_or(|it| it.child_count() == 0);
+        let is_free = |node: &Node| {
+            node.is_implicit_parent()
+                && node.acl.is_open()
+                && node.line().is_empty()
+                && folders.iter().all(is_empty)
+                && node.has_only_nested_recipes()
+        };
+        if self.tree.get(path.as_str()).is_some_and(is_free) {
+            self.write_acl(path, acl);
+        }
+    }
+
+    pub fn ensure_folder(&mut self, folder: &Path, acl: &Acl) -> Result<(), Error> {
+        let path = folder.parent().unwrap_or(Path::ROOT);
+        self.expect_many_changes();
+        self.ensure(&path, Lifetime::Container, acl)?;
+        let acl = self.view().access(&path, Permissions::CREATE)?.acl.clone();
+        match self.tree.get(folder.as_str()) {
+            // Left from before its parent was protected.
+            Some(node) if node.acl.is_open() && !acl.is_open() && node.child_count() == 0 => {
+                self.write_acl(folder, acl);
+                Ok(())
+            }
+            _ => self.ensure(folder, Lifetime::Container, &acl),
+        }
     }
 
     pub fn keep(&mut self, path: Path, acl: Acl) -> Result<(), Error> {

@@ -91,11 +91,24 @@ impl Execution<'_> {
 
     /// A quota limits, and shows the size of, all that is below its subject.
     pub fn require_whole_subtree(&self, subject: &str) -> Result<(), Error> {
-        let top = self.tree.get(subject).filter(|_| self.is_bound_to_own_quotas());
-        if top.is_some_and(|top| !is_administered_by(top, self.caller)) {
-            return Err(Error::NoAuth { path: Path::parse(subject)?, needed: Permissions::ADMIN });
+        if !self.is_bound_to_own_quotas() {
+            return Ok(());
         }
-        Ok(())
+        let path = Path::parse(subject)?;
+        if self.tree.get(subject).is_some_and(|top| !is_administered_by(top, self.caller)) {
+            return Err(Error::NoAuth { path, needed: Permissions::ADMIN });
+        }
+        // Only the nearest quota counts, so this one would take its subtree out of one further up.
+        let above = path.parent().unwrap_or(Path::ROOT);
+        let outer = self.tree.quota_over(&above).map(|(top, ..)| top);
+        outer.into_iter().chain([subject]).try_for_each(|top| self.require_owner(top))
+    }
+
+    fn require_owner(&self, subject: &str) -> Result<(), Error> {
+        match self.tree.nearest_owned(subject) {
+            Some((path, node)) => node.acl.require(self.caller, Permissions::ADMIN, &Path::parse(path)?),
+            None => Ok(()),
+        }
     }
 
     /// Comes before any node's data is set. For a node of a quota, it gives the new author.
@@ -110,15 +123,26 @@ impl Execution<'_> {
 
     /// Comes before any node is deleted or gets another ACL.
     pub fn require_quota_subject(&self, path: &Path) -> Result<(), Error> {
-        let subject = subject_of(path).filter(|_| self.is_bound_to_own_quotas());
-        match subject.and_then(|subject| Some((subject, self.tree.get(subject)?))) {
-            Some((subject, top)) => top.acl.require(self.caller, Permissions::ADMIN, &Path::parse(subject)?),
-            None => Ok(()),
-        }
+        subject_of(path)
+            .filter(|_| self.is_bound_to_own_quotas())
+            .map_or(Ok(()), |top| self.require_owner(top))
     }
 }
 
 impl Tree {
+    /// The nearest node at or above `top` that not everyone administers. The root, which all share, does not count.
+    fn nearest_owned<'p>(&self, top: &'p str) -> Option<(&'p str, &Node)> {
+        let (mut node, mut end, mut nearest) = (&*self.root, 0, None);
+        for name in crate::path::names(top) {
+            let Some(child) = node.child(name) else { break };
+            (node, end) = (child, end + 1 + name.len());
+            if !node.acl.allows(&Caller::default(), Permissions::ADMIN) {
+                nearest = Some((&top[..end], node));
+            }
+        }
+        nearest
+    }
+
     /// Whoever administers a protected subtree may limit all of it. Anyone may set a quota on one that is open
     /// or missing, and that does not bind the nodes that others protect there later.
     fn binds(&self, top: &str, limits: &Node, path: &Path, acl: &Acl) -> bool {
@@ -126,9 +150,10 @@ impl Tree {
             return true;
         };
         let is_authors = |acl: &Acl| acl.allows(author, Permissions::ADMIN);
-        if let Some(top) = self.get(top).filter(|top| !top.acl.allows(&Caller::default(), Permissions::ADMIN))
-        {
-            return is_authors(&top.acl);
+        match self.nearest_owned(top) {
+            Some((_, owned)) if !is_authors(&owned.acl) => return false,
+            Some((owned, _)) if owned == top => return true,
+            _ => {}
         }
         let on_the_way = path.upwards().take_while(|above| above.len() >= top.len());
         is_authors(acl) && on_the_way.filter_map(|above| self.get(above)).all(|node| is_authors(&node.acl))
@@ -197,13 +222,14 @@ impl Tree {
         self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
     }
 
-    /// As in ZooKeeper, this changes no version and fires no watch. The usage gets its subject's ACL.
+    /// As in ZooKeeper, this changes no version and fires no watch. The usage gets the ACL of its subject, or
+    /// of the node that protects that.
     fn record_usage(&mut self, top: &str, Usage { count, bytes }: Usage) {
         let path = format!("{}{top}/{USAGE}", Path::QUOTAS);
         if self.get(&path).is_some() {
             let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
-            let subject = self.get(top).filter(|_| self.version >= ClusterVersion::V2);
-            let acl = subject.map(|subject| subject.acl.clone());
+            let subject = self.nearest_owned(top).map(|(_, node)| node).or(self.get(top));
+            let acl = subject.filter(|_| self.version >= ClusterVersion::V2).map(|node| node.acl.clone());
             let usage = self.get_mut(&path);
             let before = usage.size("");
             usage.data = data;

@@ -59,6 +59,18 @@ pub enum Step {
         path: Path,
         acl: Acl,
     },
+    /// Gives this ACL to an open container that is only a parent so far, as if the recipe had created it. One
+    /// that is in use, itself or in one of its folders, stays as it is.
+    Protect {
+        path: Path,
+        acl: Acl,
+        folders: Vec<Path>,
+    },
+    /// Ensures a recipe's folder, which gets the ACL of its parent. `acl` is for missing ancestors.
+    EnsureFolder {
+        path: Path,
+        acl: Acl,
+    },
     /// Gives an imported node what its data and ACL do not carry.
     SetDetails {
         path: Path,

@@ -1,7 +1,7 @@
 //! Cluster versions. All members apply a command by the same rules, so a new command, or a new meaning of an
 //! old one, begins only when the log raises the version.
 
-use crate::{Command, Error, Fate, Lifetime, Loans, Path, SessionId, State, Step, WaitChange};
+use crate::{Acl, Command, Error, Fate, Lifetime, Loans, Path, SessionId, State, Step, WaitChange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterVersion(pub u32);
@@ -75,28 +75,41 @@ impl Command {
         if version >= ClusterVersion::V2 {
             return Ok(self);
         }
-        let too_new = || Error::Limit("this needs cluster version 2: upgrade every member first".into());
         match &mut self {
             Self::ChangeWait { by, hold, change: WaitChange::Withdraw, .. } => {
                 return Ok(Self::unnumbered_release(*by, *hold, Loans::Return));
             }
             Self::Acquire { .. } | Self::ChangeWait { .. } => return Err(too_new()),
-            Self::Write(write) => {
-                for step in &mut write.steps {
-                    match step {
-                        Step::Keep { path, acl } => {
-                            let (path, acl) = (path.clone(), acl.clone());
-                            *step = Step::Ensure { path, lifetime: Lifetime::Persistent, acl };
-                        }
-                        Step::SetDetails { .. } | Step::CreateFated(_, Fate::Lent) => return Err(too_new()),
-                        _ => {}
-                    }
-                }
-            }
+            Self::Write(write) | Self::Exchange { write, .. } => to_first_version(&mut write.steps)?,
             _ => {}
         }
         Ok(self)
     }
+}
+
+fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
+    for step in steps {
+        let ensure = |path: &Path, lifetime, acl: &Acl| Step::Ensure {
+            path: path.clone(),
+            lifetime,
+            acl: acl.clone(),
+        };
+        match step {
+            Step::Keep { path, acl } => *step = ensure(path, Lifetime::Persistent, acl),
+            // The recipe's next step would create the node in any case.
+            Step::Protect { path, acl, .. } | Step::EnsureFolder { path, acl } => {
+                *step = ensure(path, Lifetime::Container, acl);
+            }
+            Step::If { then, otherwise, .. } => to_first_version(then).and(to_first_version(otherwise))?,
+            Step::SetDetails { .. } | Step::CreateFated(_, Fate::Lent) => return Err(too_new()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn too_new() -> Error {
+    Error::Limit("this needs cluster version 2: upgrade every member first".into())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use latchd_core::{Acl, Data, Error, Lifetime, Path, Revision, Step, Version, Vie
 
 use crate::{Plan, constant};
 
-const ROOT: &str = "/config";
+pub(crate) const ROOT: &str = "/config";
 
 pub fn path(name: &str) -> Result<Path, Error> {
     constant(ROOT).join(name)

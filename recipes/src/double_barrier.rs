@@ -4,7 +4,7 @@
 use latchd_core::{Condition, Create, Data, Error, Fate, Hold, Lifetime, Path, Step, Target, View, Zxid};
 
 use crate::line::Claim;
-use crate::{Plan, Recipe, Verdict, only_node};
+use crate::{Plan, Recipe, Verdict, only_node, protect};
 
 const READY: &str = "ready";
 
@@ -43,14 +43,15 @@ impl Recipe for DoubleBarrier {
         let unless = |all, step| Step::If { all, then: Vec::new(), otherwise: vec![step] };
         let is_ready = vec![Condition::HasChild { parent: path.clone(), prefix: READY.into() }];
         let open = unless(is_ready, Step::CreateFated(self.node(ready.clone(), Data::NULL), Fate::Escort));
-        Plan::from_iter([
+        let steps = [
             Step::Ensure { path: path.clone(), lifetime: Lifetime::Container, acl: self.member.acl.clone() },
             // Curator's members leave it behind when they die.
             Step::If { all: at_most(1), then: vec![Step::Discard { path: ready }], otherwise: Vec::new() },
             Step::Agree { path: path.clone(), terms: self.size, idle: at_most(0) },
             Step::Hold(self.node(self.own.clone(), self.member.label.clone())),
             unless(at_most(self.size - 1), open),
-        ])
+        ];
+        protect(path, &self.member.acl, &[]).into_iter().chain(steps).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {

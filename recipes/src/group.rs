@@ -6,7 +6,7 @@ use latchd_core::{
     Acl, Create, Data, Error, Hold, Lifetime, Name, Node, Path, Permissions, Step, Target, View,
 };
 
-use crate::{Plan, Recipe, Verdict, below, first_node, only_node};
+use crate::{Plan, Recipe, Verdict, below, first_node, only_node, protect};
 
 pub fn member_path(group: &Path, id: &str) -> Result<Path, Error> {
     below(group, "a member's id", id)
@@ -35,21 +35,20 @@ impl Recipe for Presence {
 }
 
 /// It takes the place of a node with the same id, so that the old session's end cannot take the new one away.
-pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> Step) -> [Step; 4] {
-    [
-        Step::Ensure {
-            path: path.parent().unwrap_or(Path::ROOT),
-            lifetime: Lifetime::Container,
-            acl: acl.clone(),
-        },
+pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> Step) -> Plan {
+    let group = path.parent().unwrap_or(Path::ROOT);
+    let mut plan: Plan = protect(&group, &acl, &[]).into_iter().collect();
+    plan.extend([
+        Step::Ensure { path: group, lifetime: Lifetime::Container, acl: acl.clone() },
         Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },
         Step::Discard { path: path.clone() },
         create(Create { target: Target::Exact(path.clone()), data, acl, lifetime: Lifetime::Persistent }),
-    ]
+    ]);
+    plan
 }
 
 pub fn join(member: Path, status: Data, acl: Acl) -> Presence {
-    Presence { plan: replace(&member, status, acl, Step::Hold).into_iter().collect(), node: member }
+    Presence { plan: replace(&member, status, acl, Step::Hold), node: member }
 }
 
 pub fn update(member: Path, status: Data) -> Plan {

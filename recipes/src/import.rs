@@ -2,13 +2,15 @@
 
 use latchd_core::{Acl, Create, Data, Fate, Lifetime, Path, Step, Target, Version};
 
-use crate::{Plan, config, queue, registry};
+use crate::{Plan, config, constant, queue, registry};
 
 pub struct Import {
     pub path: Path,
     pub data: Data,
     pub acl: Acl,
     pub lifetime: Lifetime,
+    /// Whether it is an item that stays where it is, whatever its path suggests.
+    pub is_ready: bool,
     /// What is left of the delay of a queue's item.
     pub delay_ms: u64,
     /// The sequence number of the next child, before its exported children are created.
@@ -18,6 +20,16 @@ pub struct Import {
 }
 
 impl Import {
+    /// Creates the missing ancestors.
+    pub fn parents(&self) -> Plan {
+        let ensure = |path, acl| Step::Ensure { path, lifetime: Lifetime::Persistent, acl };
+        // All configs share their root, as all services do, so this node's ACL must not become its.
+        let roots = [config::ROOT, registry::ROOT].map(constant).into_iter();
+        let root = roots.filter(|root| self.path.below(root).is_some_and(|rest| !rest.is_empty()));
+        let parent = self.path.parent().map(|parent| ensure(parent, self.acl.clone()));
+        root.map(|root| ensure(root, Acl::OPEN)).chain(parent).collect()
+    }
+
     pub fn create(self) -> Plan {
         let (path, finish) = (self.path.clone(), self.finish());
         let create = Create {
@@ -26,7 +38,7 @@ impl Import {
             acl: self.acl,
             lifetime: self.lifetime,
         };
-        let create = match queue::fate_of_imported(&path) {
+        let create = match queue::fate_by_path(&path).filter(|_| !self.is_ready) {
             Some(fate) => {
                 Step::CreateFated(Create { lifetime: Lifetime::Ttl(self.delay_ms.max(1)), ..create }, fate)
             }
@@ -36,12 +48,19 @@ impl Import {
         [create].into_iter().chain(finish).collect()
     }
 
-    /// A node that exists keeps its lifetime, and its version goes on.
+    /// A node that exists keeps its lifetime, unless it was only a parent, and its version goes on.
     pub fn overwrite(self) -> Plan {
         let (finish, path) = (self.finish(), self.path);
+        // Any other value keeps a parent by itself.
+        let keep = (self.guarded && self.lifetime == Lifetime::Persistent && self.data.is_null())
+            .then(|| Step::Keep { path: path.clone(), acl: Acl::OPEN });
         let set = Step::SetData { path: path.clone(), data: self.data, version: None };
         // The new ACL comes last, since it may not allow the rest.
-        [set].into_iter().chain(finish).chain([Step::SetAcl { path, acl: self.acl, version: None }]).collect()
+        keep.into_iter()
+            .chain([set])
+            .chain(finish)
+            .chain([Step::SetAcl { path, acl: self.acl, version: None }])
+            .collect()
     }
 
     fn finish(&self) -> Vec<Step> {

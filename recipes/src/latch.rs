@@ -19,7 +19,7 @@ impl Recipe for Latch {
     type Grant = Turn;
 
     fn plan(&self) -> Plan {
-        [self.candidate.join(&self.path, MARKER)].into()
+        self.candidate.plan(&self.path, MARKER)
     }
 
     fn made(&self, hold: &Hold) -> bool {

@@ -22,7 +22,7 @@ pub mod read_write;
 pub mod registry;
 pub mod semaphore;
 
-use latchd_core::{Condition, Data, Error, Hold, Path, Step, View};
+use latchd_core::{Acl, Condition, Data, Error, Hold, Path, Step, View};
 
 /// The steps of one transaction.
 pub type Plan = smallvec::SmallVec<Step, 1>;
@@ -72,6 +72,12 @@ impl<G> Verdict<G> {
             Self::Exchange(steps) => Verdict::Exchange(steps),
         }
     }
+}
+
+/// Comes before a recipe uses its node, which may exist already as an open parent of others.
+fn protect(path: &Path, acl: &Acl, folders: &[&Path]) -> Option<Step> {
+    let folders = || folders.iter().copied().cloned().collect();
+    (*acl != Acl::OPEN).then(|| Step::Protect { path: path.clone(), acl: acl.clone(), folders: folders() })
 }
 
 fn constant(path: &'static str) -> Path {

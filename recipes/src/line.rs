@@ -3,7 +3,7 @@
 use latchd_core::{Acl, Data, Error, Fate, FencingToken, Join, Name, Path, SessionId, Step, View};
 use uuid::Uuid;
 
-use crate::Verdict;
+use crate::{Plan, Verdict, protect};
 
 /// Whose claim it is. An owner that asks again re-enters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,17 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub(crate) fn join(&self, line: &Path, marker: &str) -> Step {
+    /// For a line that is the recipe's own node.
+    pub(crate) fn plan(&self, path: &Path, marker: &str) -> Plan {
+        protect(path, &self.acl, &[]).into_iter().chain([self.join(path, marker)]).collect()
+    }
+
+    /// For a line that is a folder of the recipe's node.
+    pub(crate) fn join_in_folder(&self, folder: &Path, marker: &str) -> [Step; 2] {
+        [Step::EnsureFolder { path: folder.clone(), acl: self.acl.clone() }, self.join(folder, marker)]
+    }
+
+    fn join(&self, line: &Path, marker: &str) -> Step {
         let fate = if self.delay_ms == 0 { Fate::Ordinary } else { Fate::Lingers(self.delay_ms.into()) };
         let (prefix, data, acl) = (self.owner.prefix(marker), self.label.clone(), self.acl.clone());
         Step::Join(Join { parent: line.clone(), prefix, data, acl, fate })

@@ -15,7 +15,7 @@ impl Recipe for Lock {
     type Grant = Turn;
 
     fn plan(&self) -> Plan {
-        [self.claim.join(&self.path, Mode::Plain.marker())].into()
+        self.claim.plan(&self.path, Mode::Plain.marker())
     }
 
     fn made(&self, hold: &Hold) -> bool {

@@ -30,7 +30,7 @@ impl Recipe for MultiLock {
     type Grant = Vec<Turn>;
 
     fn plan(&self) -> Plan {
-        self.paths.iter().map(|path| self.claim.join(path, Mode::Plain.marker())).collect()
+        self.paths.iter().flat_map(|path| self.claim.plan(path, Mode::Plain.marker())).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {

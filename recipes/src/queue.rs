@@ -9,7 +9,7 @@ use latchd_core::{
 };
 
 use crate::line::{self, Claim};
-use crate::{Plan, Recipe, Verdict, first_node, only_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node, protect};
 
 const ITEM: &str = "qn-";
 const CONSUMER: &str = "take-";
@@ -65,6 +65,10 @@ impl Queue {
         vec![self.path.clone(), self.waiting.clone(), self.taken.clone()]
     }
 
+    fn protect(&self, acl: &Acl) -> Option<Step> {
+        protect(&self.path, acl, &[&self.waiting, &self.taken])
+    }
+
     pub fn put(&self, Put { data, priority, delay_ms, bound, acl }: Put) -> Plan {
         // A dash sorts before any digit.
         let prefix = if priority == 0 { ITEM.into() } else { format!("{ITEM}-{:08x}-", !priority).into() };
@@ -77,9 +81,13 @@ impl Queue {
             then: Vec::new(),
             otherwise: vec![Step::Fail(Error::Full { path: self.path.clone(), bound })],
         });
-        let ensure = Step::Ensure { path: parent.clone(), lifetime: Lifetime::Container, acl: acl.clone() };
+        let ensure = match fate {
+            Fate::MovesUp => Step::EnsureFolder { path: parent.clone(), acl: acl.clone() },
+            _ => Step::Ensure { path: parent.clone(), lifetime: Lifetime::Container, acl: acl.clone() },
+        };
+        let protect = self.protect(&acl);
         let create = Create { target: Target::Sequential { parent, prefix }, data, acl, lifetime };
-        check.into_iter().chain([ensure, Step::CreateFated(create, fate)]).collect()
+        check.into_iter().chain(protect).chain([ensure, Step::CreateFated(create, fate)]).collect()
     }
 
     /// Removes the first item for good, if there is one.
@@ -108,8 +116,9 @@ impl Queue {
     }
 }
 
-/// How an imported node must end, if it is a delayed item or one that a consumer had: both go to their queue.
-pub(crate) fn fate_of_imported(path: &Path) -> Option<Fate> {
+/// How a node must end, if its path is that of a delayed item or of one that a consumer has: both go to their
+/// queue. A ready item has such a path too, in a queue that is named like one of the folders.
+pub fn fate_by_path(path: &Path) -> Option<Fate> {
     match path.parent().filter(|_| path.name().starts_with(ITEM))?.name() {
         WAITING => Some(Fate::MovesUp),
         TAKEN => Some(Fate::Lent),
@@ -138,8 +147,9 @@ impl Recipe for Take {
 
     fn plan(&self) -> Plan {
         let Self { queue, consumer } = self;
-        let wait = consumer.join(&queue.waiting, CONSUMER);
-        [Step::If { all: vec![queue.has_item()], then: vec![queue.borrow_item()], otherwise: vec![wait] }]
+        let wait =
+            queue.protect(&consumer.acl).into_iter().chain(consumer.join_in_folder(&queue.waiting, CONSUMER));
+        [Step::If { all: vec![queue.has_item()], then: vec![queue.borrow_item()], otherwise: wait.collect() }]
             .into()
     }
 

@@ -30,7 +30,7 @@ impl Recipe for ReadWriteLock {
     type Grant = Turn;
 
     fn plan(&self) -> Plan {
-        [self.claim.join(&self.path, self.access.marker())].into()
+        self.claim.plan(&self.path, self.access.marker())
     }
 
     fn made(&self, hold: &Hold) -> bool {

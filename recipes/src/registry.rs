@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::group::{self, Presence};
 use crate::{Plan, below, constant, json_data};
 
-const ROOT: &str = "/services";
+pub(crate) const ROOT: &str = "/services";
 
 pub type Metadata = BTreeMap<String, String>;
 

@@ -4,7 +4,7 @@
 use latchd_core::{Condition, Create, Discipline, Error, Hold, Lifetime, Mode, Path, Step, Target, View};
 
 use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node, only_node};
+use crate::{Plan, Recipe, Verdict, first_node, only_node, protect};
 
 /// Each is a node.
 pub const MOST_PERMITS_AT_ONCE: u32 = 10_000;
@@ -45,7 +45,12 @@ impl Semaphore {
     }
 
     fn ensure_leases(&self) -> Step {
-        Step::Ensure { path: self.leases.clone(), lifetime: Lifetime::Container, acl: self.claim.acl.clone() }
+        Step::EnsureFolder { path: self.leases.clone(), acl: self.claim.acl.clone() }
+    }
+
+    fn agree_on_size(&self) -> Step {
+        let idle = vec![is_empty(&self.leases), is_empty(&self.applicants)];
+        Step::Agree { path: self.path.clone(), terms: self.size, idle }
     }
 
     fn take_permits(&self) -> Vec<Step> {
@@ -59,26 +64,29 @@ impl Semaphore {
     }
 }
 
+fn is_empty(folder: &Path) -> Condition {
+    Condition::ChildrenAtMost(folder.clone(), 0)
+}
+
 impl Recipe for Semaphore {
     /// The first of its permits.
     type Grant = Turn;
 
     fn plan(&self) -> Plan {
-        let empty = |path: &Path| Condition::ChildrenAtMost(path.clone(), 0);
-        Plan::from_iter([
+        let steps = [
             Step::CheckDiscipline { path: self.path.clone(), wanted: Discipline::Semaphore },
             self.ensure_leases(),
-            Step::Agree {
-                path: self.path.clone(),
-                terms: self.size,
-                idle: vec![empty(&self.leases), empty(&self.applicants)],
-            },
+            self.agree_on_size(),
             Step::If {
-                all: vec![empty(&self.applicants), self.room()],
+                all: vec![is_empty(&self.applicants), self.room()],
                 then: self.take_permits(),
-                otherwise: vec![self.claim.join(&self.applicants, Mode::Applicant.marker())],
+                otherwise: self.claim.join_in_folder(&self.applicants, Mode::Applicant.marker()).into(),
             },
-        ])
+        ];
+        protect(&self.path, &self.claim.acl, &[&self.leases, &self.applicants])
+            .into_iter()
+            .chain(steps)
+            .collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {
@@ -88,7 +96,7 @@ impl Recipe for Semaphore {
     }
 
     fn granted_if(&self) -> Vec<Condition> {
-        vec![Condition::ChildrenAtMost(self.applicants.clone(), 0)]
+        vec![is_empty(&self.applicants)]
     }
 
     fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
@@ -98,7 +106,8 @@ impl Recipe for Semaphore {
             Verdict::Granted(_) if self.room().holds(view)? => {
                 let take =
                     Step::If { all: vec![self.room()], then: self.take_permits(), otherwise: Vec::new() };
-                Verdict::Exchange(vec![self.ensure_leases(), take])
+                // A request that was sent again may name another size.
+                Verdict::Exchange(vec![self.ensure_leases(), self.agree_on_size(), take])
             }
             Verdict::Granted(_) => Verdict::WaitBelow(self.leases.clone()),
             waiting => waiting,

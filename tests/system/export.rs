@@ -68,6 +68,41 @@ async fn every_recipe_works_after_an_import() {
 }
 
 #[tokio::test]
+async fn queues_keep_their_items_whatever_they_are_named_and_whoever_had_the_last() {
+    let source = Cluster::lone().await;
+    let client = source.client().await;
+    for path in ["/q", "/q", "/q", "/orders/waiting", "/orders/taken"] {
+        client.queue(path).put("old").await.unwrap();
+    }
+    take(&client).await;
+    take(&client).await;
+    let _last = client.queue("/q").take().await.unwrap();
+
+    let (_node, copy) = import(source.run(&["export"]).await.success()).await;
+    until(async || copy.queue("/q").counts().await.unwrap().taken == 0).await;
+    for _ in 0..4 {
+        copy.queue("/q").put("new").await.unwrap();
+    }
+    assert_eq!(take(&copy).await, "old");
+    for path in ["/orders/waiting", "/orders/taken"] {
+        assert_eq!(copy.queue(path).counts().await.unwrap().ready, 1, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_protected_config_does_not_give_its_acl_to_the_root_of_all() {
+    let source = Cluster::lone().await;
+    source
+        .run(&["config", "publish", "db", "x", "--acl", "creator-only", "--auth", "ada:secret"])
+        .await
+        .success();
+    let (_node, copy) =
+        import(source.run(&["export", "/config/db", "--auth", "ada:secret"]).await.success()).await;
+    copy.config("other").publish("y").await.unwrap();
+    assert_eq!(refusal(copy.config("db").get().await), ErrorKind::NoAuth);
+}
+
+#[tokio::test]
 async fn a_file_with_only_paths_and_data_gives_a_working_queue_and_config() {
     let (node, client) = import(
         r#"[{"path": "/"}, {"path": "/q"}, {"path": "/q/qn-0000000001", "data": "ready"}, {"path": "/q/waiting"},

@@ -1,10 +1,14 @@
 //! What a recipe wrote stays, and stays protected, whatever became of its node before.
 
+use std::time::Duration;
+
 use latchd_client::ErrorKind::{Limit, NoAuth};
 use latchd_client::{Acl, Client};
 
 use crate::harness::wire::{self, NO_AUTH, Wire};
 use crate::harness::{Cluster, refusal, soon, until};
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 async fn ada_and_a_stranger(settings: &str) -> (Cluster, Client, Client) {
     let node = Cluster::start(1, settings).await;
@@ -61,6 +65,76 @@ async fn an_acl_is_not_dropped_where_the_node_exists() {
 }
 
 #[tokio::test]
+async fn a_config_that_an_address_may_read_gets_the_publishers_acl() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    stranger.create("/config", "").await.unwrap();
+    stranger.create("/config/db", "public").acl("ip:127.0.0.0/8:cdrwa".parse().unwrap()).await.unwrap();
+    ada.config("db").publish("secret").await.unwrap();
+    assert_eq!(refusal(stranger.config("db").get().await), NoAuth);
+}
+
+#[tokio::test]
+async fn a_recipe_protects_a_node_that_was_only_a_parent_and_none_that_is_in_use() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    for parent in ["/lock", "/semaphore", "/queue", "/group"] {
+        stranger.counter(format!("{parent}/nested")).add(1).await.unwrap();
+    }
+    let _held = (
+        ada.lock("/lock").acquire().await.unwrap(),
+        ada.semaphore("/semaphore", 2).acquire().await.unwrap(),
+        ada.group("/group").join("ada", "").await.unwrap(),
+    );
+    ada.queue("/queue").put("secret").await.unwrap();
+    assert_eq!(refusal(stranger.lock("/lock").try_acquire().await), NoAuth);
+    assert_eq!(refusal(stranger.semaphore("/semaphore", 2).try_acquire().await), NoAuth);
+    assert_eq!(refusal(stranger.group("/group").join("other", "").await), NoAuth);
+    assert_eq!(refusal(stranger.queue("/queue").put("forged").await), NoAuth);
+
+    let _held = (
+        stranger.lock("/shared/lock").acquire().await.unwrap(),
+        stranger.group("/shared/group").join("other", "").await.unwrap(),
+    );
+    stranger.queue("/shared/queue").put("later").delay(DAY).await.unwrap();
+    assert!(ada.lock("/shared/lock").try_acquire().await.unwrap().is_none());
+    let _member = ada.group("/shared/group").join("ada", "").await.unwrap();
+    ada.queue("/shared/queue").put("secret").await.unwrap();
+    for path in ["/shared/lock", "/shared/group", "/shared/queue"] {
+        assert_eq!(stranger.get_acl(path).await.unwrap().0, Acl::open(), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_recipes_folders_are_as_protected_as_its_node() {
+    let (node, ada, stranger) = ada_and_a_stranger("").await;
+    let with_no_acl = node.builder().digest("ada", "secret").connect().await.unwrap();
+    for reserved in ["/queue", "/semaphore"] {
+        ada.create(reserved, "").await.unwrap();
+    }
+    with_no_acl.queue("/queue").put("later").delay(DAY).await.unwrap();
+    let _permit = with_no_acl.semaphore("/semaphore", 1).acquire().await.unwrap();
+    assert!(with_no_acl.semaphore("/semaphore", 1).try_acquire().await.unwrap().is_none());
+    assert_eq!(refusal(stranger.queue("/queue").put("forged").delay(DAY).await), NoAuth);
+    for folder in ["/queue/waiting", "/semaphore/leases"] {
+        assert_eq!(refusal(stranger.create(format!("{folder}/x"), "").await), NoAuth, "{folder}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_that_is_protected_in_the_same_write_is_not_shown_to_watchers() {
+    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    stranger.create("/a", "public").await.unwrap();
+    let mut watch = stranger.watch("/").recursive().start().await.unwrap();
+    soon(watch.next()).await.unwrap();
+    ada.transaction()
+        .then(ada.set("/a", "secret"))
+        .then(ada.set_acl("/a", Acl::creator_only()))
+        .await
+        .unwrap();
+    stranger.create("/b", "").await.unwrap();
+    assert_eq!(soon(watch.next()).await.unwrap().events[0].path, "/b");
+}
+
+#[tokio::test]
 async fn an_open_parent_lets_nobody_delete_a_recipes_protected_node() {
     let (node, ada, stranger) = ada_and_a_stranger("").await;
     for open in ["/lock", "/queue", "/group", "/services/api"] {
@@ -90,6 +164,7 @@ async fn an_open_parent_lets_nobody_delete_a_recipes_protected_node() {
     }
     // A plain node keeps ZooKeeper's rule.
     ada.create("/plain", "").await.unwrap();
+    stranger.barrier("/plain").set().await.unwrap();
     stranger.delete("/plain").await.unwrap();
 }
 
@@ -118,12 +193,12 @@ async fn set_quota(client: &Client, subject: &str) -> latchd_client::Result<()> 
 
 #[tokio::test]
 async fn a_quota_is_in_the_hands_of_whoever_administers_its_subtree() {
-    let (_node, ada, stranger) = ada_and_a_stranger("").await;
+    let (node, ada, stranger) = ada_and_a_stranger("").await;
     stranger.create("/open", "").await.unwrap();
     for path in ["/ada", "/open/ada"] {
         ada.create(path, "").await.unwrap();
     }
-    for subject in ["/ada", "/open"] {
+    for subject in ["/ada", "/ada/missing", "/open"] {
         assert_eq!(refusal(set_quota(&stranger, subject).await), NoAuth);
     }
 
@@ -132,7 +207,21 @@ async fn a_quota_is_in_the_hands_of_whoever_administers_its_subtree() {
     ada.lock("/later").acquire().await.unwrap().release().await.unwrap();
     assert_eq!(refusal(stranger.get("/zookeeper/quota/later/zookeeper_stats").await), NoAuth);
 
+    set_quota(&stranger, "/team/job").await.unwrap();
+    ada.create("/team", "").await.unwrap();
+    let with_no_acl = node.builder().digest("ada", "secret").connect().await.unwrap();
+    with_no_acl.lock("/team/job").acquire().await.unwrap().release().await.unwrap();
+    assert_eq!(refusal(stranger.get("/zookeeper/quota/team/job/zookeeper_stats").await), NoAuth);
+
+    // A tenant cannot leave the owner's quota by setting one of its own.
+    let bob = node.builder().digest("bob", "secret").connect().await.unwrap();
+    ada.create("/ada/bob", "").acl(Acl::open()).await.unwrap();
+    bob.set_acl("/ada/bob", Acl::creator_only()).await.unwrap();
+    assert_eq!(refusal(set_quota(&ada, "/ada").await), NoAuth);
+    bob.set_acl("/ada/bob", Acl::open()).await.unwrap();
     set_quota(&ada, "/ada").await.unwrap();
+    bob.set_acl("/ada/bob", Acl::creator_only()).await.unwrap();
+    assert_eq!(refusal(set_quota(&bob, "/ada/bob").await), NoAuth);
     assert_eq!(refusal(ada.create("/ada/one-too-many", "").await), Limit);
     assert_eq!(refusal(stranger.set("/zookeeper/quota/ada/zookeeper_limits", "").await), NoAuth);
     assert_eq!(refusal(stranger.delete("/zookeeper/quota/ada/zookeeper_limits").await), NoAuth);

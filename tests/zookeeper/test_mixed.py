@@ -218,7 +218,7 @@ def test_kazoo_is_refused_where_it_would_pass_over_a_holder(tree: KazooClient, k
     path = "/blind" + "".join(kind)
     with Dialogue(latchd(), "lock", path, *kind, *HOLD) as holder:
         assert holder.hear() == "running"
-        for lock in tree.Lock(path), tree.WriteLock(path), tree.ReadLock(path):
+        for lock in tree.Lock(path), tree.WriteLock(path), tree.ReadLock(path), tree.Semaphore(path, max_leases=9):
             with pytest.raises(BadArgumentsError):
                 lock.acquire(timeout=5)
         with pytest.raises(BadArgumentsError):

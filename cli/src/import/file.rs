@@ -18,7 +18,7 @@ use crate::output::Output;
 /// Of one transaction, which leaves room in a request for one more value.
 const BATCH_BYTES: usize = MAX_REQUEST_BYTES / 2;
 /// A node takes up to four of a transaction's steps.
-const BATCH_NODES: usize = 4_999;
+const BATCH_NODES: usize = 5_000;
 const WINDOW: usize = 256;
 
 /// Reads the file, and moves its nodes to `to`.

@@ -72,6 +72,8 @@ stored!(enum Step for crate::Step {
     // Version 2.
     Keep { path: Path, acl: Acl },
     SetDetails { path: Path, next_sequence: u64, revision: Option<i32>, guarded: bool },
+    Protect { path: Path, acl: Acl, folders: Vec<Path> },
+    EnsureFolder { path: Path, acl: Acl },
 });
 
 stored!(enum Condition for crate::Condition {

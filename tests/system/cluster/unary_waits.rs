@@ -5,8 +5,9 @@ use std::time::Duration;
 use latchd_client::Lock;
 use latchd_proto::v1::lock_client::LockClient;
 use latchd_proto::v1::queue_client::QueueClient;
+use latchd_proto::v1::semaphore_client::SemaphoreClient;
 use latchd_proto::v1::session_client::SessionClient;
-use latchd_proto::v1::{AcquireRequest, Grant, SessionRequest, TakeRequest};
+use latchd_proto::v1::{AcquirePermitsRequest, AcquireRequest, Grant, SessionRequest, TakeRequest};
 use rustix::process::Signal;
 use tokio::task::JoinHandle;
 use tonic::{Request, Status};
@@ -123,6 +124,24 @@ async fn a_cancelled_take_does_not_starve_the_next_consumer() {
     let next = queue.request().in_line().await.unwrap();
     queue.put("item").await.unwrap();
     assert_eq!(soon(next.granted()).await.unwrap().data, b"item");
+}
+
+#[tokio::test]
+async fn a_waiter_that_is_sent_again_with_a_larger_size_does_not_pass_the_limit() {
+    let (node, key) = start(1).await;
+    let client = node.client().await;
+    let _permit = client.semaphore("/s", 1).acquire().await.unwrap();
+    let stub = SemaphoreClient::new(channel(&node.members[0]).await);
+    let send = |size| {
+        let (mut stub, request) =
+            (stub.clone(), AcquirePermitsRequest { path: "/s".into(), size, ..Default::default() });
+        let request = numbered(&key, 1, request);
+        tokio::spawn(async move { stub.acquire(request).await })
+    };
+    let _first = send(1);
+    until(async || client.children("/s/locks").await.is_ok_and(|waiters| waiters.len() == 1)).await;
+    soon(send(5)).await.unwrap().unwrap_err();
+    assert_eq!(client.children("/s/leases").await.unwrap().len(), 1);
 }
 
 #[tokio::test]

@@ -13,9 +13,10 @@ use crate::grpc::routes::{Reading, Routes};
 
 pub(super) fn add(routes: &mut Routes) {
     routes.read_as_asked(GetRequest::consistency, |reading, request| {
-        let node = reading.tree.read(&Path::parse(&request.path)?)?;
+        let path = Path::parse(&request.path)?;
+        let node = reading.tree.read(&path)?;
         let (data, stat) = (node.data.get().map(<[u8]>::to_vec), Some(convert::stat(node.stat())));
-        Ok(GetResponse { data, stat, details: request.with_details.then(|| tree_copy::details(node)) })
+        Ok(GetResponse { data, stat, details: request.with_details.then(|| tree_copy::details(&path, node)) })
     });
     routes.read_as_asked(ExistsRequest::consistency, |reading, request| {
         Ok(ExistsResponse {

@@ -1,30 +1,32 @@
 //! What `latchd export` reads of a node beside its data, and how `latchd import` puts it back.
 
-use latchd_core::{Acl, Data, Error, Fate, Lifetime, Node, Path, Permissions, Step, Version};
+use latchd_core::{Data, Error, Fate, Lifetime, Node, Path, Permissions, Version};
 use latchd_proto::v1::{self, ImportNode, NodeDetails};
-use latchd_recipes::Plan;
 use latchd_recipes::import::Import;
+use latchd_recipes::{Plan, queue};
 
 use crate::grpc::call::Call;
 use crate::grpc::convert;
 
-pub(super) fn details(node: &Node) -> NodeDetails {
+pub(super) fn details(path: &Path, node: &Node) -> NodeDetails {
     let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.marks().fate) {
         (Lifetime::Ephemeral(_), _) | (_, Fate::Lingers(_) | Fate::Escort) => (v1::Lifetime::Ephemeral, 0, 0),
         (Lifetime::Ttl(ms), Fate::MovesUp | Fate::Lent) => {
             (v1::Lifetime::Persistent, 0, node.mtime.saturating_add_unsigned(ms))
         }
+        (_, Fate::MovesUp | Fate::Lent) => (v1::Lifetime::Persistent, 0, node.mtime),
         (Lifetime::Ttl(ms), _) => (v1::Lifetime::Ttl, ms, 0),
         (Lifetime::Container, _) => (v1::Lifetime::Container, 0, 0),
         (Lifetime::Persistent, _) => (v1::Lifetime::Persistent, 0, 0),
     };
+    let is_in_folder = matches!(node.marks().fate, Fate::MovesUp | Fate::Lent);
     NodeDetails {
         lifetime: lifetime.into(),
         ttl_ms,
-        due_ms,
+        due_ms: is_in_folder.then_some(due_ms).or(queue::fate_by_path(path).map(|_| 0)),
         next_sequence: node.next_sequence(),
         revision: node.keeps_history().then_some(node.version.0),
-        guarded: node.marks().guard != Permissions::NONE && node.acl != Acl::OPEN,
+        guarded: node.marks().guard != Permissions::NONE,
     }
 }
 
@@ -42,7 +44,8 @@ pub(super) fn import(call: &Call<'_>, request: ImportNode) -> Result<Plan, Error
                 return Err(Error::BadArgument("an ephemeral node cannot be imported".into()));
             }
         },
-        delay_ms: details.due_ms.saturating_sub(call.channel.link.wall_clock_ms()).try_into().unwrap_or(0),
+        is_ready: details.due_ms == Some(0),
+        delay_ms: details.due_ms().saturating_sub(call.channel.link.wall_clock_ms()).try_into().unwrap_or(0),
         next_sequence: details.next_sequence,
         revision: details.revision.map(Version),
         guarded: details.guarded,
@@ -50,8 +53,6 @@ pub(super) fn import(call: &Call<'_>, request: ImportNode) -> Result<Plan, Error
     if request.overwrite {
         return Ok(import.overwrite());
     }
-    let parent = import.path.parent().filter(|_| request.parents);
-    let ensure =
-        parent.map(|path| Step::Ensure { path, lifetime: Lifetime::Persistent, acl: import.acl.clone() });
-    Ok(ensure.into_iter().chain(import.create()).collect())
+    let parents = if request.parents { import.parents() } else { Plan::new() };
+    Ok(parents.into_iter().chain(import.create()).collect())
 }
