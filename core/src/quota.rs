@@ -7,10 +7,13 @@ use triomphe::Arc;
 
 use crate::execute::Execution;
 use crate::tree::Tree;
-use crate::{Acl, Caller, ClusterVersion, Data, Error, Node, Path, Permissions, limits};
+use crate::{Acl, AclEntry, Caller, ClusterVersion, Data, Error, Identity, Node, Path, Permissions, limits};
 
 const LIMITS: &str = "zookeeper_limits";
 const USAGE: &str = "zookeeper_stats";
+
+/// The top of a subtree, and the nodes of its limits and usage.
+type Quota<'p, 't> = (&'p str, &'t Node, &'t Node);
 
 /// Nodes and the bytes of their data, or a change to both.
 #[derive(Clone, Copy)]
@@ -58,12 +61,29 @@ pub(crate) fn subject_of(path: &Path) -> Option<&str> {
     (top.starts_with('/') && [LIMITS, USAGE].contains(&name)).then_some(top)
 }
 
+fn path_of_usage(top: &str) -> String {
+    format!("{}{top}/{USAGE}", Path::QUOTAS)
+}
+
 fn is_administered_by(node: &Node, caller: &Caller) -> bool {
     node.acl.allows(caller, Permissions::ADMIN)
         && node.children().all(|(_, child)| is_administered_by(child, caller))
 }
 
+/// For the usage of an open subtree in which someone has protected a node from the quota's author.
+fn admin_only() -> Acl {
+    Acl(Some(Arc::new(vec![AclEntry { identity: Identity::Anyone, permissions: Permissions::NONE }])))
+}
+
+fn is_admin_only(acl: &Acl) -> bool {
+    matches!(acl.entries(), [AclEntry { identity: Identity::Anyone, permissions: Permissions::NONE }])
+}
+
 impl Node {
+    fn quota_author(&self) -> Option<&Caller> {
+        self.annex.as_ref()?.quota_author.as_deref()
+    }
+
     pub(crate) fn set_quota_author(&mut self, author: Option<Arc<Caller>>) {
         if author.is_some() || self.annex.is_some() {
             self.annex_mut().quota_author = author;
@@ -145,22 +165,20 @@ impl Tree {
 
     /// Whoever administers a protected subtree may limit all of it. Anyone may set a quota on one that is open
     /// or missing, and that does not bind the nodes that others protect there later.
-    fn binds(&self, top: &str, limits: &Node, path: &Path, acl: &Acl) -> bool {
-        let Some(author) = limits.annex.as_ref().and_then(|annex| annex.quota_author.as_ref()) else {
-            return true;
-        };
+    fn binds(&self, (top, limits, usage): Quota<'_, '_>, path: &Path, acl: &Acl) -> bool {
+        let Some(author) = limits.quota_author() else { return true };
         let is_authors = |acl: &Acl| acl.allows(author, Permissions::ADMIN);
         match self.nearest_owned(top) {
             Some((_, owned)) if !is_authors(&owned.acl) => return false,
-            Some((owned, _)) if owned == top => return true,
+            Some((owned, _)) if owned == top && !is_admin_only(&usage.acl) => return true,
             _ => {}
         }
         let on_the_way = path.upwards().take_while(|above| above.len() >= top.len());
         is_authors(acl) && on_the_way.filter_map(|above| self.get(above)).all(|node| is_authors(&node.acl))
     }
 
-    /// The nearest path at or above this one that has limits, with the nodes of its limits and usage.
-    fn quota_over<'p>(&self, path: &'p Path) -> Option<(&'p str, &Node, &Node)> {
+    /// That of the nearest path, at or above this one, that has limits.
+    fn quota_over<'p>(&self, path: &'p Path) -> Option<Quota<'p, '_>> {
         let mut node = self.get(Path::QUOTAS.as_str()).filter(|quotas| quotas.child_count() > 0)?;
         let (mut nearest, mut end) = (None, 0);
         for name in crate::path::names(path.as_str()) {
@@ -186,7 +204,7 @@ impl Tree {
         ];
         for (name, unit, growth, sum) in sums {
             if let Some(limit) = field(limits, name).filter(|limit| growth > 0 && sum > *limit)
-                && self.binds(top, limits, path, acl)
+                && self.binds((top, limits, usage), path, acl)
             {
                 return Err(Error::Limit(format!("the quota of {top} is {limit} {unit}")));
             }
@@ -196,8 +214,13 @@ impl Tree {
 
     /// Comes after each change to a node.
     pub fn count_usage(&mut self, path: &Path, change: Usage) {
-        if let Some((top, _, usage)) = self.quota_over(path) {
-            self.record_usage(top, Usage::recorded_in(usage).plus(change));
+        if let Some((top, limits, usage)) = self.quota_over(path) {
+            let is_anothers =
+                limits.quota_author().zip(self.get(path.as_str())).is_some_and(|(author, node)| {
+                    !node.acl.allows(author, Permissions::ADMIN) && self.nearest_owned(top).is_none()
+                });
+            let acl = if is_anothers { Some(admin_only()) } else { self.acl_of_usage(top, usage) };
+            self.record_usage(top, Usage::recorded_in(usage).plus(change), acl);
         }
         if change.count > 0
             && let Some(top) = subject_of(path)
@@ -219,17 +242,21 @@ impl Tree {
     }
 
     fn recount(&mut self, top: &str) {
-        self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree));
+        let acl = self.get(&path_of_usage(top)).and_then(|usage| self.acl_of_usage(top, usage));
+        self.record_usage(top, self.get(top).map_or(Usage { count: 0, bytes: 0 }, Usage::of_subtree), acl);
     }
 
-    /// As in ZooKeeper, this changes no version and fires no watch. The usage gets the ACL of its subject, or
-    /// of the node that protects that.
-    fn record_usage(&mut self, top: &str, Usage { count, bytes }: Usage) {
-        let path = format!("{}{top}/{USAGE}", Path::QUOTAS);
+    /// That of the subtree's top, or of the node that protects it. `None` leaves it as it is.
+    fn acl_of_usage(&self, top: &str, usage: &Node) -> Option<Acl> {
+        let subject = self.nearest_owned(top).map(|(_, node)| node).or(self.get(top))?;
+        (self.version >= ClusterVersion::V2 && !is_admin_only(&usage.acl)).then(|| subject.acl.clone())
+    }
+
+    /// As in ZooKeeper, this changes no version and fires no watch.
+    fn record_usage(&mut self, top: &str, Usage { count, bytes }: Usage, acl: Option<Acl>) {
+        let path = path_of_usage(top);
         if self.get(&path).is_some() {
             let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
-            let subject = self.nearest_owned(top).map(|(_, node)| node).or(self.get(top));
-            let acl = subject.filter(|_| self.version >= ClusterVersion::V2).map(|node| node.acl.clone());
             let usage = self.get_mut(&path);
             let before = usage.size("");
             usage.data = data;

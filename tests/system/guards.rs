@@ -207,6 +207,13 @@ async fn a_quota_is_in_the_hands_of_whoever_administers_its_subtree() {
     ada.lock("/later").acquire().await.unwrap().release().await.unwrap();
     assert_eq!(refusal(stranger.get("/zookeeper/quota/later/zookeeper_stats").await), NoAuth);
 
+    stranger.create("/shared", "").await.unwrap();
+    set_quota(&stranger, "/shared").await.unwrap();
+    ada.create("/shared/ada", "").await.unwrap();
+    stranger.set_acl("/shared", "ip:127.0.0.1:cdrwa".parse().unwrap()).await.unwrap();
+    ada.lock("/shared/ada").acquire().await.unwrap().release().await.unwrap();
+    assert_eq!(refusal(stranger.get("/zookeeper/quota/shared/zookeeper_stats").await), NoAuth);
+
     set_quota(&stranger, "/team/job").await.unwrap();
     ada.create("/team", "").await.unwrap();
     let with_no_acl = node.builder().digest("ada", "secret").connect().await.unwrap();
