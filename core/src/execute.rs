@@ -68,8 +68,11 @@ impl Execution<'_> {
     fn show_values_under_last_acl(&mut self, first: usize) {
         let events = &mut self.events[first..];
         if events.iter().any(|event| event.kind == EventKind::AclChanged) {
-            for event in events.iter_mut().filter(|event| event.kind == EventKind::DataChanged) {
-                if let Some(node) = self.tree.get(event.path.as_str()).filter(|node| node.data == event.data)
+            for event in events {
+                // An earlier value must not become more public either.
+                if let Some(node) = self.tree.get(event.path.as_str())
+                    && matches!(event.kind, EventKind::Created | EventKind::DataChanged)
+                    && (event.acl.is_open() || node.data == event.data)
                 {
                     event.acl = node.acl.clone();
                 }
@@ -335,6 +338,7 @@ impl Execution<'_> {
     /// `set_acl`, with nothing checked.
     pub fn write_acl(&mut self, path: &Path, acl: Acl) -> Stat {
         self.prepare_change();
+        self.pass_acl_to_folders(path, &acl);
         self.tree.update(path, EventKind::AclChanged, self.events, |node| {
             (node.acl, node.aversion) = (acl, node.aversion.next());
         })

@@ -5,13 +5,18 @@
 //! node's own ACL must agree too.
 
 use crate::execute::Execution;
-use crate::{Acl, ClusterVersion, Create, Data, Effect, Error, Lifetime, Node, Path, Permissions, Target};
+use crate::{
+    Acl, ClusterVersion, Create, Data, Discipline, Effect, Error, Lifetime, Node, Path, Permissions, Target,
+};
 
 /// Those who may change a node may delete it.
 pub(crate) const OWNERS: Permissions = Permissions(Permissions::WRITE.0 | Permissions::DELETE.0);
 /// Whoever may read a queue's item may consume it.
 pub(crate) const CONSUMERS: Permissions = Permissions(OWNERS.0 | Permissions::READ.0);
 
+/// The guard of a recipe's folder, which also tells it from a node that only has such a name.
+pub(crate) const FOLDER: Permissions = Permissions(OWNERS.0 | Permissions::ADMIN.0);
+const FOLDER_NAMES: [&str; 4] = [Discipline::LEASES, Discipline::APPLICANTS, "waiting", "taken"];
 /// Those who may do more with a node than read it.
 const USERS: Permissions = Permissions(Permissions::ALL.0 & !Permissions::READ.0);
 
@@ -130,12 +135,27 @@ impl Execution<'_> {
         self.ensure(&path, Lifetime::Container, acl)?;
         let acl = self.view().access(&path, Permissions::CREATE)?.acl.clone();
         match self.tree.get(folder.as_str()) {
-            // Left from before its parent was protected.
+            None => {
+                let target = Target::Exact(folder.clone());
+                let create = Create { target, data: Data::NULL, acl, lifetime: Lifetime::Container };
+                self.create(create, |node| node.set_guard(FOLDER))?;
+            }
+            // Made by another library, or by an earlier version.
             Some(node) if node.acl.is_open() && !acl.is_open() && node.child_count() == 0 => {
                 self.write_acl(folder, acl);
-                Ok(())
             }
-            _ => self.ensure(folder, Lifetime::Container, &acl),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    /// A busy folder never empties, so it would keep out a user whom its recipe's node has just let in.
+    pub fn pass_acl_to_folders(&mut self, path: &Path, acl: &Acl) {
+        for name in FOLDER_NAMES {
+            let folder = self.tree.get(path.as_str()).and_then(|node| node.child(name));
+            if folder.is_some_and(|folder| folder.marks().guard == FOLDER) {
+                self.write_acl(&path.child(name), acl.clone());
+            }
         }
     }
 

@@ -3,7 +3,9 @@
 use crate::execute::Execution;
 use crate::line::split_sequence;
 use crate::tree::Tree;
-use crate::{Data, Effect, Error, Event, Fate, Lifetime, Node, Path, Permissions, View, Zxid};
+use crate::{
+    ClusterVersion, Data, Effect, Error, Event, Fate, Lifetime, Node, Path, Permissions, View, Zxid, guard,
+};
 
 impl View<'_> {
     /// The children of all these nodes together, leaving out claims and the nodes themselves.
@@ -40,7 +42,10 @@ impl Execution<'_> {
         }
         // Whoever may take an item needs no leave to set it aside.
         if self.tree.get(folder.as_str()).is_none() {
-            let node = Node::new(Data::NULL, acl, Lifetime::Container, self.zxid, self.time);
+            let mut node = Node::new(Data::NULL, acl, Lifetime::Container, self.zxid, self.time);
+            if self.is_at_least(ClusterVersion::V2) {
+                node.set_guard(guard::FOLDER);
+            }
             self.tree.insert(&folder, node, self.events);
         }
         let stat = self.tree.insert(&lent, item.moved(Fate::Lent, self.zxid), self.events);

@@ -117,6 +117,12 @@ async fn a_recipes_folders_are_as_protected_as_its_node() {
     for folder in ["/queue/waiting", "/semaphore/leases"] {
         assert_eq!(refusal(stranger.create(format!("{folder}/x"), "").await), NoAuth, "{folder}");
     }
+
+    for reserved in ["/queue", "/semaphore"] {
+        ada.set_acl(reserved, Acl::open()).await.unwrap();
+    }
+    assert_eq!(stranger.queue("/queue").counts().await.unwrap().delayed, 1);
+    assert!(stranger.semaphore("/semaphore", 1).try_acquire().await.unwrap().is_none());
 }
 
 #[tokio::test]

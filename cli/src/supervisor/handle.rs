@@ -10,7 +10,7 @@ use tokio::net::UnixListener;
 use tokio::process::{Child, Command};
 
 use super::descendants::Descendants;
-use super::{Channel, Order, Report, SUBCOMMAND, uptime};
+use super::{Channel, Order, Report, SUBCOMMAND, mark, uptime};
 
 pub struct Supervisor {
     process: Child,
@@ -30,6 +30,7 @@ impl Supervisor {
             .arg0("hold")
             .args([SUBCOMMAND, &name, "--"])
             .args(command)
+            .env_remove(mark::VARIABLE)
             .spawn()
             .context("cannot start the command's supervisor")?;
         let pid = process.id().map(|pid| pid as i32);

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use rustix::process::{self, Pid, Signal};
 
-use super::mark::Mark;
+use super::mark::{Mark, VARIABLE};
 use crate::exit::Exit;
 
 #[derive(Args)]
@@ -25,7 +25,10 @@ impl Launch {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         ensure!(process::getppid() == Pid::from_raw(self.supervisor), "the command's supervisor has gone");
         Mark(self.mark).take();
-        let error = Command::new(&self.command[0]).args(&self.command[1..]).exec();
+        let error = Command::new(&self.command[0])
+            .args(&self.command[1..])
+            .env(VARIABLE, self.mark.to_string())
+            .exec();
         let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
         Err(Exit::with(status, format!("cannot run {}: {error}", self.command[0].display())).into())
     }

@@ -1,11 +1,13 @@
 //! A number by which a command's descendants are found once their supervisor is dead.
 //!
-//! It is kept as the soft limit on file locks, which Linux does not enforce. Unlike a variable, a process group
-//! or a descriptor, a limit passes to every descendant, and programs leave it alone.
+//! It is kept twice. A variable is lost by programs that clear their environment or set their title. The soft
+//! limit on file locks, which Linux does not enforce, passes to all of those, but not under a low hard limit.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::uptime;
+
+pub const VARIABLE: &str = "HOLD_MARK";
 
 #[derive(Clone, Copy)]
 pub struct Mark(pub u64);
@@ -16,7 +18,7 @@ impl Mark {
         Self(1 << 62 | u64::from(std::process::id()) << 40 | (uptime().as_micros() as u64 % (1 << 40)))
     }
 
-    /// Marks this process, and all that it starts from now on.
+    /// Sets the limit of this process, and of all that it starts from now on.
     pub fn take(self) {
         set_soft_limit(Some(self.0));
     }

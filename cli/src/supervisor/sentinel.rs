@@ -23,8 +23,8 @@ while again=; read -r line || [ -n "$again" ]; do :; done
 killed=' ' again=1
 while [ -n "$again" ]; do
   again=
-  for file in $(grep -ls "^Max file locks  *$0 " /proc/[0-9]*/limits); do
-    file=${file#/proc/}; pid=${file%/limits}
+  for file in $(grep -ls -e "^Max file locks  *$0 " -e "MARK=$0" /proc/[0-9]*/limits /proc/[0-9]*/environ); do
+    file=${file#/proc/}; pid=${file%/*}
     case $killed in *" $pid "*) ;; *) kill -9 "$pid"; killed="$killed$pid " again=1 ;; esac
   done
 done

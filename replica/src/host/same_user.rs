@@ -24,7 +24,9 @@ pub(super) fn check_caller(caller: SocketAddr, own: SocketAddr) -> io::Result<()
 }
 
 pub(super) fn check_listener(address: SocketAddr) -> io::Result<()> {
-    check(address, look_up(address, SocketAddr::new(address.ip(), 0)))
+    // It has just taken a connection, so a kernel that does not find it has no `tcp_diag`.
+    let found = |socket: Option<_>| socket.map(Some).ok_or(io::ErrorKind::Unsupported.into());
+    check(address, look_up(address, SocketAddr::new(address.ip(), 0)).and_then(found))
 }
 
 fn check(peer: SocketAddr, socket: io::Result<Option<InetResponseHeader>>) -> io::Result<()> {
