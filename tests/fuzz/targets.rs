@@ -118,7 +118,8 @@ fn backup(input: &[u8]) -> bool {
 fn directory(snapshot: &[u8], log: &[u8]) -> tempfile::TempDir {
     let (from, to) = (fixture("data"), tempfile::tempdir().unwrap());
     for id in ["data.id", "log.id"] {
-        fs::copy(from.join(id), to.path().join(id)).unwrap();
+        // `fs::copy` fails when the fuzzer's timer interrupts it.
+        fs::write(to.path().join(id), fs::read(from.join(id)).unwrap()).unwrap();
     }
     fs::write(to.path().join(newest_snapshot().file_name().unwrap()), snapshot).unwrap();
     let mut segment = File::create(to.path().join(FIRST_SEGMENT)).unwrap();

@@ -56,14 +56,14 @@ def target() -> Iterator[Ensemble]:
 
 
 def command(zookeeper: Ensemble, target: Ensemble, flags: list[str]) -> list[str]:
-    return [latchd(), "import", "--json", "--from", zookeeper.hosts, "--server", target.hosts, *flags]
+    return [latchd(), "import", "--json", "--from", zookeeper.hosts, "--server", target.hosts, "--auth", SUPER, *flags]
 
 
 def run(zookeeper: Ensemble, target: Ensemble, flags: list[str] = AS_SUPER) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command(zookeeper, target, flags), capture_output=True, text=True, check=False)
 
 
-def imported(zookeeper: Ensemble, target: Ensemble, flags: list[str] = AS_SUPER) -> dict[str, int]:
+def imported(zookeeper: Ensemble, target: Ensemble, flags: list[str] = AS_SUPER) -> dict[str, int | str]:
     done = run(zookeeper, target, flags)
     assert done.returncode == 0, done.stderr
     return dict(json.loads(done.stdout))
@@ -133,7 +133,8 @@ def test_counters_zxids_and_quotas_go_on_as_if_the_sessions_had_ended(zookeeper,
 
     summary = imported(zookeeper, target)
     assert summary["ephemerals_left_out"] == 1
-    assert summary["zxid"] >> 32 > summary["source_zxid"] >> 32 and summary["source_zxid"] > source.exists(held).czxid
+    zxid, source_zxid = int(summary["zxid"]), int(summary["source_zxid"])
+    assert zxid >> 32 > source_zxid >> 32 and source_zxid > source.exists(held).czxid
     source.delete(held)
     with logged_in(target.hosts) as copy:
         assert copy.get_children("/q") == ["kept-0000000000"]
@@ -142,7 +143,7 @@ def test_counters_zxids_and_quotas_go_on_as_if_the_sessions_had_ended(zookeeper,
         for prefix in ("/q/next-", "/top-"):
             path = copy.create(prefix, sequence=True)
             assert path == source.create(prefix, sequence=True)
-            assert copy.exists(path).czxid > summary["zxid"]
+            assert copy.exists(path).czxid > zxid
         pytest.raises(QuotaExceededError, copy.create, "/q/one-too-many")
 
 

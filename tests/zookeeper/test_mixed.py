@@ -16,9 +16,13 @@ from processes import Dialogue, eventually, session
 HOLD = ["--", "sh", "-c", "echo running; read line"]
 
 
-@pytest.fixture
-def curator(cluster: Ensemble, java: list[str], monkeypatch: pytest.MonkeyPatch) -> Iterator[Dialogue]:
+@pytest.fixture(autouse=True)
+def server(cluster: Ensemble, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("LATCHD_SERVER", cluster.hosts)
+
+
+@pytest.fixture
+def curator(cluster: Ensemble, java: list[str]) -> Iterator[Dialogue]:
     with Dialogue(*java, "Actor", cluster.hosts) as actor:
         yield actor
 
@@ -216,6 +220,8 @@ def test_an_item_that_kazoo_has_locked_returns_only_when_its_session_ends(cluste
 @pytest.mark.parametrize("kind", [(), ("--shared",), ("--exclusive",), ("--permits", "2")])
 def test_kazoo_is_refused_where_it_would_pass_over_a_holder(tree: KazooClient, kind: tuple[str, ...]) -> None:
     path = "/blind" + "".join(kind)
+    # kazoo's Semaphore cannot read the null data that a recipe would give it.
+    tree.create(path)
     with Dialogue(latchd(), "lock", path, *kind, *HOLD) as holder:
         assert holder.hear() == "running"
         for lock in tree.Lock(path), tree.WriteLock(path), tree.ReadLock(path), tree.Semaphore(path, max_leases=9):
