@@ -18,7 +18,7 @@ type Seen = HashMap<i32, Instant>;
 #[derive(Default)]
 pub struct Delivery {
     /// The sentinel's, which is also where the command starts.
-    pub group: Option<Pid>,
+    pub group: Option<i32>,
     by_sentinel: Seen,
     by_supervisor: Seen,
     /// What `latchd` was sent, until it is known whether the command was sent it too.
@@ -83,6 +83,6 @@ impl Delivery {
     fn has_reached(&self, process: Pid, signal: i32, at: Instant) -> bool {
         let had_it = |seen: &Seen| seen.get(&signal).is_some_and(|last| *last + SAME_SIGNAL >= at);
         had_it(&self.by_sentinel)
-            && (had_it(&self.by_supervisor) || process::getpgid(Some(process)).ok() == self.group)
+            && (had_it(&self.by_supervisor) || descendants::group_of(process) == self.group)
     }
 }

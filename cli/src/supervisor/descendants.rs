@@ -61,3 +61,8 @@ pub fn ignores(pid: Pid, signal: i32) -> bool {
     let stat = Process::new(pid.as_raw_pid()).and_then(|process| process.stat());
     stat.is_ok_and(|stat| stat.sigignore >> (signal - 1) & 1 == 1)
 }
+
+/// It is 0 for a group that began outside this PID namespace, which `rustix`'s `getpgid` cannot return.
+pub fn group_of(pid: Pid) -> Option<i32> {
+    Some(Process::new(pid.as_raw_pid()).ok()?.stat().ok()?.pgrp)
+}

@@ -72,7 +72,7 @@ impl Supervise {
         let (mut deaths, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
         let (mut stage, mut valid_until, mut delivery) =
             (Stage::Unstarted, Duration::ZERO, Delivery::default());
-        delivery.group = Some(process::getpgrp());
+        delivery.group = descendants::group_of(process::getpid());
         loop {
             let pause =
                 valid_until.saturating_sub(uptime()).min(delivery.until_next_is_due().unwrap_or(CLOCK_CHECK));
