@@ -58,7 +58,7 @@ fn write_children<E>(
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a node's record does not follow its parent's")]
+#[error("a node's record does not fit the tree")]
 pub struct MisplacedRecord;
 
 /// Builds a state from its records.
@@ -68,11 +68,25 @@ pub struct Loader {
     top: Siblings,
     /// The nodes, from the root's child down, that may still get children, with those so far.
     open: Vec<(Path, Node, Siblings)>,
+    stage: Stage,
+}
+
+/// A node that came again, or too late, would replace one that is indexed already.
+#[derive(PartialEq, Eq)]
+enum Stage {
+    BeforeRoot,
+    Nodes,
+    AfterNodes,
 }
 
 impl Default for Loader {
     fn default() -> Self {
-        Self { state: State::unfounded(), top: Siblings::default(), open: Vec::new() }
+        Self {
+            state: State::unfounded(),
+            top: Siblings::default(),
+            open: Vec::new(),
+            stage: Stage::BeforeRoot,
+        }
     }
 }
 
@@ -84,7 +98,10 @@ impl Loader {
                 (self.state.tree.version, self.state.tree.longest_delay_ms) =
                     (ClusterVersion::V2, longest_delay_ms);
             }
+            Record::Root { .. } if self.stage != Stage::BeforeRoot => return Err(MisplacedRecord),
+            Record::Node { .. } if self.stage != Stage::Nodes => return Err(MisplacedRecord),
             Record::Root { zxid, node } => {
+                self.stage = Stage::Nodes;
                 let node: Node = node.load();
                 (self.state.zxid, self.state.tree.bytes) = (zxid.load(), node.size(""));
                 (self.state.tree.root, self.state.tree.nodes) = (Arc::new(node), 1);
@@ -94,6 +111,11 @@ impl Loader {
                     return Err(MisplacedRecord);
                 }
                 self.close_down_to(depth - 1);
+                let (parent, siblings) = self.innermost();
+                let is_in_order = name.as_str() > siblings.0.last().map_or("", |(last, _)| last.as_str());
+                if !is_in_order || name.contains('/') || parent.owner().is_some() {
+                    return Err(MisplacedRecord);
+                }
                 let path = self.open.last().map_or(&Path::ROOT, |(parent, ..)| parent).child(&name);
                 if let Some(seat) = seat {
                     self.innermost().0.annex_mut().pool.get_or_insert_default().insert(name, seat.load());
@@ -112,6 +134,7 @@ impl Loader {
             }
             Record::Staged(session) => {
                 self.close_all();
+                self.stage = Stage::BeforeRoot;
                 let tree = std::mem::take(&mut self.state.tree);
                 (self.state.tree.version, self.state.tree.longest_delay_ms) =
                     (tree.version, tree.longest_delay_ms);
@@ -134,6 +157,7 @@ impl Loader {
     }
 
     fn close_all(&mut self) {
+        self.stage = Stage::AfterNodes;
         self.close_down_to(0);
         let (root, children) = self.innermost();
         std::mem::take(children).join(root);
@@ -173,6 +197,33 @@ impl Siblings {
             let annex = parent.annex_mut();
             self.0.iter().for_each(|(name, child)| annex.line.add(name, child));
             annex.children.extend(self.0);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Data, Lifetime, SessionId, Zxid};
+
+    fn load(nodes: &[(usize, &str, Lifetime)]) -> Result<(), MisplacedRecord> {
+        let mut loader = Loader::default();
+        nodes.iter().try_for_each(|&(depth, name, lifetime)| {
+            let node = Stores::store(&Node::new(Data::NULL, Acl::OPEN, lifetime, Zxid(1), 0));
+            loader.push(StoredRecord(match depth {
+                0 => Record::Root { zxid: 1, node },
+                _ => Record::Node { depth, name: name.into(), node, seat: None },
+            }))
+        })
+    }
+
+    #[test]
+    fn a_node_that_its_path_would_not_lead_to_is_refused() {
+        let (plain, ephemeral) = (Lifetime::Persistent, Lifetime::Ephemeral(SessionId(1)));
+        let start = [(0, "", plain), (1, "b", ephemeral)];
+        load(&[&start[..], &[(1, "c", plain), (2, "a", plain)]].concat()).unwrap();
+        for (depth, name) in [(0, ""), (1, "b"), (1, "a"), (1, "c/d"), (1, ""), (2, "c")] {
+            assert!(load(&[&start[..], &[(depth, name, plain)]].concat()).is_err(), "{depth} {name}");
         }
     }
 }
