@@ -6,10 +6,11 @@ use latchd_replica::Change;
 use latchd_replica::config::Suffrage;
 
 use crate::member::Crash;
+use crate::scenario::STORM;
 use crate::simulation::{Simulation, member_config};
 use crate::workloads::{PATIENT_CLIENT, sessions};
 use crate::world::network::{self, Weather};
-use crate::world::{Machine, after, millis, now, one_in, one_of};
+use crate::world::{Machine, after, millis, now, one_in, one_of, tally};
 
 const LONGEST: u64 = 2500;
 pub const MOST_MEMBERS: Machine = 6;
@@ -135,6 +136,18 @@ fn pause(simulation: &mut Simulation, machine: Machine, timers_stop: bool) {
     if let Some(process) = simulation.processes.get_mut(&machine) {
         (process.frozen_until, process.timers_stopped) = (now() + a_while(), timers_stop);
         tracing::info!("machine {machine} stands still until {:?}", process.frozen_until);
+    }
+}
+
+/// Pauses a member just after a call has reached it, until that call's time is up. Chance alone seldom does.
+pub fn stall_with_call(member: Machine, wait: Duration) {
+    if now() < STORM {
+        after(millis(10..50), move |simulation| {
+            if let Some(process) = simulation.processes.get_mut(&member) {
+                tally("fault: member stalls with a call");
+                process.frozen_until = process.frozen_until.max(now() + wait);
+            }
+        });
     }
 }
 

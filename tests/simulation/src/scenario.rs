@@ -11,7 +11,7 @@ use crate::simulation::{Simulation, member_config};
 use crate::workloads::{self, Cast, PATIENT_CLIENT};
 use crate::world::{self, check, millis, now, one_in, one_of};
 
-const STORM: Duration = Duration::from_secs(3);
+pub const STORM: Duration = Duration::from_secs(3);
 /// How long things may take to come right. Most runs need a small part of it.
 const PATIENCE: Duration = Duration::from_secs(40);
 

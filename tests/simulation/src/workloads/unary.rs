@@ -15,26 +15,30 @@ use tokio::time::timeout;
 use super::any_member;
 use super::holds::time_at_work;
 use super::stub::{Deadline, LOCK, new_session};
-use crate::history;
 use crate::typed::{Call, Head};
 use crate::world::process::local_clock;
-use crate::world::{millis, one_in, sleep, tally};
+use crate::world::{Machine, millis, one_in, sleep, tally};
+use crate::{faults, history};
 
 const REQUEST_ID: u64 = 1;
+const STALL: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_millis(300);
 
 async fn call<M: Method>(
+    member: Machine,
     session: Option<&str>,
     request_id: Option<u64>,
     request: M,
 ) -> Result<M::Response, Failure> {
     let head = Head { method: M::NAME.into(), session: session.map(Into::into), request_id };
-    Call::start(any_member(), head, &request).await?.next().await?.ok_or_else(Failure::default)
+    Call::start(member, head, &request).await?.next().await?.ok_or_else(Failure::default)
 }
 
 /// For a call that is answered at once or not at all.
 async fn quick_call<M: Method>(session: Option<&str>, request: M) -> Result<M::Response, Failure> {
-    timeout(PATIENCE, call(session, None, request)).await.unwrap_or_else(|_| Err(Failure::default()))
+    timeout(PATIENCE, call(any_member(), session, None, request))
+        .await
+        .unwrap_or_else(|_| Err(Failure::default()))
 }
 
 /// One turn, in a session of its own.
@@ -73,10 +77,14 @@ async fn take_turn(session: &SessionInfo, deadline: &Deadline) {
         wait_ms: (!one_in(3)).then(|| millis(0..1000).as_millis() as u64),
         ..Default::default()
     };
+    let stalls = one_in(3);
     let asking = async {
-        if one_in(4) {
+        if stalls {
+            outrun_stalled_copy(&session.key, request).await
+        } else if one_in(4) {
             // A member that loses power says nothing, so the call needs a deadline.
-            let answer = timeout(Duration::from_secs(3), call(Some(&session.key), None, request)).await;
+            let answer =
+                timeout(Duration::from_secs(3), call(any_member(), Some(&session.key), None, request)).await;
             answer.unwrap_or_else(|_| Err(Failure::default()))
         } else {
             insist(&session.key, request).await
@@ -89,10 +97,24 @@ async fn take_turn(session: &SessionInfo, deadline: &Deadline) {
     match answer {
         Some(grant) => {
             let _held = deadline.accept(session.id, &grant);
-            sleep(time_at_work() * 2).await;
+            sleep(time_at_work() + if stalls { STALL } else { Duration::ZERO }).await;
         }
         None => outlive_own_wait(SessionId(session.id)).await,
     }
+}
+
+/// The first copy stays open on a member that stalls until its time is up, while others are sent.
+async fn outrun_stalled_copy(key: &str, request: AcquireRequest) -> Result<Grant, Failure> {
+    let (member, first) =
+        (any_member(), AcquireRequest { wait_ms: Some(STALL.as_millis() as u64), ..request.clone() });
+    faults::stall_with_call(member, STALL);
+    let copy_key = key.to_owned();
+    tokio::spawn(timeout(
+        STALL * 3,
+        async move { call(member, Some(&copy_key), Some(REQUEST_ID), first).await },
+    ));
+    sleep(millis(50..100)).await;
+    insist(key, request).await
 }
 
 /// Sends copies until one has a definite answer.
@@ -102,7 +124,7 @@ async fn insist(key: &str, request: AcquireRequest) -> Result<Grant, Failure> {
         if one_in(2) || copies.len() > 2 {
             copies.clear();
         }
-        copies.push(call(Some(key), Some(REQUEST_ID), request.clone()));
+        copies.push(call(any_member(), Some(key), Some(REQUEST_ID), request.clone()));
         tokio::select! {
             Some(answer) = copies.next() => match answer {
                 Err(failure) if failure.reason.is_empty() || failure.outcome() != Outcome::Rejected => {
