@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{io, thread};
 
-use procfs::process::Process;
+use procfs::process::{Process, Stat};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
@@ -57,12 +57,15 @@ pub fn children() -> Vec<Pid> {
     own_children.filter_map(|child| Pid::from_raw(child.pid)).collect()
 }
 
+fn stat(pid: Pid) -> Option<Stat> {
+    Process::new(pid.as_raw_pid()).and_then(|process| process.stat()).ok()
+}
+
 pub fn ignores(pid: Pid, signal: i32) -> bool {
-    let stat = Process::new(pid.as_raw_pid()).and_then(|process| process.stat());
-    stat.is_ok_and(|stat| stat.sigignore >> (signal - 1) & 1 == 1)
+    stat(pid).is_some_and(|stat| stat.sigignore >> (signal - 1) & 1 == 1)
 }
 
 /// It is 0 for a group that began outside this PID namespace, which `rustix`'s `getpgid` cannot return.
 pub fn group_of(pid: Pid) -> Option<i32> {
-    Some(Process::new(pid.as_raw_pid()).ok()?.stat().ok()?.pgrp)
+    stat(pid).map(|stat| stat.pgrp)
 }

@@ -12,10 +12,10 @@ use std::thread;
 use rustix::process::Pid;
 use tokio::sync::mpsc;
 
-use super::mark::Mark;
+use super::mark::{Mark, VARIABLE};
 use crate::signals::HANDLED;
 
-/// `$0` is the mark, and the arguments are signals. A signal ends `read` just as the end of the input does.
+/// `$0` is the mark as `VARIABLE=NUMBER`, and the arguments are signals. A signal ends `read` just as the end of the input does.
 const SCRIPT: &str = r#"
 trap '' PIPE
 for signal do trap "echo $signal; again=1" "$signal"; done
@@ -23,7 +23,7 @@ while again=; read -r line || [ -n "$again" ]; do :; done
 killed=' ' again=1
 while [ -n "$again" ]; do
   again=
-  for file in $(grep -ls -e "^Max file locks  *$0 " -e "MARK=$0" /proc/[0-9]*/limits /proc/[0-9]*/environ); do
+  for file in $(grep -ls -e "^Max file locks  *${0#*=} " -e "$0" /proc/[0-9]*/limits /proc/[0-9]*/environ); do
     file=${file#/proc/}; pid=${file%/*}
     case $killed in *" $pid "*) ;; *) kill -9 "$pid"; killed="$killed$pid " again=1 ;; esac
   done
@@ -41,7 +41,7 @@ impl Sentinel {
         let mut shell = Command::new("/bin/sh");
         shell
             .arg0("sh")
-            .args(["-c", SCRIPT, &mark.0.to_string()])
+            .args(["-c", SCRIPT, &format!("{VARIABLE}={}", mark.0)])
             .args(HANDLED.map(|signal| signal.to_string()));
         shell.stdin(Stdio::piped()).stderr(Stdio::null());
         let mut shells =
