@@ -117,6 +117,15 @@ impl Member {
                 .is_none_or(|known| !Arc::ptr_eq(&known, &now.membership_config))
             {
                 self.peers.learn_addresses(now.membership_config.membership());
+                let named = self.config.founding_voters();
+                let missing: Vec<_> =
+                    now.membership_config.voter_ids().filter(|id| !named.contains(id)).collect();
+                if !missing.is_empty() && !self.config.members.is_empty() {
+                    tracing::warn!(
+                        ?missing,
+                        "the settings do not name every voter: add their server.N lines"
+                    );
+                }
             }
             let leader = now.current_leader.map(|id| (now.vote.leader_id.term, id));
             if self.leader.send_if_modified(|known| std::mem::replace(known, leader) != leader)

@@ -41,7 +41,7 @@ impl Cluster {
         config.peer_listen = peer_listen.map(|endpoint| endpoint.to_string());
         config.members = lines.iter().map(|(id, line)| (*id, line.member())).collect();
         config.join_only = keys.switch("latchd.join")? == Some(true);
-        if config.join_only && lines.len() < 2 {
+        if config.join_only && lines.is_empty() {
             return Err(SettingsError::refused("latchd.join", "name the members to join, with --members"));
         }
         config.cluster_secret = keys.secret("latchd.clusterSecret")?;

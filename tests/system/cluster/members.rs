@@ -49,9 +49,11 @@ async fn a_lone_node_grows_into_a_cluster() {
     cluster.enlist();
     cluster.enlist();
     let lines: String = cluster.members.iter().map(|member| member.line("")).collect();
-    cluster.member(1).configure(&lines);
+    let own_line = cluster.member(1).line("");
+    cluster.member(1).configure(&format!("{own_line}latchd.join=true\n"));
     cluster.member(1).restart().await;
     for id in [2, 3] {
+        cluster.member(id).configure(&lines);
         cluster.member(id).spawn();
         cluster.member(id).unready("latchd cluster add").await;
         let address = cluster.member(id).peer_port.address();
@@ -60,6 +62,15 @@ async fn a_lone_node_grows_into_a_cluster() {
     assert_eq!(cluster.status().await.members[0].peer_address, cluster.member(1).peer_port.address());
     cluster.member(1).kill().await;
     cluster.member(3).client().await.set("/kept", "still").await.unwrap();
+    assert!(cluster.member(1).log().contains("the settings do not name every voter"));
+
+    for member in &mut cluster.members[1..] {
+        member.kill().await;
+    }
+    cluster.member(1).wipe();
+    cluster.member(1).configure(&format!("{own_line}latchd.join=true\n{QUICK_ELECTIONS}"));
+    cluster.member(1).spawn();
+    cluster.member(1).unready("it was told to join").await;
 }
 
 #[tokio::test]
