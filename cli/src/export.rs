@@ -71,6 +71,7 @@ async fn read(client: &Client, path: &str, children: Children) -> Result<Option<
         ("next_sequence", numbers_children.then_some(json!(details.next_sequence))),
         ("revision", details.revision.map(Value::from)),
         ("guarded", details.guarded.then_some(json!(true))),
+        ("folder", details.folder.then_some(json!(true))),
     ];
     for (name, value) in extras {
         value.into_iter().for_each(|value| json[name] = value);

@@ -28,6 +28,8 @@ pub struct Exported {
     revision: Option<i32>,
     #[serde(default)]
     guarded: bool,
+    #[serde(default)]
+    folder: bool,
 }
 
 /// What is known of a node's children from their paths.
@@ -111,6 +113,7 @@ impl Exported {
             next_sequence: self.next_sequence.max(children.next_sequence).saturating_sub(children.count),
             revision: self.revision,
             guarded: self.guarded,
+            folder: self.folder,
         }
     }
 

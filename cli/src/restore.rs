@@ -63,7 +63,9 @@ impl Restore {
 /// Gives the backup's summary, and the new cluster's id.
 pub fn restore(file: &Path, settings: &Settings, lock_delay: Option<Duration>) -> Result<(Summary, String)> {
     let mut backup = read_backup(file)?;
-    backup.summary.longest_lock_delay = lock_delay.unwrap_or(backup.summary.longest_lock_delay);
+    if let Some(delay) = lock_delay {
+        backup.set_longest_lock_delay(delay);
+    }
     // Sessions that were opened after the backup may have had the longest timeout allowed.
     backup.summary.longest_timeout = backup.summary.longest_timeout.max(settings.longest_session_timeout());
     Ok((backup.summary, backup.restore(&settings.replica)?.to_string()))

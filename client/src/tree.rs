@@ -173,6 +173,11 @@ impl Op<'_, CreateRequest, Created> {
         self.with(|request| request.parents = true)
     }
 
+    /// Deleting the node then needs WRITE or DELETE on the node itself, as for a recipe's node.
+    pub fn guarded(self) -> Self {
+        self.with(|request| request.guarded = true)
+    }
+
     /// Gives the node ZooKeeper's null in place of its data.
     pub fn null_data(self) -> Self {
         self.with(|request| request.data = None)

@@ -81,7 +81,12 @@ impl Execution<'_> {
             Mode::Read if let Some((digits, token)) = own_as(Mode::Write) => {
                 (Target::Exact(parent.join(&[&prefix, digits].concat())?), Some(token))
             }
-            _ => (Target::Sequential { parent, prefix }, None),
+            _ => {
+                if let Fate::Lingers(delay_ms) = fate {
+                    self.stand_in_for_old_holder(&parent, &prefix, delay_ms, &acl)?;
+                }
+                (Target::Sequential { parent, prefix }, None)
+            }
         };
         let guard = self.guard_for(&acl, guard::OWNERS);
         let create = Create { target, data, acl, lifetime: Lifetime::Ephemeral(session) };
@@ -93,7 +98,7 @@ impl Execution<'_> {
             }
         })?;
         if let (Fate::Lingers(delay_ms), true) = (fate, self.is_at_least(ClusterVersion::V2)) {
-            self.tree.longest_delay_ms = self.tree.longest_delay_ms.max(delay_ms);
+            self.tree.restore.longest_delay_ms = self.tree.restore.longest_delay_ms.max(delay_ms);
         }
         Ok(self.share(created))
     }

@@ -8,7 +8,8 @@ use crate::session::Sessions;
 use crate::tree::Tree;
 use crate::{
     Acl, Caller, ClusterVersion, Condition, Create, Data, Effect, Error, Event, EventKind, Failed, Fate,
-    Lifetime, Node, Path, Permissions, SessionId, Stat, Step, Target, Version, View, Zxid, guard, limits,
+    Guard, Lifetime, Node, Path, Permissions, SessionId, Stat, Step, Target, Version, View, Zxid, guard,
+    limits,
 };
 
 pub(crate) struct Execution<'a> {
@@ -110,10 +111,10 @@ impl Execution<'_> {
             }
             Step::CreateFated(create, fate) => return self.create_fated(create, fate),
             Step::Keep { path, acl } => self.keep(path, acl)?,
-            Step::Protect { path, acl, folders } => self.protect(&path, acl, &folders),
+            Step::Protect { path, acl } => self.protect(&path, acl),
             Step::EnsureFolder { path, acl } => self.ensure_folder(&path, &acl)?,
-            Step::SetDetails { path, next_sequence, revision, guarded } => {
-                self.set_details(&path, next_sequence, revision, guarded)?;
+            Step::SetDetails { path, next_sequence, revision, guard } => {
+                return self.set_details(path, next_sequence, revision, guard);
             }
             Step::Ensure { path, lifetime, acl } => self.ensure(&path, lifetime, &acl)?,
             Step::SetData { path, data, version } => return self.set_data(&path, data, version, |_| ()),
@@ -218,15 +219,15 @@ impl Execution<'_> {
 
     fn set_details(
         &mut self,
-        path: &Path,
+        path: Path,
         next_sequence: u64,
         revision: Option<Version>,
-        guarded: bool,
-    ) -> Result<(), Error> {
+        guard: Option<Guard>,
+    ) -> Result<Effect, Error> {
         // Whoever makes a node may describe it, whatever ACL they give it.
-        let is_new = self.tree.has(path, self.zxid);
+        let is_new = self.tree.has(&path, self.zxid);
         if !is_new {
-            self.view().access(path, Permissions::ADMIN)?;
+            self.view().access(&path, Permissions::ADMIN)?;
         }
         if next_sequence > limits::LAST_SEQUENCE {
             return Err(Error::Limit(format!("{next_sequence} is past the last sequence number")));
@@ -240,10 +241,10 @@ impl Execution<'_> {
             node.version = revision;
             node.annex_mut().history.get_or_insert_default();
         }
-        if guarded && node.marks().guard == Permissions::NONE {
-            node.set_guard(guard::OWNERS);
+        if let Some(guard) = guard.filter(|_| node.marks().guard == Permissions::NONE) {
+            node.set_guard(if guard == Guard::Folder { guard::FOLDER } else { guard::OWNERS });
         }
-        Ok(())
+        Ok(if is_new { Effect::Created { stat: node.stat(), path } } else { Effect::None })
     }
 
     fn check_lifetime(&self, lifetime: Lifetime) -> Result<(), Error> {
@@ -335,9 +336,8 @@ impl Execution<'_> {
         Ok(Effect::Changed(self.write_acl(path, acl)))
     }
 
-    /// `set_acl`, with nothing checked.
+    /// The change that `set_acl` makes, for a caller that has checked and prepared it.
     pub fn write_acl(&mut self, path: &Path, acl: Acl) -> Stat {
-        self.prepare_change();
         self.pass_acl_to_folders(path, &acl);
         self.tree.update(path, EventKind::AclChanged, self.events, |node| {
             (node.acl, node.aversion) = (acl, node.aversion.next());
@@ -362,6 +362,7 @@ impl Execution<'_> {
             return Err(Error::NotEmpty(path.clone()));
         }
         self.prepare_change();
+        self.note_release_of_stand_in(path);
         self.tree.remove(path, self.zxid, self.events);
         Ok(())
     }

@@ -6,7 +6,8 @@
 
 use crate::execute::Execution;
 use crate::{
-    Acl, ClusterVersion, Create, Data, Discipline, Effect, Error, Lifetime, Node, Path, Permissions, Target,
+    Acl, ClusterVersion, Create, Data, Discipline, Effect, Error, Lifetime, Node, Path, Permissions, TAKEN,
+    Target, WAITING,
 };
 
 /// Those who may change a node may delete it.
@@ -16,7 +17,7 @@ pub(crate) const CONSUMERS: Permissions = Permissions(OWNERS.0 | Permissions::RE
 
 /// The guard of a recipe's folder, which also tells it from a node that only has such a name.
 pub(crate) const FOLDER: Permissions = Permissions(OWNERS.0 | Permissions::ADMIN.0);
-const FOLDER_NAMES: [&str; 4] = [Discipline::LEASES, Discipline::APPLICANTS, "waiting", "taken"];
+const FOLDER_NAMES: [&str; 4] = [Discipline::LEASES, Discipline::APPLICANTS, WAITING, TAKEN];
 /// Those who may do more with a node than read it.
 const USERS: Permissions = Permissions(Permissions::ALL.0 & !Permissions::READ.0);
 
@@ -33,6 +34,11 @@ pub(crate) enum Secrecy {
 }
 
 impl Node {
+    /// Whether it is a folder of a queue or a semaphore, whose ACL follows its parent's.
+    pub fn is_folder(&self) -> bool {
+        self.marks().guard == FOLDER
+    }
+
     /// A container with null data, as recipes make for a missing parent.
     pub(crate) fn is_implicit_parent(&self) -> bool {
         self.lifetime == Lifetime::Container && self.data.is_null()
@@ -40,11 +46,12 @@ impl Node {
 
     /// Whether its children are all nodes of other recipes, and none is a claim, an item or a member.
     fn has_only_nested_recipes(&self) -> bool {
-        self.children().all(|(_, child)| match child.lifetime {
-            Lifetime::Container => true,
-            Lifetime::Persistent => child.marks().guard == OWNERS,
-            Lifetime::Ephemeral(_) | Lifetime::Ttl(_) => false,
-        })
+        self.line().is_empty()
+            && self.children().all(|(_, child)| match child.lifetime {
+                Lifetime::Container => true,
+                Lifetime::Persistent => child.marks().guard == OWNERS,
+                Lifetime::Ephemeral(_) | Lifetime::Ttl(_) => false,
+            })
     }
 }
 
@@ -115,16 +122,15 @@ impl Execution<'_> {
         Ok(())
     }
 
-    pub fn protect(&mut self, path: &Path, acl: Acl, folders: &[Path]) {
-        let is_empty = |folder: &Path| self.tree.get(folder.as_str()).is_none_or(|it| it.child_count() == 0);
+    pub fn protect(&mut self, path: &Path, acl: Acl) {
         let is_free = |node: &Node| {
+            let folders = FOLDER_NAMES.into_iter().filter_map(|name| node.child(name));
             node.is_implicit_parent()
                 && node.acl.is_open()
-                && node.line().is_empty()
-                && folders.iter().all(is_empty)
-                && node.has_only_nested_recipes()
+                && folders.chain([node]).all(Node::has_only_nested_recipes)
         };
         if self.tree.get(path.as_str()).is_some_and(is_free) {
+            self.prepare_change();
             self.write_acl(path, acl);
         }
     }
@@ -140,20 +146,35 @@ impl Execution<'_> {
                 let create = Create { target, data: Data::NULL, acl, lifetime: Lifetime::Container };
                 self.create(create, |node| node.set_guard(FOLDER))?;
             }
-            // Made by another library, or by an earlier version.
-            Some(node) if node.acl.is_open() && !acl.is_open() && node.child_count() == 0 => {
-                self.write_acl(folder, acl);
-            }
-            Some(_) => {}
+            Some(_) => self.adopt_folder(folder, acl),
         }
         Ok(())
     }
 
-    /// A busy folder never empties, so it would keep out a user whom its recipe's node has just let in.
+    /// For a folder that another library or an earlier version made. `acl` is that of its recipe's node.
+    fn adopt_folder(&mut self, path: &Path, acl: Acl) {
+        let is_unmarked = |folder: &&Node| folder.lifetime == Lifetime::Container && !folder.is_folder();
+        let Some(folder) = self.tree.get(path.as_str()).filter(is_unmarked) else { return };
+        // Its users may need the ACL that they gave it, to remove what they have there.
+        if folder.acl != acl && !(folder.acl.is_open() && folder.child_count() == 0) {
+            return;
+        }
+        let differs = folder.acl != acl;
+        self.prepare_change();
+        self.tree.get_mut(path.as_str()).set_guard(FOLDER);
+        if differs {
+            self.write_acl(path, acl);
+        }
+    }
+
+    /// A busy folder never empties, so it would keep out a user whom its recipe's node has just let in. One that
+    /// was given an ACL of its own keeps that.
     pub fn pass_acl_to_folders(&mut self, path: &Path, acl: &Acl) {
         for name in FOLDER_NAMES {
-            let folder = self.tree.get(path.as_str()).and_then(|node| node.child(name));
-            if folder.is_some_and(|folder| folder.marks().guard == FOLDER) {
+            let follows = |node: &Node| {
+                node.child(name).is_some_and(|folder| folder.is_folder() && folder.acl == node.acl)
+            };
+            if self.tree.get(path.as_str()).is_some_and(follows) {
                 self.write_acl(&path.child(name), acl.clone());
             }
         }

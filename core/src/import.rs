@@ -152,7 +152,7 @@ impl Tree {
     /// Takes over what is the cluster's own, and tells watchers of all that differs.
     fn succeed(&mut self, empty: &Self, events: &mut Vec<Event>) {
         self.estates = empty.estates.clone();
-        (self.version, self.longest_delay_ms) = (empty.version, empty.longest_delay_ms);
+        (self.version, self.restore) = (empty.version, empty.restore.clone());
         if let Some(config) = empty.get(Path::CONFIG.as_str()) {
             self.rewrite(&Path::CONFIG, |node| *node = config.clone());
         }

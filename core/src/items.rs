@@ -7,6 +7,11 @@ use crate::{
     ClusterVersion, Data, Effect, Error, Event, Fate, Lifetime, Node, Path, Permissions, View, Zxid, guard,
 };
 
+/// A queue's folder for delayed items and consumers that wait.
+pub const WAITING: &str = "waiting";
+/// A queue's folder for items that are not yet acknowledged.
+pub const TAKEN: &str = "taken";
+
 impl View<'_> {
     /// The children of all these nodes together, leaving out claims and the nodes themselves.
     pub fn count_items(self, folders: &[Path]) -> Result<usize, Error> {

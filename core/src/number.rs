@@ -7,6 +7,8 @@ use crate::{Acl, Data, Effect, Error, Lifetime, Path, Permissions};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
     Add(i64),
+    /// Adds a block of ids. After a restore, it first skips those that the old cluster may have given out.
+    Reserve(u32),
     /// With `expected`, it leaves any other number as it is.
     Set {
         value: i64,
@@ -28,12 +30,19 @@ impl Data {
 
 impl Execution<'_> {
     pub fn count(&mut self, path: Path, arithmetic: Arithmetic, acl: Acl) -> Result<Effect, Error> {
-        let present = self.view().find(&path)?.map(|node| node.data.number(&path)).transpose()?;
-        let before = present.unwrap_or(0);
+        let present = self.view().find(&path)?;
+        let add = |number: i64, delta| {
+            number.checked_add(delta).ok_or_else(|| {
+                Error::Limit(format!("{path} is {number}, and adding {delta} would overflow 64 bits"))
+            })
+        };
+        let mut before = present.map_or(Ok(0), |node| node.data.number(&path))?;
         let after = match arithmetic {
-            Arithmetic::Add(delta) => (before.checked_add(delta)).ok_or_else(|| {
-                Error::Limit(format!("{path} is {before}, and adding {delta} would overflow 64 bits"))
-            })?,
+            Arithmetic::Add(delta) => add(before, delta)?,
+            Arithmetic::Reserve(count) => {
+                before = add(before, present.map_or(0, |counter| self.tree.restore.ids_to_skip(counter)))?;
+                add(before, count.into())?
+            }
             Arithmetic::Set { expected: Some(expected), .. } if expected != before => {
                 return Ok(Effect::Counted { before, after: before });
             }

@@ -65,6 +65,14 @@ fn path_of_usage(top: &str) -> String {
     format!("{}{top}/{USAGE}", Path::QUOTAS)
 }
 
+/// The nodes below `start` that lead to `path`, as far as they exist, each with its part of the path.
+fn along<'p, 't>(start: &'t Node, path: &'p str) -> impl Iterator<Item = (&'p str, &'t Node)> {
+    crate::path::names(path).scan((start, 0), move |(node, end), name| {
+        (*node, *end) = (node.child(name)?, *end + 1 + name.len());
+        Some((&path[..*end], *node))
+    })
+}
+
 fn is_administered_by(node: &Node, caller: &Caller) -> bool {
     node.acl.allows(caller, Permissions::ADMIN)
         && node.children().all(|(_, child)| is_administered_by(child, caller))
@@ -152,15 +160,8 @@ impl Execution<'_> {
 impl Tree {
     /// The nearest node at or above `top` that not everyone administers. The root, which all share, does not count.
     fn nearest_owned<'p>(&self, top: &'p str) -> Option<(&'p str, &Node)> {
-        let (mut node, mut end, mut nearest) = (&*self.root, 0, None);
-        for name in crate::path::names(top) {
-            let Some(child) = node.child(name) else { break };
-            (node, end) = (child, end + 1 + name.len());
-            if !node.acl.allows(&Caller::default(), Permissions::ADMIN) {
-                nearest = Some((&top[..end], node));
-            }
-        }
-        nearest
+        let is_owned = |(_, node): &(_, &Node)| !node.acl.allows(&Caller::default(), Permissions::ADMIN);
+        along(&self.root, top).filter(is_owned).last()
     }
 
     /// Whoever administers a protected subtree may limit all of it. Anyone may set a quota on one that is open
@@ -179,16 +180,10 @@ impl Tree {
 
     /// That of the nearest path, at or above this one, that has limits.
     fn quota_over<'p>(&self, path: &'p Path) -> Option<Quota<'p, '_>> {
-        let mut node = self.get(Path::QUOTAS.as_str()).filter(|quotas| quotas.child_count() > 0)?;
-        let (mut nearest, mut end) = (None, 0);
-        for name in crate::path::names(path.as_str()) {
-            let Some(child) = node.child(name) else { break };
-            (node, end) = (child, end + 1 + name.len());
-            if let (Some(limits), Some(usage)) = (node.child(LIMITS), node.child(USAGE)) {
-                nearest = Some((&path.as_str()[..end], limits, usage));
-            }
-        }
-        nearest
+        let quotas = self.get(Path::QUOTAS.as_str()).filter(|quotas| quotas.child_count() > 0)?;
+        along(quotas, path.as_str())
+            .filter_map(|(top, node)| Some((top, node.child(LIMITS)?, node.child(USAGE)?)))
+            .last()
     }
 
     /// Refuses growth past a hard limit. Soft limits are only for operators to read.

@@ -3,8 +3,9 @@
 use triomphe::Arc;
 
 use crate::import::Staged;
+use crate::restore::Restore;
 use crate::stored::{Record, Stores};
-use crate::{Acl, Attempt, ClusterVersion, Name, Node, Path, Permissions, State, StoredRecord};
+use crate::{Acl, Attempt, ClusterVersion, Name, Node, Path, Permissions, State, StoredRecord, Zxid};
 
 impl State {
     /// Hands each record in turn to `emit`, and stops at its first error. Equal states give equal records, and
@@ -12,8 +13,12 @@ impl State {
     pub fn write_records<E>(&self, mut emit: impl FnMut(StoredRecord) -> Result<(), E>) -> Result<(), E> {
         let mut emit = |record| emit(StoredRecord(record));
         if self.version() >= ClusterVersion::V2 {
-            let (epoch_is_due, longest_delay_ms) = (self.epoch_is_due, self.tree.longest_delay_ms);
-            emit(Record::Version2 { epoch_is_due, longest_delay_ms })?;
+            let Restore { longest_delay_ms, zxid, time, old_sessions_end, ref released } = self.tree.restore;
+            emit(Record::Version2 { epoch_is_due: self.epoch_is_due, longest_delay_ms })?;
+            if zxid != Zxid::default() {
+                emit(Record::Restore { zxid: zxid.0, time, old_sessions_end })?;
+            }
+            released.iter().try_for_each(|lock| emit(Record::Released(Stores::store(lock))))?;
         }
         if let Some(Staged { session, tree }) = &self.staged {
             emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*tree.root) })?;
@@ -95,9 +100,15 @@ impl Loader {
         match record {
             Record::Version2 { epoch_is_due, longest_delay_ms } => {
                 self.state.epoch_is_due = epoch_is_due;
-                (self.state.tree.version, self.state.tree.longest_delay_ms) =
-                    (ClusterVersion::V2, longest_delay_ms);
+                self.state.tree.version = ClusterVersion::V2;
+                self.state.tree.restore.longest_delay_ms = longest_delay_ms;
             }
+            Record::Restore { zxid, time, old_sessions_end } => {
+                let restore = &mut self.state.tree.restore;
+                (restore.zxid, restore.time, restore.old_sessions_end) =
+                    (zxid.load(), time, old_sessions_end);
+            }
+            Record::Released(lock) => drop(self.state.tree.restore.released.insert(lock.load())),
             Record::Root { .. } if self.stage != Stage::BeforeRoot => return Err(MisplacedRecord),
             Record::Node { .. } if self.stage != Stage::Nodes => return Err(MisplacedRecord),
             Record::Root { zxid, node } => {
@@ -136,8 +147,7 @@ impl Loader {
                 self.close_all();
                 self.stage = Stage::BeforeRoot;
                 let tree = std::mem::take(&mut self.state.tree);
-                (self.state.tree.version, self.state.tree.longest_delay_ms) =
-                    (tree.version, tree.longest_delay_ms);
+                (self.state.tree.version, self.state.tree.restore) = (tree.version, tree.restore.clone());
                 self.state.staged = Some(Staged { session: session.load(), tree });
             }
             Record::Hold(session, id, hold) => {
@@ -204,7 +214,7 @@ impl Siblings {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Data, Lifetime, SessionId, Zxid};
+    use crate::{Data, Lifetime, SessionId};
 
     fn load(nodes: &[(usize, &str, Lifetime)]) -> Result<(), MisplacedRecord> {
         let mut loader = Loader::default();

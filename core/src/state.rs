@@ -1,7 +1,5 @@
 //! The state machine: sessions and the tree, changed only by commands.
 
-use std::time::Duration;
-
 use crate::execute::Execution;
 use crate::import::Staged;
 use crate::session::Sessions;
@@ -210,16 +208,6 @@ impl State {
     /// Later writes come after this zxid.
     pub fn skip_to(&mut self, zxid: Zxid) {
         self.zxid = self.zxid.max(zxid);
-    }
-
-    /// The longest delay that any lock has been given.
-    pub fn longest_lock_delay(&self) -> Duration {
-        Duration::from_millis(self.tree.longest_delay_ms)
-    }
-
-    /// For a restore whose operator knows better.
-    pub fn set_longest_lock_delay(&mut self, delay: Duration) {
-        self.tree.longest_delay_ms = delay.as_millis().try_into().unwrap_or(u64::MAX);
     }
 
     /// What a backup holds: no session, and nothing that one owned.

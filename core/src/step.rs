@@ -64,21 +64,20 @@ pub enum Step {
     Protect {
         path: Path,
         acl: Acl,
-        folders: Vec<Path>,
     },
     /// Ensures a recipe's folder, which gets the ACL of its parent. `acl` is for missing ancestors.
     EnsureFolder {
         path: Path,
         acl: Acl,
     },
-    /// Gives an imported node what its data and ACL do not carry.
+    /// Gives a node what its data and ACL do not carry. After a create, its effect is the same as that one's.
     SetDetails {
         path: Path,
         /// It is never lowered.
         next_sequence: u64,
         /// A config's revision. Only a node that the same transaction created takes it.
         revision: Option<Version>,
-        guarded: bool,
+        guard: Option<Guard>,
     },
     SetData {
         path: Path,
@@ -180,6 +179,15 @@ pub enum Step {
         path: Path,
         load: u32,
     },
+}
+
+/// Why deleting a node needs a permission on the node itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    /// It is a recipe's node, or is reserved for one.
+    Recipe,
+    /// It is a recipe's folder, whose ACL also follows its parent's.
+    Folder,
 }
 
 /// Adds to this request's hold the session's claim whose name has this prefix, first putting one at the

@@ -7,6 +7,7 @@ use crate::holds::Estate;
 use crate::path::names;
 use crate::pool::Pool;
 use crate::quota::Usage;
+use crate::restore::Restore;
 use crate::{
     Acl, Caller, ClusterVersion, Data, Event, EventKind, Fate, Lifetime, Name, Node, Path, Permissions,
     SessionId, Stat, Zxid,
@@ -25,8 +26,7 @@ pub(crate) struct Tree {
     pub bytes: u64,
     /// Whose rules are in force.
     pub version: ClusterVersion,
-    /// The longest delay that any claim has had, which a restore must wait out.
-    pub longest_delay_ms: u64,
+    pub restore: Restore,
 }
 
 impl Default for Tree {
@@ -42,7 +42,7 @@ impl Default for Tree {
             timers,
             nodes: 1,
             version: ClusterVersion::NEWEST,
-            longest_delay_ms: 0,
+            restore: Restore::default(),
         };
         let read_only =
             Acl::parse([("world", "anyone", Permissions::READ)], &Caller::SERVER).expect("it is valid");

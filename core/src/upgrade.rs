@@ -1,7 +1,9 @@
 //! Cluster versions. All members apply a command by the same rules, so a new command, or a new meaning of an
 //! old one, begins only when the log raises the version.
 
-use crate::{Acl, Command, Error, Fate, Lifetime, Loans, Path, SessionId, State, Step, WaitChange};
+use crate::{
+    Acl, Arithmetic, Command, Error, Fate, Lifetime, Loans, Path, SessionId, State, Step, WaitChange,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterVersion(pub u32);
@@ -65,7 +67,7 @@ impl State {
             Fate::Lingers(delay_ms) => Some(delay_ms),
             _ => None,
         });
-        self.tree.longest_delay_ms = delays.max().unwrap_or(0);
+        self.tree.restore.longest_delay_ms = delays.max().unwrap_or(0);
     }
 }
 
@@ -97,8 +99,11 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
         match step {
             Step::Keep { path, acl } => *step = ensure(path, Lifetime::Persistent, acl),
             // The recipe's next step would create the node in any case.
-            Step::Protect { path, acl, .. } | Step::EnsureFolder { path, acl } => {
+            Step::Protect { path, acl } | Step::EnsureFolder { path, acl } => {
                 *step = ensure(path, Lifetime::Container, acl);
+            }
+            Step::Count { arithmetic, .. } if let Arithmetic::Reserve(count) = *arithmetic => {
+                *arithmetic = Arithmetic::Add(count.into());
             }
             Step::If { then, otherwise, .. } => to_first_version(then).and(to_first_version(otherwise))?,
             Step::SetDetails { .. } | Step::CreateFated(_, Fate::Lent) => return Err(too_new()),

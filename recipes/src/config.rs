@@ -3,7 +3,7 @@
 
 use latchd_core::{Acl, Data, Error, Lifetime, Path, Revision, Step, Version, View, Zxid};
 
-use crate::{Plan, constant};
+use crate::{Plan, constant, ensure_shared_root};
 
 pub(crate) const ROOT: &str = "/config";
 
@@ -26,8 +26,7 @@ fn expect(path: &Path, revision: Option<Version>) -> Plan {
 
 pub fn publish(path: Path, value: Data, expected: Option<Version>, acl: Acl) -> Plan {
     let mut plan = expect(&path, expected);
-    // All names share the root, so the first publisher's ACL must not become its.
-    plan.push(Step::Ensure { path: constant(ROOT), lifetime: Lifetime::Persistent, acl: Acl::OPEN });
+    plan.push(ensure_shared_root(ROOT));
     plan.extend(path.parent().map(|path| Step::Ensure {
         path,
         lifetime: Lifetime::Persistent,

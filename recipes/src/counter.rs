@@ -28,5 +28,5 @@ pub fn value(view: View<'_>, path: &Path) -> Result<i64, Error> {
 
 /// The counter holds the last id that was given out, so the block starts just after `before`.
 pub fn reserve_ids(path: Path, count: u32, acl: Acl) -> Plan {
-    change(path, Arithmetic::Add(count.into()), acl)
+    change(path, Arithmetic::Reserve(count), acl)
 }

@@ -51,7 +51,7 @@ impl Recipe for DoubleBarrier {
             Step::Hold(self.node(self.own.clone(), self.member.label.clone())),
             unless(at_most(self.size - 1), open),
         ];
-        protect(path, &self.member.acl, &[]).into_iter().chain(steps).collect()
+        protect(path, &self.member.acl).into_iter().chain(steps).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {

@@ -37,7 +37,7 @@ impl Recipe for Presence {
 /// It takes the place of a node with the same id, so that the old session's end cannot take the new one away.
 pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> Step) -> Plan {
     let group = path.parent().unwrap_or(Path::ROOT);
-    let mut plan: Plan = protect(&group, &acl, &[]).into_iter().collect();
+    let mut plan: Plan = protect(&group, &acl).into_iter().collect();
     plan.extend([
         Step::Ensure { path: group, lifetime: Lifetime::Container, acl: acl.clone() },
         Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },

@@ -1,8 +1,8 @@
 //! Puts an exported node back, so that the recipe that it belongs to works on it.
 
-use latchd_core::{Acl, Create, Data, Fate, Lifetime, Path, Step, Target, Version};
+use latchd_core::{Acl, Create, Data, Fate, Guard, Lifetime, Path, Step, Target, Version};
 
-use crate::{Plan, config, constant, queue, registry};
+use crate::{Plan, config, constant, ensure_shared_root, queue, registry};
 
 pub struct Import {
     pub path: Path,
@@ -16,18 +16,17 @@ pub struct Import {
     /// The sequence number of the next child, before its exported children are created.
     pub next_sequence: u64,
     pub revision: Option<Version>,
-    pub guarded: bool,
+    pub guard: Option<Guard>,
 }
 
 impl Import {
     /// Creates the missing ancestors.
     pub fn parents(&self) -> Plan {
-        let ensure = |path, acl| Step::Ensure { path, lifetime: Lifetime::Persistent, acl };
-        // All configs share their root, as all services do, so this node's ACL must not become its.
-        let roots = [config::ROOT, registry::ROOT].map(constant).into_iter();
-        let root = roots.filter(|root| self.path.below(root).is_some_and(|rest| !rest.is_empty()));
-        let parent = self.path.parent().map(|parent| ensure(parent, self.acl.clone()));
-        root.map(|root| ensure(root, Acl::OPEN)).chain(parent).collect()
+        let is_below =
+            |root: &&'static str| self.path.below(&constant(root)).is_some_and(|rest| !rest.is_empty());
+        let root = [config::ROOT, registry::ROOT].into_iter().find(is_below).map(ensure_shared_root);
+        let ensure = |path| Step::Ensure { path, lifetime: Lifetime::Persistent, acl: self.acl.clone() };
+        root.into_iter().chain(self.path.parent().map(ensure)).collect()
     }
 
     pub fn create(self) -> Plan {
@@ -52,7 +51,7 @@ impl Import {
     pub fn overwrite(self) -> Plan {
         let (finish, path) = (self.finish(), self.path);
         // Any other value keeps a parent by itself.
-        let keep = (self.guarded && self.lifetime == Lifetime::Persistent && self.data.is_null())
+        let keep = (self.guard.is_some() && self.lifetime == Lifetime::Persistent && self.data.is_null())
             .then(|| Step::Keep { path: path.clone(), acl: Acl::OPEN });
         let set = Step::SetData { path: path.clone(), data: self.data, version: None };
         // The new ACL comes last, since it may not allow the rest.
@@ -64,15 +63,12 @@ impl Import {
     }
 
     fn finish(&self) -> Vec<Step> {
-        let Self { path, data, next_sequence, guarded, .. } = self;
+        let Self { path, data, next_sequence, guard, .. } = self;
         // Revision 0 would stand for no value.
         let is_published = config::is_config(path) && !data.is_null();
         let revision = self.revision.or(is_published.then_some(Version(1)));
-        let details = (*next_sequence > 0 || revision.is_some() || *guarded).then(|| Step::SetDetails {
-            path: path.clone(),
-            next_sequence: *next_sequence,
-            revision,
-            guarded: *guarded,
+        let details = (*next_sequence > 0 || revision.is_some() || guard.is_some()).then(|| {
+            Step::SetDetails { path: path.clone(), next_sequence: *next_sequence, revision, guard: *guard }
         });
         let weigh = registry::weight_of(path, data).map(|weight| Step::Weigh { path: path.clone(), weight });
         details.into_iter().chain(weigh).collect()

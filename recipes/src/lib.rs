@@ -22,7 +22,7 @@ pub mod read_write;
 pub mod registry;
 pub mod semaphore;
 
-use latchd_core::{Acl, Condition, Data, Error, Hold, Path, Step, View};
+use latchd_core::{Acl, Condition, Data, Error, Hold, Lifetime, Path, Step, View};
 
 /// The steps of one transaction.
 pub type Plan = smallvec::SmallVec<Step, 1>;
@@ -75,9 +75,13 @@ impl<G> Verdict<G> {
 }
 
 /// Comes before a recipe uses its node, which may exist already as an open parent of others.
-fn protect(path: &Path, acl: &Acl, folders: &[&Path]) -> Option<Step> {
-    let folders = || folders.iter().copied().cloned().collect();
-    (*acl != Acl::OPEN).then(|| Step::Protect { path: path.clone(), acl: acl.clone(), folders: folders() })
+fn protect(path: &Path, acl: &Acl) -> Option<Step> {
+    (*acl != Acl::OPEN).then(|| Step::Protect { path: path.clone(), acl: acl.clone() })
+}
+
+/// All configs share a root, as all services do, so the first one's ACL must not become its.
+fn ensure_shared_root(root: &'static str) -> Step {
+    Step::Ensure { path: constant(root), lifetime: Lifetime::Persistent, acl: Acl::OPEN }
 }
 
 fn constant(path: &'static str) -> Path {

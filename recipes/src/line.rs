@@ -39,7 +39,7 @@ pub struct Claim {
 impl Claim {
     /// For a line that is the recipe's own node.
     pub(crate) fn plan(&self, path: &Path, marker: &str) -> Plan {
-        protect(path, &self.acl, &[]).into_iter().chain([self.join(path, marker)]).collect()
+        protect(path, &self.acl).into_iter().chain([self.join(path, marker)]).collect()
     }
 
     /// For a line that is a folder of the recipe's node.

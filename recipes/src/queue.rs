@@ -4,8 +4,8 @@
 //! acknowledged in `taken`. Both sort after the items, where Curator's consumers do not look.
 
 use latchd_core::{
-    Acl, Committed, Condition, Create, Data, Effect, Error, Fate, Hold, Lifetime, Path, Stat, Step, Target,
-    View,
+    Acl, Committed, Condition, Create, Data, Effect, Error, Fate, Hold, Lifetime, Path, Stat, Step, TAKEN,
+    Target, View, WAITING,
 };
 
 use crate::line::{self, Claim};
@@ -13,8 +13,6 @@ use crate::{Plan, Recipe, Verdict, first_node, only_node, protect};
 
 const ITEM: &str = "qn-";
 const CONSUMER: &str = "take-";
-const WAITING: &str = "waiting";
-const TAKEN: &str = "taken";
 
 #[derive(Clone)]
 pub struct Queue {
@@ -65,10 +63,6 @@ impl Queue {
         vec![self.path.clone(), self.waiting.clone(), self.taken.clone()]
     }
 
-    fn protect(&self, acl: &Acl) -> Option<Step> {
-        protect(&self.path, acl, &[&self.waiting, &self.taken])
-    }
-
     pub fn put(&self, Put { data, priority, delay_ms, bound, acl }: Put) -> Plan {
         // A dash sorts before any digit.
         let prefix = if priority == 0 { ITEM.into() } else { format!("{ITEM}-{:08x}-", !priority).into() };
@@ -85,7 +79,7 @@ impl Queue {
             Fate::MovesUp => Step::EnsureFolder { path: parent.clone(), acl: acl.clone() },
             _ => Step::Ensure { path: parent.clone(), lifetime: Lifetime::Container, acl: acl.clone() },
         };
-        let protect = self.protect(&acl);
+        let protect = protect(&self.path, &acl);
         let create = Create { target: Target::Sequential { parent, prefix }, data, acl, lifetime };
         check.into_iter().chain(protect).chain([ensure, Step::CreateFated(create, fate)]).collect()
     }
@@ -147,8 +141,9 @@ impl Recipe for Take {
 
     fn plan(&self) -> Plan {
         let Self { queue, consumer } = self;
-        let wait =
-            queue.protect(&consumer.acl).into_iter().chain(consumer.join_in_folder(&queue.waiting, CONSUMER));
+        let wait = protect(&queue.path, &consumer.acl)
+            .into_iter()
+            .chain(consumer.join_in_folder(&queue.waiting, CONSUMER));
         [Step::If { all: vec![queue.has_item()], then: vec![queue.borrow_item()], otherwise: wait.collect() }]
             .into()
     }

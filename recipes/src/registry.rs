@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use latchd_core::{Acl, Data, Error, Lifetime, Path, Permissions, Stat, Step, View};
+use latchd_core::{Acl, Data, Error, Path, Permissions, Stat, Step, View};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::group::{self, Presence};
-use crate::{Plan, below, constant, json_data};
+use crate::{Plan, below, constant, ensure_shared_root, json_data};
 
 pub(crate) const ROOT: &str = "/services";
 
@@ -160,12 +160,7 @@ impl Registration {
             metadata,
             ..Json::default()
         })?;
-        // All services share the root, so the first provider's ACL must not become its.
-        let mut plan = Plan::from([Step::Ensure {
-            path: constant(ROOT),
-            lifetime: Lifetime::Persistent,
-            acl: Acl::OPEN,
-        }]);
+        let mut plan = Plan::from([ensure_shared_root(ROOT)]);
         plan.extend(group::replace(
             &path,
             data,

@@ -83,10 +83,7 @@ impl Recipe for Semaphore {
                 otherwise: self.claim.join_in_folder(&self.applicants, Mode::Applicant.marker()).into(),
             },
         ];
-        protect(&self.path, &self.claim.acl, &[&self.leases, &self.applicants])
-            .into_iter()
-            .chain(steps)
-            .collect()
+        protect(&self.path, &self.claim.acl).into_iter().chain(steps).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {

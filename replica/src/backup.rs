@@ -51,6 +51,8 @@ impl Summary {
 pub struct Backup {
     state: State,
     pub summary: Summary,
+    /// The operator has named the longest lock delay, so no longer one needs to be feared.
+    are_delays_known: bool,
 }
 
 impl Backup {
@@ -68,7 +70,7 @@ impl Backup {
             longest_timeout,
             longest_lock_delay: state.longest_lock_delay(),
         };
-        Self { state, summary }
+        Self { state, summary, are_delays_known: false }
     }
 
     /// Of all that a stopped member has logged, for when no quorum is left to say what was committed.
@@ -116,7 +118,13 @@ impl Backup {
         Ok(Self {
             summary: Summary { zxid: Zxid(zxid), znodes, taken_ms, longest_timeout, longest_lock_delay },
             state,
+            are_delays_known: false,
         })
+    }
+
+    /// For an operator who knows the longest lock delay that an old holder may have.
+    pub fn set_longest_lock_delay(&mut self, delay: Duration) {
+        (self.summary.longest_lock_delay, self.are_delays_known) = (delay, true);
     }
 
     /// Makes an empty data directory the first member of a new cluster, and gives that cluster's id.
@@ -127,8 +135,11 @@ impl Backup {
         }
         let (id, mut image) = (Uuid::new_v4(), Image { state: self.state, ..Image::default() });
         image.raise_version(CLUSTER_VERSION);
-        image.state.skip_to(restored_zxid(&self.summary, config.host.wall_clock_ms())?);
-        image.state.set_longest_lock_delay(self.summary.longest_lock_delay);
+        let now_ms = config.host.wall_clock_ms();
+        let zxid = restored_zxid(&self.summary, now_ms)?;
+        let timeout_ms = self.summary.longest_timeout.as_millis().try_into().unwrap_or(i64::MAX);
+        let old_sessions_end = (!self.are_delays_known).then_some(now_ms.saturating_add(timeout_ms));
+        image.state.restore(zxid, now_ms, self.summary.longest_lock_delay, old_sessions_end);
         (image.cluster.id, image.cluster.quarantine) = (Some(id), Some(self.summary.quarantine()));
         seed::plant(config, &Storage::open(Arc::new(OsDisk), config)?, &image)?;
         Ok(id)

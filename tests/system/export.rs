@@ -65,6 +65,8 @@ async fn every_recipe_works_after_an_import() {
     assert_eq!(copy.create("/numbers/n", "").sequential().await.unwrap().path, "/numbers/n0000000001");
     assert!(copy.lock("/lock").try_acquire().await.unwrap().is_some());
     assert_eq!(copy.get_acl("/config/flags").await.unwrap().0, Acl::open());
+    node.run(&["set-acl", "/q", "creator-only", "--auth", "ada:secret"]).await.success();
+    assert_eq!(refusal(copy.children("/q/waiting").await), ErrorKind::NoAuth);
 }
 
 #[tokio::test]

@@ -123,6 +123,10 @@ async fn a_recipes_folders_are_as_protected_as_its_node() {
     }
     assert_eq!(stranger.queue("/queue").counts().await.unwrap().delayed, 1);
     assert!(stranger.semaphore("/semaphore", 1).try_acquire().await.unwrap().is_none());
+
+    ada.set_acl("/queue/waiting", Acl::creator_only()).await.unwrap();
+    stranger.set_acl("/queue", Acl::open()).await.unwrap();
+    assert_eq!(refusal(stranger.children("/queue/waiting").await), NoAuth);
 }
 
 #[tokio::test]
@@ -151,6 +155,8 @@ async fn an_open_parent_lets_nobody_delete_a_recipes_protected_node() {
     ada.barrier("/gate").set().await.unwrap();
     ada.queue("/queue").put("item").await.unwrap();
     ada.service("api").register_persistent("a:1").await.unwrap();
+    assert_eq!(ada.create("/reserved", "").guarded().await.unwrap().path, "/reserved");
+    assert_eq!(refusal(stranger.delete("/reserved").await), NoAuth);
     ada.create("/own-lock", "").await.unwrap();
     ada.lock("/own-lock").acquire().await.unwrap().release().await.unwrap();
     let (guard, _member) =

@@ -27,6 +27,9 @@ pub struct Create {
     /// Also create missing parents
     #[arg(long, short)]
     parents: bool,
+    /// Deleting it needs WRITE or DELETE on the node itself: reserves the path for a recipe
+    #[arg(long = "guarded", conflicts_with = "sequential")]
+    is_guarded: bool,
     /// The node goes with the session, so when this command ends
     #[arg(long, short, group = "lifetime")]
     ephemeral: bool,
@@ -49,6 +52,7 @@ impl Create {
             .acl(self.trailing_acl.unwrap_or(self.acl.get()))
             .when(self.sequential, Op::sequential)
             .when(self.parents, Op::parents)
+            .when(self.is_guarded, Op::guarded)
             .when(self.ephemeral, Op::ephemeral)
             .when(self.container, Op::container)
             .given(self.ttl, Op::ttl)

@@ -71,8 +71,8 @@ stored!(enum Step for crate::Step {
     Report { path: Path, load: u32 },
     // Version 2.
     Keep { path: Path, acl: Acl },
-    SetDetails { path: Path, next_sequence: u64, revision: Option<i32>, guarded: bool },
-    Protect { path: Path, acl: Acl, folders: Vec<Path> },
+    SetDetails { path: Path, next_sequence: u64, revision: Option<i32>, guard: Option<Guard> },
+    Protect { path: Path, acl: Acl },
     EnsureFolder { path: Path, acl: Acl },
 });
 
@@ -89,7 +89,12 @@ stored!(enum Target for crate::Target { Exact(path: Path), Sequential { parent: 
 
 stored!(struct Join for crate::Join { parent: Path, prefix: SmolStr, data: Data, acl: Acl, fate: Fate });
 
-stored!(enum Arithmetic for crate::Arithmetic { Add(delta: i64), Set { value: i64, expected: Option<i64> } });
+stored!(enum Arithmetic for crate::Arithmetic {
+    Add(delta: i64),
+    Set { value: i64, expected: Option<i64> },
+    // Version 2.
+    Reserve(count: u32),
+});
 
 stored!(struct Field for crate::Field { keys: Vec<String>, json: String });
 
@@ -99,3 +104,5 @@ stored!(struct Imported for crate::Imported { path: Path, data: Data, acl: Acl, 
 
 // Version 2.
 stored!(enum WaitChange for crate::WaitChange { Adopt(attempt: u64, link: Option<LinkId>), Abandon, Withdraw });
+
+stored!(enum Guard for crate::Guard { Recipe, Folder });

@@ -31,6 +31,10 @@ pub(crate) enum Record {
     Protection { guard: u8, quota_author: Option<Caller> },
     /// Follows the hold that it is about, if a unary call asked for that.
     Attempt { session: u64, hold: u64, attempt: u64, wait: Option<Wait> },
+    /// Follows the first record, in a cluster that began with a restore.
+    Restore { zxid: u64, time: i64, old_sessions_end: Option<i64> },
+    /// Follows that, for each lock whose stand-in for an old holder was released.
+    Released(Path),
 }
 
 stored!(struct Node for crate::Node {

@@ -1,11 +1,11 @@
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use latchd_client::HoldState;
+use latchd_client::{ErrorKind, HoldState};
 use rustix::process::Signal;
 
 use crate::harness::wire::fetch;
-use crate::harness::{Cluster, Member, Port, SHORT_SESSION, until};
+use crate::harness::{BRIEF_SESSIONS, Cluster, Member, Port, SHORT_SESSION, refusal, soon, until};
 
 /// A restore waits out the longest session that its backup allowed.
 async fn start(size: u64) -> Cluster {
@@ -67,6 +67,57 @@ async fn a_restore_waits_for_the_longest_lock_delay_too() {
     }
     node.member(1).spawn();
     node.member(1).unready("waits 96s").await;
+}
+
+#[tokio::test]
+async fn a_lock_waits_out_a_delay_that_came_into_use_after_the_backup() {
+    const HOUR: Duration = Duration::from_secs(3600);
+    let mut node = Cluster::start(1, BRIEF_SESSIONS).await;
+    node.run(&["backup", "backup"]).await.success();
+    node.member(1).kill().await;
+    node.revive("backup").await;
+    let client = node.client().await;
+    assert!(client.lock("/l").delay(HOUR).try_acquire().await.unwrap().is_none());
+    assert!(client.read_lock("/shared").delay(HOUR).try_acquire().await.unwrap().is_none());
+    assert!(client.locks("/l").await.unwrap()[0].holders[0].expired);
+    assert!(client.lock("/other").try_acquire().await.unwrap().is_some());
+    let kazoos = client.create("/l/0__lock__", "").ephemeral().sequential().await;
+    assert_eq!(refusal(kazoos), ErrorKind::WrongKind);
+
+    // A lock has one stand-in, and its release is for good.
+    assert!(client.lock("/mixed").delay(HOUR / 60).try_acquire().await.unwrap().is_none());
+    assert!(client.lock("/mixed").delay(HOUR).try_acquire().await.unwrap().is_none());
+    assert_eq!(client.children("/mixed").await.unwrap().len(), 1);
+    node.run(&["locks", "release", "/mixed"]).await.success();
+    node.member(1).restart().await;
+    assert!(client.lock("/mixed").delay(HOUR).try_acquire().await.unwrap().is_some());
+    drop(soon(client.lock("/short").delay(Duration::from_secs(3)).acquire()).await.unwrap());
+
+    node.member(1).kill().await;
+    node.member(1).wipe();
+    node.member(1).configure(BRIEF_SESSIONS);
+    node.run(&["restore", "backup", "--config", "1/zoo.cfg", "--lock-delay", "0s"]).await.success();
+    node.member(1).configure("");
+    node.member(1).spawn();
+    assert!(node.client().await.lock("/l").delay(HOUR).try_acquire().await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn no_restore_repeats_an_id() {
+    let mut node = Cluster::start(1, BRIEF_SESSIONS).await;
+    let reserve =
+        async |node: &Cluster| -> i64 { node.run(&["ids", "/ids"]).await.success().trim().parse().unwrap() };
+    assert_eq!(reserve(&node).await, 1);
+    node.run(&["backup", "backup"]).await.success();
+    let mut last = reserve(&node).await;
+    for _ in 0..2 {
+        node.member(1).kill().await;
+        node.revive("backup").await;
+        let first = reserve(&node).await;
+        assert!(first > last, "{first} after {last}");
+        last = reserve(&node).await;
+        assert_eq!(last, first + 1);
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
 use latchd_core::{
-    Committed, Create, Data, Effect, Error, Lifetime, Path, Step, Target, TransactionSize, Version,
+    Committed, Create, Data, Effect, Error, Guard, Lifetime, Path, Step, Target, TransactionSize, Version,
 };
 use latchd_proto::v1::operation::Operation;
 use latchd_proto::v1::{self, *};
@@ -119,10 +119,18 @@ fn create(call: &Call<'_>, request: CreateRequest) -> Result<Plan, Error> {
         (Data::new(request.data.as_deref())?, convert::acl_or_open(&request.acl, call.caller())?);
     let parent = request.parents.then(|| target.parent()).flatten();
     let ensure = parent.map(|path| Step::Ensure { path, lifetime: Lifetime::Persistent, acl: acl.clone() });
-    fenced(
-        request.fence,
-        ensure.into_iter().chain([Step::Create(Create { target, data, acl, lifetime })]).collect(),
-    )
+    let guard = match &target {
+        _ if !request.guarded => None,
+        Target::Exact(path) => Some(Step::SetDetails {
+            path: path.clone(),
+            next_sequence: 0,
+            revision: None,
+            guard: Some(Guard::Recipe),
+        }),
+        Target::Sequential { .. } => return refuse("a sequential node cannot be guarded"),
+    };
+    let create = Step::Create(Create { target, data, acl, lifetime });
+    fenced(request.fence, ensure.into_iter().chain([create]).chain(guard).collect())
 }
 
 fn set(request: SetRequest) -> Result<Plan, Error> {

@@ -1,6 +1,6 @@
 //! What `latchd export` reads of a node beside its data, and how `latchd import` puts it back.
 
-use latchd_core::{Data, Error, Fate, Lifetime, Node, Path, Permissions, Version};
+use latchd_core::{Data, Error, Fate, Guard, Lifetime, Node, Path, Permissions, Version};
 use latchd_proto::v1::{self, ImportNode, NodeDetails};
 use latchd_recipes::import::Import;
 use latchd_recipes::{Plan, queue};
@@ -10,23 +10,25 @@ use crate::grpc::convert;
 
 pub(super) fn details(path: &Path, node: &Node) -> NodeDetails {
     let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.marks().fate) {
-        (Lifetime::Ephemeral(_), _) | (_, Fate::Lingers(_) | Fate::Escort) => (v1::Lifetime::Ephemeral, 0, 0),
-        (Lifetime::Ttl(ms), Fate::MovesUp | Fate::Lent) => {
-            (v1::Lifetime::Persistent, 0, node.mtime.saturating_add_unsigned(ms))
+        (Lifetime::Ephemeral(_), _) | (_, Fate::Lingers(_) | Fate::Escort) => {
+            (v1::Lifetime::Ephemeral, 0, None)
         }
-        (_, Fate::MovesUp | Fate::Lent) => (v1::Lifetime::Persistent, 0, node.mtime),
-        (Lifetime::Ttl(ms), _) => (v1::Lifetime::Ttl, ms, 0),
-        (Lifetime::Container, _) => (v1::Lifetime::Container, 0, 0),
-        (Lifetime::Persistent, _) => (v1::Lifetime::Persistent, 0, 0),
+        (Lifetime::Ttl(ms), Fate::MovesUp | Fate::Lent) => {
+            (v1::Lifetime::Persistent, 0, Some(node.mtime.saturating_add_unsigned(ms)))
+        }
+        (_, Fate::MovesUp | Fate::Lent) => (v1::Lifetime::Persistent, 0, Some(node.mtime)),
+        (Lifetime::Ttl(ms), _) => (v1::Lifetime::Ttl, ms, None),
+        (Lifetime::Container, _) => (v1::Lifetime::Container, 0, None),
+        (Lifetime::Persistent, _) => (v1::Lifetime::Persistent, 0, None),
     };
-    let is_in_folder = matches!(node.marks().fate, Fate::MovesUp | Fate::Lent);
     NodeDetails {
         lifetime: lifetime.into(),
         ttl_ms,
-        due_ms: is_in_folder.then_some(due_ms).or(queue::fate_by_path(path).map(|_| 0)),
+        due_ms: due_ms.or(queue::fate_by_path(path).map(|_| 0)),
         next_sequence: node.next_sequence(),
         revision: node.keeps_history().then_some(node.version.0),
         guarded: node.marks().guard != Permissions::NONE,
+        folder: node.is_folder(),
     }
 }
 
@@ -48,7 +50,7 @@ pub(super) fn import(call: &Call<'_>, request: ImportNode) -> Result<Plan, Error
         delay_ms: details.due_ms().saturating_sub(call.channel.link.wall_clock_ms()).try_into().unwrap_or(0),
         next_sequence: details.next_sequence,
         revision: details.revision.map(Version),
-        guarded: details.guarded,
+        guard: details.folder.then_some(Guard::Folder).or(details.guarded.then_some(Guard::Recipe)),
     };
     if request.overwrite {
         return Ok(import.overwrite());
