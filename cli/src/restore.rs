@@ -26,7 +26,10 @@ use crate::output::{Output, timestamp};
 pub struct Restore {
     /// What `latchd backup` wrote
     file: PathBuf,
-    /// The longest lock delay that an old holder may have [default: the longest in use up to the backup]
+    /// The longest lock delay that an old holder may have
+    ///
+    /// Without it, the cluster waits for the longest in use up to the backup, and a claim with a longer one
+    /// waits for its own.
     #[arg(long, value_name = "TIME")]
     lock_delay: Option<humantime::Duration>,
     #[command(flatten)]

@@ -241,8 +241,10 @@ impl Execution<'_> {
             node.version = revision;
             node.annex_mut().history.get_or_insert_default();
         }
-        if let Some(guard) = guard.filter(|_| node.marks().guard == Permissions::NONE) {
-            node.set_guard(if guard == Guard::Folder { guard::FOLDER } else { guard::OWNERS });
+        match guard {
+            Some(Guard::Folder) => node.set_guard(guard::FOLDER),
+            Some(Guard::Recipe) if node.marks().guard == Permissions::NONE => node.set_guard(guard::OWNERS),
+            _ => {}
         }
         Ok(if is_new { Effect::Created { stat: node.stat(), path } } else { Effect::None })
     }

@@ -153,7 +153,9 @@ impl Execution<'_> {
 
     /// For a folder that another library or an earlier version made. `acl` is that of its recipe's node.
     fn adopt_folder(&mut self, path: &Path, acl: Acl) {
-        let is_unmarked = |folder: &&Node| folder.lifetime == Lifetime::Container && !folder.is_folder();
+        let is_unmarked = |folder: &&Node| {
+            (folder.lifetime == Lifetime::Container || folder.data.is_null()) && !folder.is_folder()
+        };
         let Some(folder) = self.tree.get(path.as_str()).filter(is_unmarked) else { return };
         // Its users may need the ACL that they gave it, to remove what they have there.
         if folder.acl != acl && !(folder.acl.is_open() && folder.child_count() == 0) {

@@ -11,6 +11,7 @@ use crate::{
 
 /// A claim's name up to its marker, with an owner that no request has. Other libraries see it as they see ours.
 const STAND_IN: &str = "_c_00000000-0000-0000-0000-000000000000-";
+const LABEL: &[u8] = b"a holder from before the restore";
 /// More than a cluster gives out from one counter, on average.
 const IDS_PER_MS: i64 = 100_000;
 
@@ -86,10 +87,13 @@ impl Execution<'_> {
                 let target =
                     Target::Sequential { parent: lock.clone(), prefix: [STAND_IN, marker].concat().into() };
                 let guard = self.guard_for(acl, guard::OWNERS);
-                self.create(Create { target, data: Data::NULL, acl: acl.clone(), lifetime }, |claim| {
-                    claim.set_fate(Fate::Lingers(delay_ms));
-                    claim.set_guard(guard);
-                })?;
+                self.create(
+                    Create { target, data: Data::new(Some(LABEL))?, acl: acl.clone(), lifetime },
+                    |claim| {
+                        claim.set_fate(Fate::Lingers(delay_ms));
+                        claim.set_guard(guard);
+                    },
+                )?;
             }
         }
         Ok(())

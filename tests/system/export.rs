@@ -115,6 +115,9 @@ async fn a_file_with_only_paths_and_data_gives_a_working_queue_and_config() {
     assert_eq!([take(&client).await, take(&client).await], ["ready", "delayed"]);
     client.queue("/q").put("new").await.unwrap();
     assert_eq!(take(&client).await, "new");
+    client.queue("/q").put("tomorrow").delay(Duration::from_secs(86_400)).await.unwrap();
+    node.run(&["set-acl", "/q", "creator-only", "--auth", "ada:secret"]).await.success();
+    assert_eq!(refusal(client.children("/q/waiting").await), ErrorKind::NoAuth);
     node.run(&["config", "publish", "flags", "two", "--if-revision", "1"]).await.success();
 }
 
