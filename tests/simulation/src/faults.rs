@@ -13,6 +13,7 @@ use crate::world::network::{self, Weather};
 use crate::world::{Machine, after, millis, now, one_in, one_of, tally};
 
 const LONGEST: u64 = 2500;
+const CLOCK_STEP_MS: i64 = 3_600_000;
 pub const MOST_MEMBERS: Machine = 6;
 
 pub type Fault = (&'static str, fn(&mut Simulation));
@@ -153,7 +154,12 @@ pub fn stall_with_call(member: Machine, wait: Duration) {
 
 fn step_wall_clock(simulation: &mut Simulation) {
     simulation.members[&target(simulation)].host.0.lock().wall_clock_error_ms =
-        rand::random_range(-3_600_000..3_600_000);
+        rand::random_range(-CLOCK_STEP_MS..CLOCK_STEP_MS);
+}
+
+/// Sets every wall clock ahead of any that was stepped.
+pub fn outlast_clock_steps(simulation: &mut Simulation) {
+    simulation.members.values().for_each(|member| member.host.0.lock().wall_clock_error_ms = CLOCK_STEP_MS);
 }
 
 fn stall_disk(simulation: &mut Simulation) {

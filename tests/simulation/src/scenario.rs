@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use latchd_replica::config::{Config, Suffrage};
+use latchd_replica::host::Host;
 use latchd_replica::storage::LogSizes;
 
-use crate::faults::{CHANGE_MEMBERS, FAULTS, LOSE_DISK};
+use crate::faults::{self, CHANGE_MEMBERS, FAULTS, LOSE_DISK};
 use crate::history;
 use crate::simulation::{Simulation, member_config};
 use crate::workloads::{self, Cast, PATIENT_CLIENT};
@@ -60,7 +61,11 @@ fn calm_down(simulation: &mut Simulation) {
     workloads::wind_down();
     wait_for(simulation, |_| world::has_actions_due().then(String::new));
     tracing::info!("the faults are over");
-    let busy = wait_for(simulation, |_| workloads::unfinished());
+    let mut busy = wait_for(simulation, |_| workloads::unfinished());
+    if busy.is_some() && has_only_early_timers(simulation) {
+        faults::outlast_clock_steps(simulation);
+        busy = wait_for(simulation, |_| workloads::unfinished());
+    }
     check!("waiters are served", busy.is_none(), "{busy:?}");
     let dead = wait_for(simulation, |_| workloads::sessions::dead_one());
     check!("dead sessions expire", dead.is_none(), "{dead:?}");
@@ -70,6 +75,14 @@ fn calm_down(simulation: &mut Simulation) {
     check!("members catch up", behind.is_none(), "{behind:?}");
     simulation.replicas().for_each(|(id, replica)| history::compare(id, replica));
     workloads::audit();
+}
+
+/// An item that was delayed under a leader whose wall clock was ahead is rightly late under the next.
+fn has_only_early_timers(simulation: &Simulation) -> bool {
+    let Some(leader) = simulation.leader() else { return false };
+    let leaders_time = world::on(leader, || simulation.members[&leader].host.wall_clock_ms());
+    let is_due_by = |time| history::read(|history| history.state.overdue(time).next().is_some());
+    is_due_by(i64::MAX) && !is_due_by(leaders_time)
 }
 
 /// Runs until there is no obstacle, or gives the one that stays.
