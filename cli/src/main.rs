@@ -2,46 +2,29 @@
 //!
 //! A command parses, calls the client and prints. It holds no rule of the service, and never writes
 //! anything but results to stdout.
+//!
+//! The commands are in `recipes`, `tree`, `shell`, `admin` and `bench`. They build on `process`, `options` and `io`.
 
-mod backup;
-mod barrier;
+mod admin;
 mod bench;
-mod cluster;
-mod config;
-mod connection;
-mod counter;
-mod elect;
-mod exit;
-mod export;
-mod exported;
-mod flags;
-mod group;
-mod holding;
-mod import;
-mod input;
-mod lock;
-mod locks;
-mod output;
-mod present;
-mod queue;
-mod replacement;
-mod restore;
-mod serve;
-mod service;
+mod io;
+mod options;
+mod process;
+mod recipes;
 mod shell;
-mod signals;
-mod supervisor;
-mod threads;
 mod tree;
-mod verify;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::connection::{Access, Connection};
-use crate::output::Output;
+use crate::admin::{backup, cluster, export, import, restore, serve, verify};
+use crate::io::output::Output;
+use crate::io::{exit, output};
+use crate::options::connection::{Access, Connection};
+use crate::process::supervisor;
+use crate::recipes::{barrier, config, counter, elect, group, lock, lock_admin, queue, service};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -64,7 +47,7 @@ enum Command {
     Serve(Box<latchd_server::ServeArgs>),
     Lock(lock::Lock),
     Elect(elect::Elect),
-    Locks(locks::Locks),
+    Locks(lock_admin::Locks),
     /// Hold programs back, or have a group start and finish together
     #[command(subcommand)]
     Barrier(barrier::Command),

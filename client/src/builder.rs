@@ -1,4 +1,4 @@
-//! The settings of a client.
+//! Sets a client up, and connects it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,43 +7,32 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use tonic::codegen::http::uri::Authority;
 use tonic::metadata::AsciiMetadataValue;
 
-use crate::engine::{Clock, Engine, system_clock};
+use crate::engine::{DEFAULT_SESSION_TIMEOUT, Engine, Settings, system_clock};
 use crate::{Acl, Client, Cluster, Error, ErrorKind, Result, Tls, Transport};
 
 const DEFAULT_PORT: u16 = 2181;
-const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 const MIN_TIMEOUT: Duration = Duration::from_millis(10);
 const MAX_TIMEOUT: Duration = Duration::from_millis(u32::MAX as u64);
-
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub seeds: Vec<String>,
-    /// None for a client without a session.
-    pub session_timeout: Option<Duration>,
-    pub connect_timeout: Duration,
-    pub credentials: Vec<AsciiMetadataValue>,
-    pub tls: Option<Tls>,
-    pub acl: Acl,
-    pub shuffles_seeds: bool,
-    pub learns_members: bool,
-    pub transport: Option<Arc<dyn Transport>>,
-    pub clock: Clock,
-}
-
-impl Settings {
-    /// What the client's own timing follows, with a session or without.
-    pub fn timeout(&self) -> Duration {
-        self.session_timeout.unwrap_or(DEFAULT_SESSION_TIMEOUT)
-    }
-}
 
 /// Sets a client up. [`Client::builder`] makes one.
 #[derive(Clone)]
 #[must_use]
 pub struct Builder(Settings);
 
+impl Client {
+    /// Connects to one of `servers`, given as `host:port,host:port`, with default settings.
+    pub async fn connect(servers: impl AsRef<str>) -> Result<Self> {
+        Self::builder(servers).connect().await
+    }
+
+    /// Sets a client up for `servers`, given as `host:port,host:port`.
+    pub fn builder(servers: impl AsRef<str>) -> Builder {
+        Builder::new(servers.as_ref())
+    }
+}
+
 impl Builder {
-    pub(crate) fn new(servers: &str) -> Self {
+    fn new(servers: &str) -> Self {
         Self(Settings {
             seeds: servers
                 .split(',')

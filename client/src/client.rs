@@ -8,7 +8,7 @@ use std::time::Duration;
 use latchd_proto::Method;
 
 use crate::engine::{Engine, Repeat};
-use crate::{AclEntry, Builder, Pending, Result};
+use crate::{AclEntry, Pending, Result};
 
 /// A connection to a cluster, with one session at a time. Clones share both.
 ///
@@ -21,16 +21,6 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects to one of `servers`, given as `host:port,host:port`, with default settings.
-    pub async fn connect(servers: impl AsRef<str>) -> Result<Self> {
-        Self::builder(servers).connect().await
-    }
-
-    /// Sets a client up for `servers`, given as `host:port,host:port`.
-    pub fn builder(servers: impl AsRef<str>) -> Builder {
-        Builder::new(servers.as_ref())
-    }
-
     /// The id of the session, as in [`Stat::ephemeral_owner`](crate::Stat). None between sessions.
     pub fn session_id(&self) -> Option<u64> {
         self.engine.session_id()
@@ -64,23 +54,6 @@ impl Client {
 
     pub(crate) fn default_acl(&self) -> Vec<AclEntry> {
         self.engine.settings().acl.clone().into()
-    }
-
-    /// Gathers a paged list. `request` is given where to go on, and `split` gives items and `next`.
-    pub(crate) async fn all_pages<M: Method, T>(
-        &self,
-        request: impl Fn(String) -> M,
-        split: fn(M::Response) -> (Vec<T>, String),
-    ) -> Result<Vec<T>> {
-        let (mut all, mut after) = (Vec::new(), String::new());
-        loop {
-            let (page, next) = self.read(request(after), split).await?;
-            all.extend(page);
-            if next.is_empty() {
-                return Ok(all);
-            }
-            after = next;
-        }
     }
 }
 

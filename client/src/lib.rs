@@ -40,48 +40,21 @@
 #![warn(missing_docs)]
 
 mod acl;
-mod balancer;
-mod barrier;
 mod builder;
-mod cache;
-mod claim;
 mod client;
 mod cluster;
-mod config;
-mod counter;
-mod discovery;
 mod engine;
 mod error;
-mod group;
-mod latch;
-mod lock;
 mod op;
-mod oversight;
-mod queue;
-mod read_write;
-mod registry;
-mod roster;
-mod selector;
-mod tls;
-mod transaction;
+mod recipes;
 mod tree;
-mod watch;
 
 pub use acl::Acl;
-pub use balancer::Pick;
-pub use barrier::{Barrier, DoubleBarrier, Round, Waiting};
 pub use builder::Builder;
-pub use cache::TreeCache;
-pub use claim::Claim;
 pub use client::Client;
 pub use cluster::{Backup, Cluster, Import};
-pub use config::{Config, ConfigUpdate};
-pub use counter::Counter;
-pub use discovery::ServiceCache;
-pub use engine::{Guard, HoldState, Inbound, Outbound, Pending, Subscription, Ticket, Transport};
+pub use engine::{Guard, HoldState, Inbound, Outbound, Pending, Subscription, Ticket, Tls, Transport};
 pub use error::{Error, ErrorKind, Outcome, Result};
-pub use group::{Group, KeptNode, Membership};
-pub use latch::{Latch, Leadership};
 /// The messages of the gRPC contract, for [`Client::call`].
 pub use latchd_proto::v1 as proto;
 pub use latchd_proto::v1::event::Kind as EventKind;
@@ -89,18 +62,21 @@ pub use latchd_proto::v1::{
     AclEntry, Audience, Claimant, Event, Fence, GroupMember, Instance, Item, LockState, Member, Permission,
     Revision, Role, Stat, Subscriber,
 };
-pub use lock::{Kind as LockKind, Lock, LockGuard, Multi, Permits, Plain, Reentrant};
 pub use op::{Fenced, Op, Read};
-pub use queue::{Delivery, Queue};
-pub use read_write::{Reading, WriteClaim, Writing};
-pub use registry::{Registration, Service};
-pub use roster::Roster;
-pub use tls::Tls;
-pub use transaction::Transaction;
-pub use tree::{Created, Listing, Node};
-pub use watch::{Changes, Watch, WatchOnce};
-
-/// A name that nothing else has.
-fn random_name() -> String {
-    format!("{:032x}", rand::random::<u128>())
-}
+pub use recipes::balancer::Pick;
+pub use recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting};
+pub use recipes::claim::Claim;
+pub use recipes::config::{Config, ConfigUpdate};
+pub use recipes::counter::Counter;
+pub use recipes::discovery::ServiceCache;
+pub use recipes::group::{Group, KeptNode, Membership};
+pub use recipes::latch::{Latch, Leadership};
+pub use recipes::lock::{Kind as LockKind, Lock, LockGuard, Multi, Permits, Plain, Reentrant};
+pub use recipes::queue::{Delivery, Queue};
+pub use recipes::read_write::{Reading, WriteClaim, Writing};
+pub use recipes::registry::{Registration, Service};
+pub use recipes::roster::Roster;
+pub use tree::cache::TreeCache;
+pub use tree::nodes::{Created, Listing, Node};
+pub use tree::transaction::Transaction;
+pub use tree::watch::{Changes, Watch, WatchOnce};

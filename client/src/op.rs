@@ -23,6 +23,24 @@ impl Client {
     pub(crate) fn write<M: Method, T>(&self, request: M, map: fn(M::Response) -> T) -> Op<'_, M, T> {
         Op { client: self, request, repeat: Repeat::InSession, map }
     }
+
+    /// Gathers a paged list. `request` is given where to go on, and `split` gives items and `next`.
+    pub(crate) async fn all_pages<M: Method, T>(
+        &self,
+        request: impl Fn(String) -> M,
+        split: fn(M::Response) -> (Vec<T>, String),
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        let mut after = String::new();
+        loop {
+            let (page, next) = self.read(request(after), split).await?;
+            all.extend(page);
+            if next.is_empty() {
+                return Ok(all);
+            }
+            after = next;
+        }
+    }
 }
 
 impl<M: Method, T> Op<'_, M, T> {

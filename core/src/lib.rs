@@ -2,72 +2,28 @@
 //!
 //! This crate never reads a clock, draws a random number, does I/O or depends on hash order. Time
 //! and secrets arrive inside commands, so every member that applies them reaches the same state.
+//!
+//! Each module uses only those before it: `types`, `tree`, `transaction`, `recipes`, `state` and `stored`.
 
-mod acl;
-mod claims;
-mod command;
-mod condition;
-mod data;
-mod error;
-mod event;
-mod execute;
-mod family;
-mod fields;
-mod guard;
-mod history;
-mod holds;
-mod ids;
-mod import;
-mod items;
-pub mod limits;
-mod line;
-mod marks;
-mod node;
-mod number;
-mod outcome;
-mod path;
-mod pool;
-mod quota;
-mod reaping;
-mod records;
-mod restore;
-mod session;
+mod recipes;
 mod state;
-mod step;
 mod stored;
+mod transaction;
 mod tree;
-mod upgrade;
-mod view;
-mod waits;
-mod walk;
+mod types;
 
-pub use acl::{Acl, AclEntry, Caller, Identity, Permissions};
-pub use claims::Discipline;
-pub use command::{Command, Write};
-pub use condition::Condition;
-pub use data::Data;
-pub use error::{Class, Error};
-pub use event::{Changes, Event, EventKind, Notice};
-pub use fields::Field;
-pub use history::{Revision, Trial};
-pub use holds::{Hold, Loans};
-pub use ids::{Attachment, FencingToken, HoldId, Password, RequestId, SessionId, Version, Zxid};
-pub use import::{Import, Imported};
-pub use items::{TAKEN, WAITING};
-pub use limits::TransactionSize;
-pub use line::{Line, Mode};
-pub use marks::{Fate, Marks};
-pub use node::{Lifetime, Node, Stat};
-pub use number::Arithmetic;
-pub use outcome::{Committed, Effect, Failed, Outcome};
-pub use path::{Name, Path};
-pub use pool::Seat;
-pub use records::{Loader, MisplacedRecord};
-pub use session::Session;
-pub use state::State;
-pub use step::{Create, Guard, Join, Step, Target};
-pub use stored::{StoredCommand, StoredRecord};
-pub use upgrade::ClusterVersion;
-pub use view::View;
-pub use waits::{Attempt, LinkId, Wait, WaitChange};
-pub use walk::Walk;
+pub use recipes::{
+    Arithmetic, BalancerStep, ConfigStep, CounterStep, Field, GrayRelease, Guard, InstanceLoad, Join,
+    LockStep, QueueStep, RegistryStep, Revision,
+};
+pub use state::{Command, Condition, Import, Imported, State, Step, TransactionSize, WaitChange, Write};
+pub use stored::{Loader, MisplacedRecord, StoredCommand, StoredRecord};
+pub use transaction::{Create, LEASES, PERMIT_WAITERS, TAKEN, Target, WAITING};
+pub use tree::{
+    Attempt, Changes, ClaimKind, Committed, Effect, Event, EventKind, Failed, Hold, Lifetime, LinkId, Node,
+    NodeKind, Notice, Outcome, Session, Stat, TakenItems, Topic, TreeView, Wait, WaitQueue, Walk,
+};
+pub use types::{
+    Acl, AclEntry, Attachment, Caller, Class, ClusterVersion, Data, Error, FencingToken, HoldId, Identity,
+    InvalidPath, LockKind, Name, Password, Path, Permissions, RequestId, SessionId, Version, Zxid, limits,
+};

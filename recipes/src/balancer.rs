@@ -1,10 +1,11 @@
 //! Least-load balancing over a registered service. The choice is made as the entry is applied, so it
 //! counts the picks of all callers exactly.
 
-use latchd_core::{Effect, Error, Field, Hold, Path, Step, View};
+use latchd_core::{BalancerStep, Effect, Error, Field, Hold, Path, Step, TreeView};
 
+use crate::plan::Plan;
+use crate::recipe::{Recipe, Verdict, reused_id};
 use crate::registry::{Metadata, Registered};
-use crate::{Plan, Recipe, Verdict, reused_id};
 
 pub struct Pick {
     pub service: Path,
@@ -22,17 +23,22 @@ impl Recipe for Pick {
             json: serde_json::Value::from(value.as_str()).to_string(),
         });
         let drained = Field { keys: vec!["enabled".into()], json: "false".into() };
-        [Step::Borrow { parent: self.service.clone(), wanted: wanted.collect(), unfit: drained }].into()
+        [Step::Balancer(BalancerStep::Pick {
+            service: self.service.clone(),
+            wanted: wanted.collect(),
+            drained,
+        })]
+        .into()
     }
 
     fn made(&self, hold: &Hold) -> bool {
         let is_instance = |path: &Path| path.parent().as_ref() == Some(&self.service);
-        matches!(hold.committed.effects.last(), Some(Effect::Borrowed { path, .. }) if is_instance(path))
+        matches!(hold.committed.effects.last(), Some(Effect::Selected { path, .. }) if is_instance(path))
             && hold.nodes().next().is_none()
     }
 
-    fn evaluate(&self, _: View<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
-        let Some(Effect::Borrowed { path, data, stat }) = hold.committed.effects.last() else {
+    fn evaluate(&self, _: TreeView<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
+        let Some(Effect::Selected { path, data, stat }) = hold.committed.effects.last() else {
             return Err(reused_id());
         };
         let junk = || Error::BadArgument(format!("{path} is among the instances, but does not hold one"));
@@ -42,5 +48,5 @@ impl Recipe for Pick {
 
 /// Load that the instance has beside its picks. It stands until the next report.
 pub fn report(instance: Path, load: u32) -> Plan {
-    [Step::Report { path: instance, load }].into()
+    [Step::Balancer(BalancerStep::ReportLoad { path: instance, load })].into()
 }

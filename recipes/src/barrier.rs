@@ -1,8 +1,8 @@
 //! A barrier, as Curator's DistributedBarrier: it is up for as long as its node exists.
 
-use latchd_core::{Acl, Error, Lifetime, Path, Step, View, Zxid};
+use latchd_core::{Acl, Error, Lifetime, Path, Step, TreeView, Zxid};
 
-use crate::Plan;
+use crate::plan::Plan;
 
 pub fn set(path: Path, acl: Acl) -> Plan {
     let parents =
@@ -15,6 +15,6 @@ pub fn remove(path: Path) -> Plan {
 }
 
 /// Whether it has been up all the time since `zxid`. One that was removed and set again has let its waiters go.
-pub fn is_up_since(view: View<'_>, path: &Path, zxid: Zxid) -> Result<bool, Error> {
+pub fn is_up_since(view: TreeView<'_>, path: &Path, zxid: Zxid) -> Result<bool, Error> {
     Ok(view.find(path)?.is_some_and(|barrier| barrier.czxid <= zxid))
 }

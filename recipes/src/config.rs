@@ -1,14 +1,14 @@
 //! Published configuration. The value of `NAME` is the data of `/config/NAME`, its revision is that
 //! node's version, and null data is no value, as on a node that only leads to other names.
 
-use latchd_core::{Acl, Data, Error, Lifetime, Path, Revision, Step, Version, View, Zxid};
+use latchd_core::{Acl, ConfigStep, Data, Error, Lifetime, Path, Revision, Step, TreeView, Version, Zxid};
 
-use crate::{Plan, constant, ensure_shared_root};
+use crate::plan::{Plan, constant, ensure_shared_root};
 
 pub(crate) const ROOT: &str = "/config";
 
 pub fn path(name: &str) -> Result<Path, Error> {
-    constant(ROOT).join(name)
+    Ok(constant(ROOT).join(name)?)
 }
 
 pub(crate) fn is_config(path: &Path) -> bool {
@@ -32,24 +32,24 @@ pub fn publish(path: Path, value: Data, expected: Option<Version>, acl: Acl) -> 
         lifetime: Lifetime::Persistent,
         acl: acl.clone(),
     }));
-    plan.push(Step::Revise { path, data: value, acl });
+    plan.push(Step::Config(ConfigStep::Publish { path, data: value, acl }));
     plan
 }
 
 pub fn rollback(path: Path, to: Version, expected: Option<Version>) -> Plan {
-    expect(&path, expected).into_iter().chain([Step::Revert { path, to }]).collect()
+    expect(&path, expected).into_iter().chain([Step::Config(ConfigStep::RollBack { path, to })]).collect()
 }
 
 pub fn delete(path: Path, expected: Option<Version>) -> Plan {
-    expect(&path, expected).into_iter().chain([Step::Erase { path }]).collect()
+    expect(&path, expected).into_iter().chain([Step::Config(ConfigStep::Delete { path })]).collect()
 }
 
-pub fn current(view: View<'_>, path: &Path) -> Result<Option<Revision>, Error> {
+pub fn current(view: TreeView<'_>, path: &Path) -> Result<Option<Revision>, Error> {
     Ok(view.find(path)?.and_then(|node| node.revision()))
 }
 
 /// The present revision, or an earlier one.
-pub fn get(view: View<'_>, path: &Path, revision: Option<Version>) -> Result<Revision, Error> {
+pub fn get(view: TreeView<'_>, path: &Path, revision: Option<Version>) -> Result<Revision, Error> {
     match revision {
         None => current(view, path)?.ok_or_else(|| Error::NoNode(path.clone())),
         Some(wanted) => view.revision(path, wanted),
@@ -57,13 +57,13 @@ pub fn get(view: View<'_>, path: &Path, revision: Option<Version>) -> Result<Rev
 }
 
 /// Oldest first, ending with the present one.
-pub fn history(view: View<'_>, path: &Path) -> Result<Vec<Revision>, Error> {
+pub fn history(view: TreeView<'_>, path: &Path) -> Result<Vec<Revision>, Error> {
     let revisions: Vec<_> = view.read(path)?.revisions().collect();
     if revisions.is_empty() { Err(Error::NoNode(path.clone())) } else { Ok(revisions) }
 }
 
 /// The revisions published after `zxid`, or `None` if the history cannot show that they are all.
-pub fn published_after(view: View<'_>, path: &Path, zxid: Zxid) -> Result<Option<Vec<Revision>>, Error> {
+pub fn published_after(view: TreeView<'_>, path: &Path, zxid: Zxid) -> Result<Option<Vec<Revision>>, Error> {
     let revisions = view.find(path)?.into_iter().flat_map(|node| node.revisions());
     let (before, after): (Vec<_>, Vec<_>) = revisions.partition(|revision| revision.zxid <= zxid);
     Ok((!before.is_empty() && current(view, path)?.is_some()).then_some(after))
@@ -71,7 +71,7 @@ pub fn published_after(view: View<'_>, path: &Path, zxid: Zxid) -> Result<Option
 
 /// The names that have a value the caller may read, at or below `under`, in order after `after`.
 pub fn names<'a>(
-    view: View<'a>,
+    view: TreeView<'a>,
     under: &str,
     after: &str,
 ) -> Result<impl Iterator<Item = String> + use<'a>, Error> {

@@ -1,8 +1,8 @@
 //! Counters and ids. The arithmetic happens as the entry is applied, so no caller ever retries.
 
-use latchd_core::{Acl, Arithmetic, Committed, Effect, Error, Path, Step, View};
+use latchd_core::{Acl, Arithmetic, Committed, CounterStep, Effect, Error, Path, Step, TreeView};
 
-use crate::Plan;
+use crate::plan::Plan;
 
 /// A change to a counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub struct Counted {
 }
 
 pub fn change(path: Path, arithmetic: Arithmetic, acl: Acl) -> Plan {
-    [Step::Count { path, arithmetic, acl }].into()
+    [Step::Counter(CounterStep::Change { path, arithmetic, acl })].into()
 }
 
 pub fn counted(committed: &Committed) -> Counted {
@@ -22,7 +22,7 @@ pub fn counted(committed: &Committed) -> Counted {
     }
 }
 
-pub fn value(view: View<'_>, path: &Path) -> Result<i64, Error> {
+pub fn value(view: TreeView<'_>, path: &Path) -> Result<i64, Error> {
     view.find(path)?.map_or(Ok(0), |counter| counter.data.number(path))
 }
 

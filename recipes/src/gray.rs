@@ -1,12 +1,12 @@
-//! A gray release: a config's next value, on trial with some subscribers until it is promoted or aborted.
+//! A gray release: a config's next value, given to some subscribers until it is promoted or aborted.
 
 use std::collections::BTreeMap;
 
-use latchd_core::{Data, Error, Path, Revision, Step, Version, View, Zxid};
+use latchd_core::{ConfigStep, Data, Error, Path, Revision, Step, TreeView, Version, Zxid};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Plan, json_data};
+use crate::plan::{Plan, json_data};
 
 /// Who gets the value: `percent` of the subscribers that have all these labels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,33 +44,37 @@ pub fn start(path: Path, value: Data, audience: &Audience) -> Result<Plan, Error
         return Err(Error::BadArgument("a gray release goes to between 1 and 100 percent".into()));
     }
     let audience = json_data(audience)?;
-    Ok([Step::Propose { path, data: value, audience }].into())
+    Ok([Step::Config(ConfigStep::SetGray { path, data: value, audience })].into())
 }
 
 pub fn promote(path: Path) -> Plan {
-    [Step::Promote { path }].into()
+    [Step::Config(ConfigStep::PromoteGray { path })].into()
 }
 
 pub fn abort(path: Path) -> Plan {
-    [Step::Propose { path, data: Data::NULL, audience: Data::NULL }].into()
+    [Step::Config(ConfigStep::SetGray { path, data: Data::NULL, audience: Data::NULL })].into()
 }
 
-pub fn release(view: View<'_>, path: &Path) -> Result<Option<Release>, Error> {
+pub fn release(view: TreeView<'_>, path: &Path) -> Result<Option<Release>, Error> {
     Ok(view.find(path)?.and_then(|node| {
-        let trial = node.trial()?;
+        let gray = node.gray_release()?;
         let version = Version(node.version.0.wrapping_add(1));
-        let revision = Revision { version, data: trial.data.clone(), zxid: trial.zxid, time: trial.time };
-        Some(Release { revision, audience: serde_json::from_slice(trial.audience.bytes()).ok()? })
+        let revision = Revision { version, data: gray.data.clone(), zxid: gray.zxid, time: gray.time };
+        Some(Release { revision, audience: serde_json::from_slice(gray.audience.bytes()).ok()? })
     }))
 }
 
-/// The value on trial, if it is meant for this subscriber.
-pub fn release_for(view: View<'_>, path: &Path, subscriber: &Subscriber) -> Result<Option<Revision>, Error> {
+/// The gray release's value, if it is meant for this subscriber.
+pub fn release_for(
+    view: TreeView<'_>,
+    path: &Path,
+    subscriber: &Subscriber,
+) -> Result<Option<Revision>, Error> {
     let release = release(view, path)?.filter(|release| release.audience.includes(path, subscriber));
     Ok(release.map(|release| release.revision))
 }
 
 /// Whether a release was started, changed or aborted after `zxid`.
-pub fn changed_after(view: View<'_>, path: &Path, zxid: Zxid) -> Result<bool, Error> {
-    Ok(view.find(path)?.and_then(|node| node.trial()).is_some_and(|trial| trial.zxid > zxid))
+pub fn changed_after(view: TreeView<'_>, path: &Path, zxid: Zxid) -> Result<bool, Error> {
+    Ok(view.find(path)?.and_then(|node| node.gray_release()).is_some_and(|gray| gray.zxid > zxid))
 }

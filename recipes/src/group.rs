@@ -3,10 +3,11 @@
 use std::ops::Bound;
 
 use latchd_core::{
-    Acl, Create, Data, Error, Hold, Lifetime, Name, Node, Path, Permissions, Step, Target, View,
+    Acl, Create, Data, Error, Hold, Lifetime, Name, Node, Path, Permissions, Step, Target, TreeView,
 };
 
-use crate::{Plan, Recipe, Verdict, below, first_node, only_node, protect};
+use crate::plan::{Plan, below, protect};
+use crate::recipe::{Recipe, Verdict, first_node, only_node};
 
 pub fn member_path(group: &Path, id: &str) -> Result<Path, Error> {
     below(group, "a member's id", id)
@@ -29,7 +30,7 @@ impl Recipe for Presence {
         only_node(hold) == Some(&self.node)
     }
 
-    fn evaluate(&self, _: View<'_>, hold: &Hold) -> Result<Verdict<Path>, Error> {
+    fn evaluate(&self, _: TreeView<'_>, hold: &Hold) -> Result<Verdict<Path>, Error> {
         Ok(Verdict::Granted(first_node(hold)?.clone()))
     }
 }
@@ -48,7 +49,7 @@ pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> S
 }
 
 pub fn join(member: Path, status: Data, acl: Acl) -> Presence {
-    Presence { plan: replace(&member, status, acl, Step::Hold), node: member }
+    Presence { plan: replace(&member, status, acl, Step::CreateHeld), node: member }
 }
 
 pub fn update(member: Path, status: Data) -> Plan {
@@ -57,7 +58,7 @@ pub fn update(member: Path, status: Data) -> Plan {
 
 /// The members that the caller may read, in order of id after `after`.
 pub fn members<'a>(
-    view: View<'a>,
+    view: TreeView<'a>,
     group: &Path,
     after: &str,
 ) -> Result<impl Iterator<Item = (&'a Name, &'a Node)> + use<'a>, Error> {

@@ -1,8 +1,9 @@
 //! Puts an exported node back, so that the recipe that it belongs to works on it.
 
-use latchd_core::{Acl, Create, Data, Fate, Guard, Lifetime, Path, Step, Target, Version};
+use latchd_core::{Acl, BalancerStep, Create, Data, Guard, Lifetime, NodeKind, Path, Step, Target, Version};
 
-use crate::{Plan, config, constant, ensure_shared_root, queue, registry};
+use crate::plan::{Plan, constant, ensure_shared_root};
+use crate::{config, queue, registry};
 
 pub struct Import {
     pub path: Path,
@@ -30,18 +31,19 @@ impl Import {
     }
 
     pub fn create(self) -> Plan {
-        let (path, finish) = (self.path.clone(), self.finish());
+        let path = self.path.clone();
+        let finish = self.finish();
         let create = Create {
             target: Target::Exact(self.path),
             data: self.data,
             acl: self.acl,
             lifetime: self.lifetime,
         };
-        let create = match queue::fate_by_path(&path).filter(|_| !self.is_ready) {
-            Some(fate) => {
-                Step::CreateFated(Create { lifetime: Lifetime::Ttl(self.delay_ms.max(1)), ..create }, fate)
+        let create = match queue::kind_by_path(&path).filter(|_| !self.is_ready) {
+            Some(kind) => {
+                Step::CreateOfKind(Create { lifetime: Lifetime::Ttl(self.delay_ms.max(1)), ..create }, kind)
             }
-            None if queue::is_item(&path) => Step::CreateFated(create, Fate::Ordinary),
+            None if queue::is_item(&path) => Step::CreateOfKind(create, NodeKind::Ordinary),
             None => Step::Create(create),
         };
         [create].into_iter().chain(finish).collect()
@@ -49,7 +51,8 @@ impl Import {
 
     /// A node that exists keeps its lifetime, unless it was only a parent, and its version goes on.
     pub fn overwrite(self) -> Plan {
-        let (finish, path) = (self.finish(), self.path);
+        let finish = self.finish();
+        let path = self.path;
         // Any other value keeps a parent by itself.
         let keep = (self.guard.is_some() && self.lifetime == Lifetime::Persistent && self.data.is_null())
             .then(|| Step::Keep { path: path.clone(), acl: Acl::OPEN });
@@ -70,7 +73,8 @@ impl Import {
         let details = (*next_sequence > 0 || revision.is_some() || guard.is_some()).then(|| {
             Step::SetDetails { path: path.clone(), next_sequence: *next_sequence, revision, guard: *guard }
         });
-        let weigh = registry::weight_of(path, data).map(|weight| Step::Weigh { path: path.clone(), weight });
+        let weigh = registry::weight_of(path, data)
+            .map(|weight| Step::Balancer(BalancerStep::SetWeight { path: path.clone(), weight }));
         details.into_iter().chain(weigh).collect()
     }
 }

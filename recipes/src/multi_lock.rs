@@ -1,23 +1,25 @@
-//! Several locks, all or none. It joins every line in one transaction, so any two callers stand in the
-//! same order in all the lines that they share, and no cycle of waiters can form.
+//! Several locks, all or none. It joins every wait queue in one transaction, so any two callers stand in the
+//! same order in all the queues that they share, and no cycle of waiters can form.
 
 use std::collections::BTreeSet;
 
-use latchd_core::{Error, Hold, Mode, Path, View};
+use latchd_core::{ClaimKind, Error, Hold, Path, TreeView};
 
-use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict};
+use crate::claim;
+use crate::claim::{ClaimOptions, GrantedClaim};
+use crate::plan::Plan;
+use crate::recipe::{Recipe, Verdict};
 
 /// Each wake-up looks at all of them.
 pub const MOST_PATHS: usize = 256;
 
 pub struct MultiLock {
     paths: BTreeSet<Path>,
-    claim: Claim,
+    claim: ClaimOptions,
 }
 
 impl MultiLock {
-    pub fn new(paths: BTreeSet<Path>, claim: Claim) -> Result<Self, Error> {
+    pub fn new(paths: BTreeSet<Path>, claim: ClaimOptions) -> Result<Self, Error> {
         if !(1..=MOST_PATHS).contains(&paths.len()) {
             return Err(Error::BadArgument(format!("a multi-lock has from 1 to {MOST_PATHS} paths")));
         }
@@ -27,10 +29,10 @@ impl MultiLock {
 
 impl Recipe for MultiLock {
     /// In order of path.
-    type Grant = Vec<Turn>;
+    type Grant = Vec<GrantedClaim>;
 
     fn plan(&self) -> Plan {
-        self.paths.iter().flat_map(|path| self.claim.plan(path, Mode::Plain.marker())).collect()
+        self.paths.iter().flat_map(|path| self.claim.plan(path, ClaimKind::Plain.marker())).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {
@@ -38,13 +40,13 @@ impl Recipe for MultiLock {
             && hold
                 .nodes()
                 .zip(&self.paths)
-                .all(|(node, path)| line::is_claim(node, path, Mode::Plain.marker()))
+                .all(|(node, path)| claim::is_claim(node, path, ClaimKind::Plain.marker()))
     }
 
-    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Vec<Turn>>, Error> {
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Vec<GrantedClaim>>, Error> {
         let mut turns = Vec::new();
         for claim in hold.nodes() {
-            match line::turn(view, claim)? {
+            match claim::evaluate(view, claim)? {
                 Verdict::Granted(turn) => turns.push(turn),
                 waiting => return Ok(waiting.map(|_| turns)),
             }

@@ -4,12 +4,14 @@
 //! acknowledged in `taken`. Both sort after the items, where Curator's consumers do not look.
 
 use latchd_core::{
-    Acl, Committed, Condition, Create, Data, Effect, Error, Fate, Hold, Lifetime, Path, Stat, Step, TAKEN,
-    Target, View, WAITING,
+    Acl, Committed, Condition, Create, Data, Effect, Error, Hold, Lifetime, NodeKind, Path, QueueStep, Stat,
+    Step, TAKEN, Target, TreeView, WAITING,
 };
 
-use crate::line::{self, Claim};
-use crate::{Plan, Recipe, Verdict, first_node, only_node, protect};
+use crate::claim;
+use crate::claim::ClaimOptions;
+use crate::plan::{Plan, protect};
+use crate::recipe::{Recipe, Verdict, first_node, only_node};
 
 const ITEM: &str = "qn-";
 const CONSUMER: &str = "take-";
@@ -66,33 +68,34 @@ impl Queue {
     pub fn put(&self, Put { data, priority, delay_ms, bound, acl }: Put) -> Plan {
         // A dash sorts before any digit.
         let prefix = if priority == 0 { ITEM.into() } else { format!("{ITEM}-{:08x}-", !priority).into() };
-        let (parent, lifetime, fate) = match delay_ms {
-            0 => (self.path.clone(), Lifetime::Persistent, Fate::Ordinary),
-            _ => (self.waiting.clone(), Lifetime::Ttl(delay_ms), Fate::MovesUp),
+        let (parent, lifetime, kind) = match delay_ms {
+            0 => (self.path.clone(), Lifetime::Persistent, NodeKind::Ordinary),
+            _ => (self.waiting.clone(), Lifetime::Ttl(delay_ms), NodeKind::DelayedItem),
         };
         let check = bound.map(|bound| Step::If {
             all: vec![Condition::ItemsAtMost(self.folders(), bound.saturating_sub(1))],
             then: Vec::new(),
             otherwise: vec![Step::Fail(Error::Full { path: self.path.clone(), bound })],
         });
-        let ensure = match fate {
-            Fate::MovesUp => Step::EnsureFolder { path: parent.clone(), acl: acl.clone() },
+        let ensure = match kind {
+            NodeKind::DelayedItem => Step::EnsureFolder { path: parent.clone(), acl: acl.clone() },
             _ => Step::Ensure { path: parent.clone(), lifetime: Lifetime::Container, acl: acl.clone() },
         };
         let protect = protect(&self.path, &acl);
         let create = Create { target: Target::Sequential { parent, prefix }, data, acl, lifetime };
-        check.into_iter().chain(protect).chain([ensure, Step::CreateFated(create, fate)]).collect()
+        check.into_iter().chain(protect).chain([ensure, Step::CreateOfKind(create, kind)]).collect()
     }
 
     /// Removes the first item for good, if there is one.
     pub fn pop(&self) -> Plan {
-        [Step::Take { parent: self.path.clone(), prefix: ITEM.into(), aside: None }].into()
+        [Step::Queue(QueueStep::Take { queue: self.path.clone(), prefix: ITEM.into(), folder: None })].into()
     }
 
-    pub fn counts(&self, view: View<'_>) -> Result<Counts, Error> {
+    pub fn counts(&self, view: TreeView<'_>) -> Result<Counts, Error> {
         let items_in = |folder| view.count_items(std::slice::from_ref(folder));
-        let (delayed, taken) = (items_in(&self.waiting)?, items_in(&self.taken)?);
-        let consumers_waiting = view.find(&self.waiting)?.map_or(0, |folder| folder.line().len());
+        let delayed = items_in(&self.waiting)?;
+        let taken = items_in(&self.taken)?;
+        let consumers_waiting = view.find(&self.waiting)?.map_or(0, |folder| folder.wait_queue().len());
         Ok(Counts {
             ready: view.count_items(&self.folders())? - delayed - taken,
             delayed,
@@ -106,16 +109,20 @@ impl Queue {
     }
 
     fn borrow_item(&self) -> Step {
-        Step::Take { parent: self.path.clone(), prefix: ITEM.into(), aside: Some(TAKEN.into()) }
+        Step::Queue(QueueStep::Take {
+            queue: self.path.clone(),
+            prefix: ITEM.into(),
+            folder: Some(TAKEN.into()),
+        })
     }
 }
 
 /// How a node must end, if its path is that of a delayed item or of one that a consumer has: both go to their
 /// queue. A ready item has such a path too, in a queue that is named like one of the folders.
-pub fn fate_by_path(path: &Path) -> Option<Fate> {
+pub fn kind_by_path(path: &Path) -> Option<NodeKind> {
     match path.parent().filter(|_| path.name().starts_with(ITEM))?.name() {
-        WAITING => Some(Fate::MovesUp),
-        TAKEN => Some(Fate::Lent),
+        WAITING => Some(NodeKind::DelayedItem),
+        TAKEN => Some(NodeKind::TakenItem),
         _ => None,
     }
 }
@@ -125,15 +132,15 @@ pub(crate) fn is_item(path: &Path) -> bool {
 }
 
 pub fn popped(committed: &Committed) -> Option<Item> {
-    let Effect::Borrowed { data, stat, .. } = committed.effects.last()? else { return None };
+    let Effect::Selected { data, stat, .. } = committed.effects.last()? else { return None };
     Some(Item::new(data, stat))
 }
 
-/// Has an item on loan, which goes back unless it is acknowledged. With none there it waits in line, so
-/// that a put wakes one consumer. A newcomer passes that line, or all takes would go one at a time.
+/// Takes an item, which goes back unless it is acknowledged. With none there it joins a wait queue, so
+/// that a put wakes one consumer. A newcomer passes those that wait, or all takes would go one at a time.
 pub struct Take {
     pub queue: Queue,
-    pub consumer: Claim,
+    pub consumer: ClaimOptions,
 }
 
 impl Recipe for Take {
@@ -150,7 +157,7 @@ impl Recipe for Take {
 
     fn made(&self, hold: &Hold) -> bool {
         only_node(hold).is_some_and(|node| {
-            line::is_claim(node, &self.queue.waiting, CONSUMER)
+            claim::is_claim(node, &self.queue.waiting, CONSUMER)
                 || node.parent().as_ref() == Some(&self.queue.taken)
         })
     }
@@ -160,11 +167,11 @@ impl Recipe for Take {
         vec![Condition::ChildrenAtMost(self.queue.waiting.clone(), 0)]
     }
 
-    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {
         if let Some(item) = popped(&hold.committed) {
             return Ok(Verdict::Granted(item));
         }
-        Ok(match line::turn(view, first_node(hold)?)? {
+        Ok(match claim::evaluate(view, first_node(hold)?)? {
             Verdict::WaitFor(predecessor) => Verdict::WaitFor(predecessor),
             _ if self.queue.has_item().holds(view)? => Verdict::Exchange(vec![self.queue.borrow_item()]),
             _ => Verdict::WaitBelow(self.queue.path.clone()),

@@ -3,10 +3,12 @@
 //! A writer that also asks to read gets a claim with its own number and token, so no waiting writer
 //! comes between the two.
 
-use latchd_core::{Error, Hold, Mode, Path, View};
+use latchd_core::{ClaimKind, Error, Hold, Path, TreeView};
 
-use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node, only_node};
+use crate::claim;
+use crate::claim::{ClaimOptions, GrantedClaim};
+use crate::plan::Plan;
+use crate::recipe::{Recipe, Verdict, first_node, only_node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -16,28 +18,28 @@ pub enum Access {
 
 impl Access {
     fn marker(self) -> &'static str {
-        if self == Self::Read { Mode::Read.marker() } else { Mode::Write.marker() }
+        if self == Self::Read { ClaimKind::Read.marker() } else { ClaimKind::Write.marker() }
     }
 }
 
 pub struct ReadWriteLock {
     pub path: Path,
     pub access: Access,
-    pub claim: Claim,
+    pub claim: ClaimOptions,
 }
 
 impl Recipe for ReadWriteLock {
-    type Grant = Turn;
+    type Grant = GrantedClaim;
 
     fn plan(&self) -> Plan {
         self.claim.plan(&self.path, self.access.marker())
     }
 
     fn made(&self, hold: &Hold) -> bool {
-        only_node(hold).is_some_and(|node| line::is_claim(node, &self.path, self.access.marker()))
+        only_node(hold).is_some_and(|node| claim::is_claim(node, &self.path, self.access.marker()))
     }
 
-    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
-        line::turn(view, first_node(hold)?)
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<GrantedClaim>, Error> {
+        claim::evaluate(view, first_node(hold)?)
     }
 }

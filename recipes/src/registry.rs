@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use latchd_core::{Acl, Data, Error, Path, Permissions, Stat, Step, View};
+use latchd_core::{Acl, BalancerStep, Data, Error, Path, Permissions, RegistryStep, Stat, Step, TreeView};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::group::{self, Presence};
-use crate::{Plan, below, constant, ensure_shared_root, json_data};
+use crate::group;
+use crate::group::Presence;
+use crate::plan::{Plan, below, constant, ensure_shared_root, json_data};
 
 pub(crate) const ROOT: &str = "/services";
 
@@ -102,7 +103,8 @@ impl Registered {
     pub fn parse(id: &str, data: &Data, stat: &Stat) -> Option<Self> {
         let json: Json = serde_json::from_slice(data.bytes()).ok()?;
         let address = Address { host: json.address, port: json.port.or(json.ssl_port)? };
-        let (weight, draining) = (json.weight.max(1), json.enabled == Some(false));
+        let weight = json.weight.max(1);
+        let draining = json.enabled == Some(false);
         let instance = Instance { id: id.to_owned(), address, metadata: json.metadata, weight, draining };
         Some(Self {
             instance,
@@ -165,9 +167,9 @@ impl Registration {
             &path,
             data,
             self.acl,
-            if tenure == Tenure::Session { Step::Hold } else { Step::Create },
+            if tenure == Tenure::Session { Step::CreateHeld } else { Step::Create },
         ));
-        plan.push(Step::Weigh { path, weight });
+        plan.push(Step::Balancer(BalancerStep::SetWeight { path, weight }));
         Ok(plan)
     }
 }
@@ -181,12 +183,18 @@ pub fn update(
     let fields = json_data(
         &json!({ "address": address.host, "port": address.port, "weight": weight, "metadata": metadata }),
     )?;
-    Ok(Plan::from([Step::SetFields { path: path.clone(), fields }, Step::Weigh { path, weight }]))
+    Ok(Plan::from([
+        Step::Registry(RegistryStep::SetFields { path: path.clone(), fields }),
+        Step::Balancer(BalancerStep::SetWeight { path, weight }),
+    ]))
 }
 
 /// Curator's providers pass over an instance that is not enabled, as the balancer does.
 pub fn set_draining(path: Path, draining: bool) -> Result<Plan, Error> {
-    Ok(Plan::from([Step::SetFields { path, fields: json_data(&json!({ "enabled": !draining }))? }]))
+    Ok(Plan::from([Step::Registry(RegistryStep::SetFields {
+        path,
+        fields: json_data(&json!({ "enabled": !draining }))?,
+    })]))
 }
 
 pub fn deregister(path: Path) -> Plan {
@@ -198,19 +206,22 @@ pub fn deregister(path: Path) -> Plan {
 
 /// The instances that the caller may read, each with its load, in order of id after `after`.
 pub fn instances<'a>(
-    view: View<'a>,
+    view: TreeView<'a>,
     service: &Path,
     after: &'a str,
 ) -> Result<impl Iterator<Item = (Registered, u32)> + use<'a>, Error> {
     let pool = view.find(service)?;
     Ok(group::members(view, service, after)?.filter_map(move |(id, node)| {
-        let seat = pool?.seat_of(id);
-        Some((Registered::parse(id, &node.data, &node.stat())?, seat.load.saturating_add(seat.reported)))
+        let instance = pool?.load_of(id);
+        Some((
+            Registered::parse(id, &node.data, &node.stat())?,
+            instance.load.saturating_add(instance.reported),
+        ))
     }))
 }
 
 /// The services that the caller may read and that have instances, in order after `after`.
-pub fn services<'a>(view: View<'a>, after: &'a str) -> Result<impl Iterator<Item = &'a str>, Error> {
+pub fn services<'a>(view: TreeView<'a>, after: &'a str) -> Result<impl Iterator<Item = &'a str>, Error> {
     let all = view
         .find(&constant(ROOT))?
         .into_iter()
@@ -220,7 +231,7 @@ pub fn services<'a>(view: View<'a>, after: &'a str) -> Result<impl Iterator<Item
         .map(|(name, _)| name.as_str()))
 }
 
-pub fn instance_count(view: View<'_>) -> usize {
+pub fn instance_count(view: TreeView<'_>) -> usize {
     let root = view.find(&constant(ROOT)).ok().flatten();
     root.into_iter().flat_map(|root| root.children()).map(|(_, service)| service.child_count()).sum()
 }

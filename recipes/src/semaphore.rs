@@ -1,10 +1,15 @@
-//! A fair semaphore in Curator's layout: each permit is a node in `leases`, and those who wait stand in
-//! line in `locks`. Only the first of them watches for room, and then takes all its permits at once.
+//! A fair semaphore in Curator's layout: each permit is a node in `leases`, and those who wait have a claim
+//! in `locks`. Only the first of them watches for room, and then takes all its permits at once.
 
-use latchd_core::{Condition, Create, Discipline, Error, Hold, Lifetime, Mode, Path, Step, Target, View};
+use latchd_core::{
+    ClaimKind, Condition, Create, Error, Hold, LEASES, Lifetime, LockKind, LockStep, PERMIT_WAITERS, Path,
+    Step, Target, TreeView,
+};
 
-use crate::line::{self, Claim, Turn};
-use crate::{Plan, Recipe, Verdict, first_node, only_node, protect};
+use crate::claim;
+use crate::claim::{ClaimOptions, GrantedClaim};
+use crate::plan::{Plan, protect};
+use crate::recipe::{Recipe, Verdict, first_node, only_node};
 
 /// Each is a node.
 pub const MOST_PERMITS_AT_ONCE: u32 = 10_000;
@@ -14,14 +19,14 @@ const PERMITS_BYTES: usize = 16 << 20;
 pub struct Semaphore {
     path: Path,
     leases: Path,
-    applicants: Path,
+    waiters: Path,
     size: u32,
     permits: u32,
-    claim: Claim,
+    claim: ClaimOptions,
 }
 
 impl Semaphore {
-    pub fn new(path: Path, size: u32, permits: u32, claim: Claim) -> Result<Self, Error> {
+    pub fn new(path: Path, size: u32, permits: u32, claim: ClaimOptions) -> Result<Self, Error> {
         if !(1..=size.min(MOST_PERMITS_AT_ONCE)).contains(&permits) {
             let why = format!(
                 "cannot take {permits} of {size} permits: take from 1 to the size, and at most {MOST_PERMITS_AT_ONCE}"
@@ -36,8 +41,9 @@ impl Semaphore {
             each * permits as usize,
             PERMITS_BYTES,
         )?;
-        let (leases, applicants) = (path.join(Discipline::LEASES)?, path.join(Discipline::APPLICANTS)?);
-        Ok(Self { path, leases, applicants, size, permits, claim })
+        let leases = path.join(LEASES)?;
+        let waiters = path.join(PERMIT_WAITERS)?;
+        Ok(Self { path, leases, waiters, size, permits, claim })
     }
 
     fn room(&self) -> Condition {
@@ -49,16 +55,18 @@ impl Semaphore {
     }
 
     fn agree_on_size(&self) -> Step {
-        let idle = vec![is_empty(&self.leases), is_empty(&self.applicants)];
-        Step::Agree { path: self.path.clone(), terms: self.size, idle }
+        let idle = vec![is_empty(&self.leases), is_empty(&self.waiters)];
+        Step::AgreeOnSize { path: self.path.clone(), size: self.size, idle }
     }
 
     fn take_permits(&self) -> Vec<Step> {
-        let Claim { owner, label, acl, .. } = self.claim.clone();
-        let target =
-            Target::Sequential { parent: self.leases.clone(), prefix: owner.prefix(Mode::Lease.marker()) };
+        let ClaimOptions { owner, label, acl, .. } = self.claim.clone();
+        let target = Target::Sequential {
+            parent: self.leases.clone(),
+            prefix: owner.prefix(ClaimKind::Lease.marker()),
+        };
         vec![
-            Step::Hold(Create { target, data: label, acl, lifetime: Lifetime::Persistent });
+            Step::CreateHeld(Create { target, data: label, acl, lifetime: Lifetime::Persistent });
             self.permits as usize
         ]
     }
@@ -70,36 +78,37 @@ fn is_empty(folder: &Path) -> Condition {
 
 impl Recipe for Semaphore {
     /// The first of its permits.
-    type Grant = Turn;
+    type Grant = GrantedClaim;
 
     fn plan(&self) -> Plan {
         let steps = [
-            Step::CheckDiscipline { path: self.path.clone(), wanted: Discipline::Semaphore },
+            Step::Lock(LockStep::CheckKind { path: self.path.clone(), wanted: LockKind::Semaphore }),
             self.ensure_leases(),
             self.agree_on_size(),
             Step::If {
-                all: vec![is_empty(&self.applicants), self.room()],
+                all: vec![is_empty(&self.waiters), self.room()],
                 then: self.take_permits(),
-                otherwise: self.claim.join_in_folder(&self.applicants, Mode::Applicant.marker()).into(),
+                otherwise: self.claim.join_in_folder(&self.waiters, ClaimKind::PermitWaiter.marker()).into(),
             },
         ];
         protect(&self.path, &self.claim.acl).into_iter().chain(steps).collect()
     }
 
     fn made(&self, hold: &Hold) -> bool {
-        let is_permit = |node| line::is_claim(node, &self.leases, Mode::Lease.marker());
-        only_node(hold).is_some_and(|node| line::is_claim(node, &self.applicants, Mode::Applicant.marker()))
+        let is_permit = |node| claim::is_claim(node, &self.leases, ClaimKind::Lease.marker());
+        only_node(hold)
+            .is_some_and(|node| claim::is_claim(node, &self.waiters, ClaimKind::PermitWaiter.marker()))
             || (hold.nodes().count() == self.permits as usize && hold.nodes().all(is_permit))
     }
 
     fn granted_if(&self) -> Vec<Condition> {
-        vec![is_empty(&self.applicants)]
+        vec![is_empty(&self.waiters)]
     }
 
-    fn evaluate(&self, view: View<'_>, hold: &Hold) -> Result<Verdict<Turn>, Error> {
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<GrantedClaim>, Error> {
         let node = first_node(hold)?;
-        Ok(match line::turn(view, node)? {
-            lease if Mode::of(node.name()) == Mode::Lease => lease,
+        Ok(match claim::evaluate(view, node)? {
+            lease if ClaimKind::of(node.name()) == ClaimKind::Lease => lease,
             Verdict::Granted(_) if self.room().holds(view)? => {
                 let take =
                     Step::If { all: vec![self.room()], then: self.take_permits(), otherwise: Vec::new() };

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::host::{Host, OsHost};
-use crate::storage::LogSizes;
 
 /// The `N` of `server.N`.
 pub type MemberId = u64;
@@ -93,5 +92,20 @@ impl Config {
     pub(crate) fn founding_voters(&self) -> BTreeSet<MemberId> {
         let voters = self.members.iter().filter(|(_, member)| member.suffrage == Suffrage::Voter);
         voters.map(|(id, _)| *id).chain(self.members.is_empty().then_some(self.id)).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct LogSizes {
+    /// Segments double from this size, so a new or quiet member starts fast and stays small.
+    pub first_segment: u64,
+    pub largest_segment: u64,
+    /// How much of what is already on disk also stays in memory.
+    pub tail: u64,
+}
+
+impl Default for LogSizes {
+    fn default() -> Self {
+        Self { first_segment: 256 << 10, largest_segment: 16 << 20, tail: 8 << 20 }
     }
 }

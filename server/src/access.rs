@@ -1,4 +1,4 @@
-//! Who a caller is, and whether it may come in or make admin calls, whichever door it uses.
+//! Who a caller is, and whether it may come in or make admin calls, whichever protocol it uses.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use subtle::ConstantTimeEq;
 
 use crate::settings::{AccessSettings, Settings};
-use crate::{AdminToken, Peer};
+use crate::{AdminToken, Remote};
 
 /// Identities travel with every write.
 const IDENTITIES: usize = 64;
@@ -89,7 +89,8 @@ pub(crate) fn names_of(caller: &Caller) -> String {
 
 impl Access {
     pub(crate) fn new(settings: &Settings) -> Self {
-        let (data_dir, settings) = (&settings.replica.data_dir, settings.access.clone());
+        let data_dir = &settings.replica.data_dir;
+        let settings = settings.access.clone();
         let has_admin = settings.admin_password.is_some()
             || settings.super_digest.is_some()
             || settings.super_subject.is_some();
@@ -113,10 +114,10 @@ impl Access {
     /// The caller behind one request, with each `user:password` that it sent.
     pub fn caller(
         &self,
-        peer: &Peer,
+        remote: &Remote,
         logins: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Arc<Caller>, AccessError> {
-        let mut caller = self.before_login(peer);
+        let mut caller = self.before_login(remote);
         logins.into_iter().try_for_each(|login| self.log_in(&mut caller, login.as_ref()))?;
         self.admit(&caller)?;
         Ok(Arc::new(caller))
@@ -124,14 +125,15 @@ impl Access {
 
     /// The caller behind an HTTP or gRPC request.
     pub(crate) fn caller_of_request(&self, request: &Parts) -> Result<Arc<Caller>, AccessError> {
-        let peer = request.extensions.get::<Peer>().expect("the listener names the peer of every request");
+        let remote =
+            request.extensions.get::<Remote>().expect("the listener names the remote end of every request");
         // A proxy may add credentials of other schemes, and may join the headers with commas.
         let headers = request.headers.get_all(AUTHORIZATION).iter().filter_map(|value| value.to_str().ok());
         let credentials =
             headers.flat_map(|value| value.split(',')).filter_map(|item| item.trim().split_once(' '));
         let basic = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic"));
         let logins: Result<Vec<_>, _> = basic.map(|(_, login)| STANDARD.decode(login.trim())).collect();
-        self.caller(peer, logins.map_err(|_| AccessError::MalformedLogin)?)
+        self.caller(remote, logins.map_err(|_| AccessError::MalformedLogin)?)
     }
 
     pub fn require_admin(&self, caller: &Caller) -> Result<(), AccessError> {
@@ -143,10 +145,10 @@ impl Access {
     }
 
     /// What the connection alone proves.
-    pub(crate) fn before_login(&self, peer: &Peer) -> Caller {
-        let subject = peer.certificate.as_deref();
+    pub(crate) fn before_login(&self, remote: &Remote) -> Caller {
+        let subject = remote.certificate.as_deref();
         Caller {
-            address: Some(peer.address.ip()),
+            address: Some(remote.address.ip()),
             identities: subject.map(|subject| Identity::X509(subject.to_owned())).into_iter().collect(),
             is_super: subject.is_some() && subject == self.settings.super_subject.as_deref(),
         }
@@ -225,21 +227,23 @@ mod tests {
         Access::new(&Settings::load(&ServeArgs { set, ..ServeArgs::default() }).unwrap())
     }
 
-    fn peer(host: u8) -> Peer {
-        Peer { address: ([127, 0, 0, host], 5000).into(), certificate: None }
+    fn remote(host: u8) -> Remote {
+        Remote { address: ([127, 0, 0, host], 5000).into(), certificate: None }
     }
 
     #[test]
     fn admin_calls_need_the_credential_or_else_the_token() {
-        let (nobody, plain) = (Caller::default(), access(&[]));
+        let nobody = Caller::default();
+        let plain = access(&[]);
         assert_eq!(plain.require_admin(&nobody), Err(AccessError::NotOwner));
-        let owner = plain.caller(&peer(1), plain.token().map(|token| &token.login)).unwrap();
+        let owner = plain.caller(&remote(1), plain.token().map(|token| &token.login)).unwrap();
         assert_eq!(plain.require_admin(&owner), Ok(()));
         let digest = "DigestAuthenticationProvider.superDigest=super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
         for credential in ["latchd.adminPassword=test", digest] {
             let access = access(&[credential]);
             assert!(access.token().is_none());
-            let as_user = |login: &[u8]| access.require_admin(&access.caller(&peer(1), Some(login)).unwrap());
+            let as_user =
+                |login: &[u8]| access.require_admin(&access.caller(&remote(1), Some(login)).unwrap());
             assert_eq!(as_user(b"app:test"), Err(AccessError::NotAdmin));
             assert_eq!(as_user(b"super:test"), Ok(()));
         }
@@ -249,19 +253,21 @@ mod tests {
     fn guessing_locks_out_only_that_user_at_that_address() {
         let access = access(&["latchd.adminPassword=right", "latchd.users=app:secret"]);
         for _ in 0..FAILED_LOGINS {
-            assert_eq!(access.caller(&peer(1), Some(b"super:wrong")), Err(AccessError::WrongLogin));
+            assert_eq!(access.caller(&remote(1), Some(b"super:wrong")), Err(AccessError::WrongLogin));
         }
-        assert_eq!(access.caller(&peer(1), Some(b"super:right")), Err(AccessError::TooManyFailures));
-        assert!(access.caller(&peer(2), Some(b"super:right")).unwrap().is_super);
-        assert!(access.caller(&peer(1), Some(b"app:secret")).is_ok());
+        assert_eq!(access.caller(&remote(1), Some(b"super:right")), Err(AccessError::TooManyFailures));
+        assert!(access.caller(&remote(2), Some(b"super:right")).unwrap().is_super);
+        assert!(access.caller(&remote(1), Some(b"app:secret")).is_ok());
     }
 
     #[test]
     fn required_authentication_admits_only_known_users_and_certificates() {
         let access = access(&["latchd.requireAuth=true", "latchd.users=app:secret"]);
-        assert_eq!(access.caller(&peer(1), None::<&str>), Err(AccessError::Anonymous));
-        assert_eq!(access.caller(&peer(1), Some(b"made:up")), Err(AccessError::WrongLogin));
-        assert!(!access.caller(&peer(1), Some(b"app:secret")).unwrap().is_super);
-        assert!(access.caller(&Peer { certificate: Some("CN=app".into()), ..peer(1) }, None::<&str>).is_ok());
+        assert_eq!(access.caller(&remote(1), None::<&str>), Err(AccessError::Anonymous));
+        assert_eq!(access.caller(&remote(1), Some(b"made:up")), Err(AccessError::WrongLogin));
+        assert!(!access.caller(&remote(1), Some(b"app:secret")).unwrap().is_super);
+        assert!(
+            access.caller(&Remote { certificate: Some("CN=app".into()), ..remote(1) }, None::<&str>).is_ok()
+        );
     }
 }

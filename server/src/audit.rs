@@ -1,4 +1,4 @@
-//! The log's record of admin acts, which is the same for every door.
+//! The log's record of admin acts, which is the same for every protocol.
 
 use std::fmt::{Debug, Display};
 use std::net::IpAddr;
@@ -11,7 +11,7 @@ use crate::access::names_of;
 
 /// It has a line when it begins, in case this member does not see its end, and one when it ends.
 pub(crate) struct Act {
-    door: &'static str,
+    protocol: &'static str,
     user: String,
     from: Option<IpAddr>,
     what: String,
@@ -19,9 +19,9 @@ pub(crate) struct Act {
 }
 
 impl Act {
-    pub fn new(door: &'static str, caller: &Caller, what: impl Debug) -> Self {
+    pub fn new(protocol: &'static str, caller: &Caller, what: impl Debug) -> Self {
         let what = format!("{what:?}").chars().take(1000).collect();
-        Self { door, user: names_of(caller), from: caller.address, what, span: Span::current() }
+        Self { protocol, user: names_of(caller), from: caller.address, what, span: Span::current() }
     }
 
     /// Records the answer to whether the caller may do it.
@@ -42,10 +42,11 @@ impl Act {
     }
 
     fn log(&self, outcome: &str, error: Option<&dyn Display>) {
-        let Self { door, user, from, what, span } = self;
-        let (from, error) = (from.map(display), error.map(ToString::to_string));
+        let Self { protocol, user, from, what, span } = self;
+        let from = from.map(display);
+        let error = error.map(ToString::to_string);
         span.in_scope(
-            || tracing::info!(target: "audit", outcome, act = what, door, user, from, error, "audit"),
+            || tracing::info!(target: "audit", outcome, act = what, door = protocol, user, from, error, "audit"),
         );
     }
 }

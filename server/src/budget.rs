@@ -20,7 +20,7 @@ pub(crate) struct Budget {
     used: AtomicUsize,
     /// By address.
     accounts: DashMap<usize, Arc<Account>>,
-    /// Held while accounts are closed, so that one excess costs one connection.
+    /// Held while accounts are closed, so that one excess costs one connection. Locked before any account.
     evicting: Mutex<()>,
 }
 
@@ -57,7 +57,8 @@ impl Budget {
     }
 
     pub fn open(self: &Arc<Self>) -> OpenAccount {
-        let (budget, bytes) = (self.clone(), Mutex::new(Some(0)));
+        let budget = self.clone();
+        let bytes = Mutex::new(Some(0));
         let account = Arc::new(Account { budget, bytes, evicted: CancellationToken::new() });
         self.accounts.insert(Arc::as_ptr(&account).addr(), account.clone());
         OpenAccount(account)
@@ -156,8 +157,10 @@ mod tests {
     #[test]
     fn the_largest_pays_whoever_crosses_the_limit() {
         let budget = Budget::new(100_000);
-        let (large, small) = (budget.open(), budget.open());
-        let (mut hoard, mut reply) = (large.0.charge(), small.0.charge());
+        let large = budget.open();
+        let small = budget.open();
+        let mut hoard = large.0.charge();
+        let mut reply = small.0.charge();
         assert!(hoard.set(90_000) && reply.set(20_000));
         assert!(!hoard.set(200_000));
         assert_eq!(budget.used(), 20_000);

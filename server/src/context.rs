@@ -1,4 +1,4 @@
-//! What every front door shares.
+//! What every protocol shares.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -12,7 +12,6 @@ use tokio_util::sync::CancellationToken;
 use crate::budget::Budget;
 use crate::{Access, RequestMetrics, Settings};
 
-const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
 
 pub struct Context {
@@ -28,22 +27,15 @@ pub struct Context {
 
 impl Context {
     pub fn new(replica: Replica, settings: Settings) -> Self {
-        let (requests, stopping, last_warning) = Default::default();
-        let budget = Budget::new(settings.limits.client_bytes.get());
-        Self { replica, budget, access: Access::new(&settings), settings, requests, stopping, last_warning }
-    }
-
-    /// The timeout that a session gets when it asks for this one. Zero asks for the default.
-    pub fn session_timeout(&self, wanted: Duration) -> Duration {
-        let wanted =
-            if wanted.is_zero() { DEFAULT_SESSION_TIMEOUT.min(self.settings.sessions.max) } else { wanted };
-        let granted = wanted.clamp(self.settings.sessions.min, self.settings.sessions.max);
-        if granted < wanted {
-            self.warn_sparingly(format_args!(
-                "a client asked for a session timeout of {wanted:?}, and gets {granted:?}: see maxSessionTimeout"
-            ));
+        Self {
+            replica,
+            budget: Budget::new(settings.limits.client_bytes.get()),
+            access: Access::new(&settings),
+            settings,
+            requests: RequestMetrics::default(),
+            stopping: CancellationToken::new(),
+            last_warning: Mutex::new(None),
         }
-        granted
     }
 
     pub(crate) fn note_refusal(&self, address: SocketAddr, reason: &'static str, problem: &str) {

@@ -1,6 +1,8 @@
 //! The latchd server: gRPC, ZooKeeper's protocol and HTTP on one port.
 //!
-//! A front door decodes, calls and encodes. It never holds a rule about paths, ACLs or sessions.
+//! A protocol (`grpc`, `zookeeper`, `http`, `dns`) decodes, calls and encodes. It never holds a rule about paths,
+//! ACLs or sessions. What protocols share lies below them: `session`, `access`, `audit` and `budget`. Above them,
+//! `listener` hands each connection to its protocol, and `server` starts and stops it all.
 
 mod access;
 mod admin_token;
@@ -15,21 +17,23 @@ mod http;
 mod listener;
 mod request_metrics;
 mod server;
+mod session;
 mod settings;
+mod socket;
 mod test_node;
+mod time_slice;
 mod tls;
 mod trace;
-mod turn;
 mod zookeeper;
 
 pub use access::{Access, AccessError};
 pub use admin_token::AdminToken;
 pub use context::Context;
 pub use grpc::grpc_services;
-pub use listener::Peer;
 pub use request_metrics::{MethodMetrics, RequestMetrics};
 pub use server::{Server, StartError};
 pub use settings::{Endpoint, LogFormat, ServeArgs, Settings, SettingsError};
+pub use socket::Remote;
 pub use test_node::TestNode;
 pub use tls::TlsError;
-pub use zookeeper::{ZooKeeperDoor, jute};
+pub use zookeeper::{ZooKeeperService, jute};

@@ -52,8 +52,8 @@ impl MethodMetrics {
 pub struct RequestMetrics(Mutex<BTreeMap<(&'static str, &'static str), Arc<MethodMetrics>>>);
 
 impl RequestMetrics {
-    pub fn method(&self, door: &'static str, method: &'static str) -> Arc<MethodMetrics> {
-        self.0.lock().entry((door, method)).or_default().clone()
+    pub fn method(&self, protocol: &'static str, method: &'static str) -> Arc<MethodMetrics> {
+        self.0.lock().entry((protocol, method)).or_default().clone()
     }
 
     /// How many requests of all methods fell in each bucket.
@@ -75,8 +75,8 @@ impl fmt::Display for RequestMetrics {
             out,
             "# HELP latchd_requests_total Requests answered.\n# TYPE latchd_requests_total counter"
         )?;
-        for ((door, method), metrics) in self.0.lock().iter() {
-            let labels = format!("door=\"{door}\",method=\"{method}\"");
+        for ((protocol, method), metrics) in self.0.lock().iter() {
+            let labels = format!("door=\"{protocol}\",method=\"{method}\"");
             let counts = metrics.buckets.each_ref().map(|count| count.load(Relaxed));
             let total: u64 = counts.iter().sum();
             writeln!(out, "latchd_requests_total{{{labels}}} {total}")?;

@@ -9,9 +9,9 @@ use latchd_replica::Replica;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::listener::{self, Admission, Encryption, Port};
+use crate::listener::{self, ConnectionLimiter, Encryption, Port};
 use crate::tls::Tls;
-use crate::zookeeper::{self, ZooKeeperDoor};
+use crate::zookeeper::{self, ZooKeeperService};
 use crate::{AdminToken, Context, Endpoint, Settings, TlsError, dns, grpc, http};
 
 /// How long connections get to finish what they have begun, once the server stops.
@@ -71,19 +71,21 @@ impl Server {
             true => only_tls.clone(),
             false => tls.map_or(Encryption::Off, Encryption::Offered),
         };
-        let admission = || Admission::new(context.settings.limits);
-        let zookeeper = Some(ZooKeeperDoor::new(context.clone()));
-        let port = Port { context: context.clone(), admission: admission(), encryption, routes, zookeeper };
+        let limiter = || ConnectionLimiter::new(context.settings.limits);
+        let zookeeper = Some(ZooKeeperService::new(context.clone()));
+        let port = Port { context: context.clone(), limiter: limiter(), encryption, routes, zookeeper };
 
-        let (mut ports, mut chores) = (JoinSet::new(), JoinSet::new());
+        let mut ports = JoinSet::new();
+        let mut chores = JoinSet::new();
         if let Some(listener) = secure {
             ports.spawn(Port { encryption: only_tls, ..port.clone() }.serve(listener));
         }
         if let Some(listener) = metrics {
             // With limits of its own, so that a member that is full of clients can still be watched.
-            let (context, admission) = (context.clone(), admission());
+            let context = context.clone();
+            let limiter = limiter();
             let port =
-                Port { context, admission, encryption: Encryption::Off, routes: monitoring, zookeeper: None };
+                Port { context, limiter, encryption: Encryption::Off, routes: monitoring, zookeeper: None };
             ports.spawn(port.serve(listener));
         }
         ports.spawn(port.serve(client));

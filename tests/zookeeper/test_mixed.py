@@ -33,8 +33,8 @@ def tree(cluster: Ensemble) -> Iterator[KazooClient]:
         yield client
 
 
-def await_line(tree: KazooClient, path: str, length: int) -> None:
-    # Its member may still show an earlier line of that length.
+def await_claims(tree: KazooClient, path: str, length: int) -> None:
+    # Its member may still show an earlier wait queue of that length.
     tree.sync("/")
     eventually(lambda: (stat := tree.exists(path)) and stat.numChildren == length)
 
@@ -49,17 +49,17 @@ def test_a_mutex_and_latchd_lock_take_turns_in_arrival_order(curator: Dialogue, 
 
     assert curator.ask("acquire /mixed") == "ok"
     assert is_refused()
-    await_line(tree, "/mixed", 1)
+    await_claims(tree, "/mixed", 1)
     with Dialogue(latchd(), "lock", "/mixed", *HOLD) as second:
-        await_line(tree, "/mixed", 2)
+        await_claims(tree, "/mixed", 2)
         assert curator.ask("release") == "ok"
         assert second.hear() == "running"
         # Curator makes this node only once it has the lock, being asked only then.
         curator.say("acquire /mixed")
         curator.say("acquire /proof-of-entry")
-        await_line(tree, "/mixed", 2)
+        await_claims(tree, "/mixed", 2)
         with Dialogue(latchd(), "lock", "/mixed", *HOLD):
-            await_line(tree, "/mixed", 3)
+            await_claims(tree, "/mixed", 3)
             assert is_refused()
             assert not tree.exists("/proof-of-entry")
             second.say("done")
@@ -71,12 +71,12 @@ def test_a_latch_and_latchd_elect_agree_on_the_leader(curator: Dialogue, tree: K
     with Dialogue(latchd(), "elect", "/boss", "--id", "rust", *HOLD) as first:
         assert first.hear() == "running"
         assert curator.ask("stand /boss java") == "ok"
-        await_line(tree, "/boss", 2)
+        await_claims(tree, "/boss", 2)
         assert curator.ask("leader") == "rust false"
         first.say("done")
         assert curator.ask("await-leadership") == "ok"
     with Dialogue(latchd(), "elect", "/boss", "--id", "rust", "--", latchd(), "ls", "/boss") as third:
-        await_line(tree, "/boss", 2)
+        await_claims(tree, "/boss", 2)
         assert curator.ask("leader") == "java true"
         assert curator.ask("resign") == "ok"
         assert len(third.process.communicate()[0].split()) == 1, "it ran while Curator still stood"
@@ -116,12 +116,12 @@ def test_readers_share_and_writers_exclude(curator: Dialogue, tree: KazooClient)
     assert curator.ask("read /rw") == "ok"
     assert [try_lock("/rw", "--shared"), try_lock("/rw", "--exclusive"), try_lock("/rw")] == [0, 75, 1]
     with Dialogue(latchd(), "lock", "/rw", "--exclusive", *HOLD) as writer:
-        await_line(tree, "/rw", 2)
+        await_claims(tree, "/rw", 2)
         assert curator.ask("release") == "ok"
         assert writer.hear() == "running"
         curator.say("write /rw")
         curator.say("set-barrier /rw-entered")
-        await_line(tree, "/rw", 2)
+        await_claims(tree, "/rw", 2)
         assert try_lock("/rw", "--shared") == 75
         assert not tree.exists("/rw-entered")
         writer.say("done")
@@ -134,14 +134,14 @@ def test_a_semaphore_has_one_limit_for_both(curator: Dialogue, tree: KazooClient
     assert curator.ask("lease /pool 3 2") == "ok"
     assert [try_lock("/pool", *three), try_lock("/pool", *three, "--take", "2"), try_lock("/pool")] == [0, 75, 1]
     with Dialogue(latchd(), "lock", "/pool", *three, "--take", "3", *HOLD) as whole:
-        await_line(tree, "/pool/locks", 1)
+        await_claims(tree, "/pool/locks", 1)
         assert curator.ask("return") == "ok"
         assert whole.hear() == "running"
         curator.say("lease /pool 3 1")
         curator.say("set-barrier /pool-entered")
-        await_line(tree, "/pool/leases", 4)
+        await_claims(tree, "/pool/leases", 4)
         with Dialogue(latchd(), "lock", "/pool", *three, *HOLD) as behind:
-            await_line(tree, "/pool/locks", 2)
+            await_claims(tree, "/pool/locks", 2)
             assert not tree.exists("/pool-entered")
             whole.say("done")
             assert [curator.hear(), curator.hear(), behind.hear()] == ["ok", "ok", "running"]
@@ -167,14 +167,14 @@ def test_a_double_barrier_counts_both(curator: Dialogue, tree: KazooClient, cura
     # The one that timed out counts no more.
     if not curator_is_last:
         curator.say(f"enter {path} 2")
-        await_line(tree, path, 1)
+        await_claims(tree, path, 1)
     with Dialogue(latchd(), "barrier", "enter", path, "--size", "2", *HOLD) as member:
         if curator_is_last:
-            await_line(tree, path, 1)
+            await_claims(tree, path, 1)
             curator.say(f"enter {path} 2")
         assert [curator.hear(), member.hear()] == ["ok", "running"]
         member.say("done")
-        await_line(tree, path, 2)
+        await_claims(tree, path, 2)
         assert member.process.poll() is None, "it left before Curator did"
         assert curator.ask("leave") == "ok"
         assert member.process.wait() == 0
@@ -235,7 +235,7 @@ def test_kazoo_is_refused_where_it_would_pass_over_a_holder(tree: KazooClient, k
         assert try_lock(path, *kind) == (1 if kind else 75)
 
 
-def test_latchd_is_refused_where_kazoo_holds_without_standing_in_line(tree: KazooClient) -> None:
+def test_latchd_is_refused_where_kazoo_holds_without_a_claim(tree: KazooClient) -> None:
     lock = tree.Lock("/lasting")
     lock.acquire(ephemeral=False)
     assert try_lock("/lasting") == 1

@@ -38,7 +38,8 @@ pub async fn double_barrier(run: &mut Run<'_, Client>) -> Result<Measured> {
 }
 
 pub async fn counter(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, adds) = (run.share_sessions(run.size_or(8)).await?, Arc::new(AtomicU64::new(0)));
+    let sessions = run.share_sessions(run.size_or(8)).await?;
+    let adds = Arc::new(AtomicU64::new(0));
     let tasks = sessions.iter().map(|client| (client.counter(&run.root), adds.clone()));
     let measured = run
         .repeat(tasks, |(counter, adds)| async move {

@@ -55,7 +55,8 @@ fn call(
 /// Sessions that each hold a lock, and a switch that silences them all.
 async fn crowd(run: &Run<'_, Client>) -> Result<(Vec<LockGuard>, Arc<AtomicBool>)> {
     ensure!(!run.connection.uses_tls(), "it does not support TLS");
-    let (mut by_member, is_cut) = (HashMap::new(), Arc::<AtomicBool>::default());
+    let mut by_member = HashMap::new();
+    let is_cut = Arc::<AtomicBool>::default();
     for address in run.hosts() {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?;
         by_member.insert(
@@ -75,7 +76,7 @@ async fn crowd(run: &Run<'_, Client>) -> Result<(Vec<LockGuard>, Arc<AtomicBool>
 /// A member may be killed while it runs.
 pub async fn sessions(run: &mut Run<'_, Client>) -> Result<Measured> {
     let (guards, _) = crowd(run).await?;
-    crate::exit::note(&format!("{} sessions are open", guards.len()));
+    crate::io::exit::note(&format!("{} sessions are open", guards.len()));
     let measured = locks::measure(run, Shape::Solo).await?;
     let lost = guards.iter().filter(|guard| guard.state() == HoldState::Lost).count();
     ensure!(lost == 0, "{lost} sessions were lost");

@@ -33,7 +33,8 @@ impl<S: Publishing> Task for Publisher<S> {
 pub async fn measure<S: Publishing>(run: &mut Run<'_, S>) -> Result<Measured> {
     let count = run.size_or(500);
     let mut sessions = run.open(1 + count).await?;
-    let (publisher, path) = (sessions.remove(0), run.root.clone());
+    let publisher = sessions.remove(0);
+    let path = run.root.clone();
     publisher.begin_publishing(&path).await?;
 
     let subscriptions = try_join_all(sessions.iter().map(|session| session.subscribe(&path))).await?;

@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use latchd_client::{Client, ConfigUpdate, ErrorKind, LockGuard, Subscription};
 
 use super::session::{Publishing, Reply, SESSION_TIMEOUT, Session, VALUE};
-use crate::connection::Connection;
+use crate::options::connection::Connection;
 
 impl Session for Client {
     type Guard = LockGuard;

@@ -51,7 +51,8 @@ impl<S: Session> Task for Contender<S> {
 }
 
 pub async fn measure<S: Session>(run: &mut Run<'_, S>, shape: Shape) -> Result<Measured> {
-    let (crowd, herd) = (run.size_or(64), run.size_or(1000));
+    let crowd = run.size_or(64);
+    let herd = run.size_or(1000);
     let (tasks, sessions, locks) = match shape {
         Shape::Solo => (1, 1, 1),
         Shape::Spread => (crowd, 8, crowd),

@@ -24,8 +24,8 @@ use clap::{Args, ValueEnum};
 
 use self::run::{Measured, Options, Run};
 use self::workload::Workload;
-use crate::connection::Connection;
-use crate::output::Output;
+use crate::io::output::Output;
+use crate::options::connection::Connection;
 
 /// Measure a latchd cluster, or a ZooKeeper ensemble
 ///
@@ -49,7 +49,7 @@ enum Protocol {
 impl Bench {
     pub fn run(self, connection: &Connection, output: &Output) -> Result<()> {
         let Self { protocol, options, workloads } = self;
-        crate::threads::runtime(options.threads)?.block_on(async {
+        crate::process::threads::runtime(options.threads)?.block_on(async {
             for workload in workloads {
                 let name = workload.name();
                 let measured = match protocol {

@@ -48,7 +48,8 @@ impl<S: Session> Task for Burster<S> {
 }
 
 pub async fn measure<S: Session>(run: &mut Run<'_, S>, request: Request) -> Result<Measured> {
-    let (mut tasks, value) = (Vec::new(), vec![0; run.size_or(VALUE.len())]);
+    let mut tasks = Vec::new();
+    let value = vec![0; run.size_or(VALUE.len())];
     let burst = (BURST_BYTES / value.len()).clamp(1, BURST);
     for session in run.open(SESSIONS).await? {
         let paths: Vec<_> = (0..burst).map(|node| format!("{}/{}/{node}", run.root, tasks.len())).collect();

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::session::{Reply, Session};
-use crate::connection::Connection;
+use crate::options::connection::Connection;
 
 const CONNECTS_AT_ONCE: usize = 32;
 const REQUESTS_AT_ONCE: usize = 1000;
@@ -192,7 +192,8 @@ impl<'a, S: Session> Run<'a, S> {
         let mut operations = 0;
         for mut task in tasks {
             operations = task.operations();
-            let (counted, tally) = (counted.clone(), tally.clone());
+            let counted = counted.clone();
+            let tally = tally.clone();
             running.spawn(async move {
                 let mut start = Instant::now();
                 loop {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::connection::Connection;
+use crate::options::connection::Connection;
 
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
 pub const VALUE: [u8; 100] = [0; 100];

@@ -25,7 +25,8 @@ async fn visit(rooms: &[Arc<AtomicU32>], share: u32, capacity: u32) -> Result<()
 }
 
 pub async fn read_write_lock(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, room) = (run.share_sessions(run.size_or(64)).await?, [Arc::default()]);
+    let sessions = run.share_sessions(run.size_or(64)).await?;
+    let room = [Arc::default()];
     // Each session has its share of the writers.
     let tasks = sessions
         .into_iter()
@@ -46,7 +47,8 @@ pub async fn read_write_lock(run: &mut Run<'_, Client>) -> Result<Measured> {
 }
 
 pub async fn semaphore(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, room) = (run.share_sessions(run.size_or(64)).await?, [Arc::default()]);
+    let sessions = run.share_sessions(run.size_or(64)).await?;
+    let room = [Arc::default()];
     run.repeat(
         sessions.iter().map(|client| (client.semaphore(&run.root, PERMITS), room.clone())),
         |(semaphore, room)| async move {

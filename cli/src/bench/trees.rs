@@ -12,7 +12,8 @@ const FOLDER: usize = 1000;
 const STRIDE: usize = 1_000_003;
 
 pub async fn children(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (client, count) = (run.open(1).await?.remove(0), run.size_or(100_000));
+    let client = run.open(1).await?.remove(0);
+    let count = run.size_or(100_000);
     many(count, |index| client.create(format!("{}/child-{index}", run.root), VALUE).parents()).await?;
     run.repeat([(client, run.root.clone(), count)], |(client, path, count)| async move {
         ensure!(client.children(&path).await?.len() == count, "the list is not whole");
@@ -50,7 +51,9 @@ impl Task for Scribbler {
 }
 
 pub async fn big_tree(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, nodes, root) = (run.open(SESSIONS).await?, run.size_or(1_000_000), run.root.clone());
+    let sessions = run.open(SESSIONS).await?;
+    let nodes = run.size_or(1_000_000);
+    let root = run.root.clone();
     let client = &sessions[0];
     many(nodes, async |index| client.create(leaf(&root, index), VALUE).parents().await.map(drop)).await?;
     let scribbler = |(index, client): (usize, &Client)| Scribbler {
@@ -77,13 +80,15 @@ impl Task for Listener {
 }
 
 pub async fn watches(run: &mut Run<'_, Client>) -> Result<Measured> {
-    let (sessions, root) = (run.open(8).await?, run.root.clone());
+    let sessions = run.open(8).await?;
+    let root = run.root.clone();
     let session = |index: usize| &sessions[index % sessions.len()];
     let mut idle =
         many(run.size_or(100_000), |index| session(index).watch(leaf(&root, index)).start()).await?;
     let mut tasks = Vec::new();
     for (index, mut watch) in idle.drain(..idle.len().min(64)).enumerate() {
-        let (client, path) = (session(index).clone(), leaf(&root, index));
+        let client = session(index).clone();
+        let path = leaf(&root, index);
         client.create(&path, VALUE).parents().await?;
         while watch.next().await?.events.is_empty() {}
         tasks.push(Listener { client, path, watch });

@@ -8,7 +8,7 @@ use zookeeper_client::{
 };
 
 use super::session::{Publishing, Reply, SESSION_TIMEOUT, Session, VALUE};
-use crate::connection::Connection;
+use crate::options::connection::Connection;
 
 const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
 const CLAIM: CreateOptions = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
@@ -61,22 +61,23 @@ impl Session for Client {
     async fn acquire(&self, path: &str) -> Result<(String, u64)> {
         // A claim's name is its sequence alone, which keeps the lists short.
         let prefix = format!("{path}/");
-        let ((stat, sequence), mut line) = loop {
+        let ((stat, sequence), mut claims) = loop {
             // The list goes right behind the create, which saves a round trip.
-            let (created, line) = (Client::create(self, &prefix, b"", &CLAIM), self.list_children(path));
+            let created = Client::create(self, &prefix, b"", &CLAIM);
+            let claims = self.list_children(path);
             match created.await {
                 Err(Error::NoNode) => self.mkdir(path, &PERSISTENT).await?,
-                created => break (created?, line.await?),
+                created => break (created?, claims.await?),
             }
         };
         let own = sequence.to_string();
-        while let Some(predecessor) = line.iter().filter(|name| **name < own).max() {
+        while let Some(predecessor) = claims.iter().filter(|name| **name < own).max() {
             match self.get_and_watch_data(&format!("{prefix}{predecessor}")).await {
                 Ok((_, _, watcher)) => drop(watcher.changed().await),
                 Err(Error::NoNode) => {}
                 Err(error) => return Err(error.into()),
             }
-            line = self.list_children(path).await?;
+            claims = self.list_children(path).await?;
         }
         Ok((prefix + &own, stat.czxid as u64))
     }

@@ -12,7 +12,7 @@ use rustyline::{Context, Helper};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use crate::output::printable;
+use crate::io::escape::printable;
 
 const ESCAPE: Option<char> = Some('\\');
 /// The keyboard is dead while it waits.
@@ -52,7 +52,7 @@ impl Completer for Completion {
         let (start, word) = extract_word(line, cursor, ESCAPE, |character| character == ' ');
         let word = unescape(word, ESCAPE);
         let candidates = if line[..start].trim().is_empty() {
-            let mut grammar = super::Line::command();
+            let mut grammar = super::grammar::Line::command();
             grammar.build();
             let spellings = grammar.get_subcommands().flat_map(clap::Command::get_name_and_visible_aliases);
             let pair = |name: &str| Pair { display: name.to_owned(), replacement: format!("{name} ") };

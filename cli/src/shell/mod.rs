@@ -1,50 +1,21 @@
 //! `latchd shell`: the tree's commands in one session, with zkCli's spellings.
 
 mod completion;
+mod grammar;
 mod prompt;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::Parser;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use latchd_client::{Builder, Client};
 
+use self::grammar::{Command, Line, Scheme};
 use self::prompt::Prompt;
-use crate::connection::Connection;
-use crate::exit::{self, Exit};
-use crate::output::Output;
+use crate::io::exit::{self, Exit};
+use crate::io::output::Output;
+use crate::options::connection::Connection;
 use crate::tree::{self, NextChange};
-
-#[derive(Parser)]
-#[command(multicall = true, help_template = "{subcommands}\n")]
-struct Line {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    #[command(flatten)]
-    Tree(tree::Command),
-    /// Delete a node and everything below, in parts if that is very much
-    Deleteall { path: String },
-    /// Log in, for the commands that follow
-    Addauth {
-        scheme: Scheme,
-        #[arg(value_name = "USER:PASSWORD")]
-        login: String,
-    },
-    /// List the lines that were typed
-    History,
-    /// End the session, and so its ephemeral nodes
-    #[command(visible_alias = "exit")]
-    Quit,
-}
-
-#[derive(Clone, ValueEnum)]
-enum Scheme {
-    Digest,
-}
 
 struct Shell {
     builder: Builder,
@@ -60,9 +31,15 @@ struct Shell {
 pub async fn run(connection: &Connection, output: &Output) -> Result<()> {
     let builder = connection.builder()?;
     let client = connection.connect(builder.clone()).await?;
-    let (prompt, output) = (Prompt::new(client.clone())?, output.in_lines());
-    let (earlier, watches, has_quit) = Default::default();
-    let mut shell = Shell { builder, client, earlier, watches, prompt, output, has_quit };
+    let mut shell = Shell {
+        builder,
+        prompt: Prompt::new(client.clone())?,
+        client,
+        earlier: Vec::new(),
+        watches: FuturesUnordered::new(),
+        output: output.in_lines(),
+        has_quit: false,
+    };
     let result = shell.converse().await;
     for client in shell.earlier.iter().chain([&shell.client]) {
         connection.close(client).await;

@@ -13,7 +13,7 @@ use rustyline::{CompletionType, Config, Editor, ExternalPrinter};
 use tokio::task::spawn_blocking;
 
 use super::completion::Completion;
-use crate::output;
+use crate::io::output;
 
 pub struct Prompt {
     editor: Arc<Mutex<Editor<Completion, FileHistory>>>,
@@ -41,7 +41,8 @@ impl Prompt {
 
     /// None at the end of the input.
     pub fn read(&self) -> impl Future<Output = Result<Option<String>>> + use<> {
-        let (editor, file) = (self.editor.clone(), self.history_file.clone());
+        let editor = self.editor.clone();
+        let file = self.history_file.clone();
         let prompt = if self.is_interactive { "latchd> " } else { "" };
         let reading = spawn_blocking(move || {
             let mut editor = editor.lock();

@@ -8,9 +8,9 @@ use latchd_client::{Acl, Client, Op};
 use serde_json::json;
 
 use super::stat;
-use crate::flags::{Guarded, NewAcl, Optional};
-use crate::input::Value;
-use crate::output::Output;
+use crate::io::input::Value;
+use crate::io::output::Output;
+use crate::options::flags::{Guarded, NewAcl, Optional};
 
 /// Create a node, and print its path
 #[derive(Args)]

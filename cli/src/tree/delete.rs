@@ -5,8 +5,8 @@ use clap::Args;
 use latchd_client::{Client, Op};
 use serde_json::json;
 
-use crate::flags::{Guarded, Optional};
-use crate::output::Output;
+use crate::io::output::Output;
+use crate::options::flags::{Guarded, Optional};
 
 /// Delete a node
 #[derive(Args)]

@@ -6,7 +6,7 @@ use latchd_client::Client;
 use serde_json::json;
 
 use super::ls::descendants;
-use crate::output::Output;
+use crate::io::output::Output;
 
 /// Draw the nodes below a path
 #[derive(Args)]
@@ -20,7 +20,8 @@ impl Draw {
         let paths = descendants(client, &self.path).await?;
         let top = self.path.trim_end_matches('/').len();
         // From the bottom up, it is known for each level whether a later sibling follows.
-        let (mut lines, mut goes_on) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut goes_on = Vec::new();
         for path in paths.iter().rev() {
             let (above, name) = path[top..].rsplit_once('/').unwrap_or_default();
             let depth = above.matches('/').count();

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::once::Scope;
 use super::stat;
-use crate::flags::Optional;
-use crate::output::{Output, with_bytes};
+use crate::io::output::{Output, with_bytes};
+use crate::options::flags::Optional;
 
 /// Print a node's data
 #[derive(Args)]

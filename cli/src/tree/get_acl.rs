@@ -6,8 +6,8 @@ use latchd_client::Client;
 use serde_json::json;
 
 use super::stat;
-use crate::exported::Entry;
-use crate::output::Output;
+use crate::io::exported::Entry;
+use crate::io::output::Output;
 
 /// Print a node's ACL, as set-acl takes it
 #[derive(Args)]

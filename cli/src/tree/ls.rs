@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::once::Scope;
 use super::stat;
-use crate::output::Output;
+use crate::io::output::Output;
 
 /// List a node's children
 #[derive(Args)]
@@ -45,7 +45,8 @@ impl Ls {
 
 /// Their full paths, each parent before its children.
 pub async fn descendants(client: &Client, path: &str) -> Result<Vec<String>> {
-    let (mut paths, mut next) = (Vec::new(), Some(String::new()));
+    let mut paths = Vec::new();
+    let mut next = Some(String::new());
     while let Some(after) = next {
         let page = client.list(path).after(after).recursive().await?;
         paths.extend(page.names.iter().map(|name| format!("{}/{name}", path.trim_end_matches('/'))));

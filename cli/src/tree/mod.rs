@@ -19,8 +19,8 @@ use latchd_client::Client;
 
 pub use self::ls::descendants;
 pub use self::once::{NextChange, describe};
-use crate::connection::{Access, Connection};
-use crate::output::Output;
+use crate::io::output::Output;
+use crate::options::connection::{Access, Connection};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -5,9 +5,9 @@ use clap::Args;
 use latchd_client::{Client, Op};
 
 use super::stat;
-use crate::flags::{Guarded, Optional};
-use crate::input::Value;
-use crate::output::Output;
+use crate::io::input::Value;
+use crate::io::output::Output;
+use crate::options::flags::{Guarded, Optional};
 
 /// Replace a node's data
 #[derive(Args)]

@@ -5,9 +5,10 @@ use clap::Args;
 use futures_util::future::try_join_all;
 use latchd_client::{Acl, Client, Op};
 
-use super::{descendants, stat};
-use crate::flags::{Guarded, Optional};
-use crate::output::Output;
+use super::ls::descendants;
+use super::stat;
+use crate::io::output::Output;
+use crate::options::flags::{Guarded, Optional};
 
 /// How many writes are under way at once.
 const WINDOW: usize = 1000;

@@ -6,7 +6,7 @@ use latchd_client::Client;
 use serde_json::{Value, json};
 
 use super::once::Scope;
-use crate::output::{Output, timestamp};
+use crate::io::output::{Output, timestamp};
 
 /// Print a node's metadata
 #[derive(Args)]

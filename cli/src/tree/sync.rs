@@ -5,7 +5,7 @@ use clap::Args;
 use latchd_client::Client;
 use serde_json::json;
 
-use crate::output::Output;
+use crate::io::output::Output;
 
 /// Wait until the member has every acknowledged write, and print its zxid
 #[derive(Args)]

@@ -8,8 +8,8 @@ use latchd_client::{Client, Event};
 use serde_json::json;
 
 use super::stat;
-use crate::flags::Optional;
-use crate::output::{Output, with_bytes};
+use crate::io::output::{Output, with_bytes};
+use crate::options::flags::Optional;
 
 /// Print a node's state, then each change: the zxid, what happened, the path and the data
 #[derive(Args)]

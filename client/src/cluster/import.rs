@@ -5,13 +5,14 @@ use latchd_proto::v1::import_request::Part;
 use latchd_proto::v1::{ImportRequest, ImportResponse};
 use tokio::sync::mpsc;
 
-use super::{CHUNK_TIMEOUT, Cluster, within};
+use super::admin::{CHUNK_TIMEOUT, Cluster, within};
 use crate::{Error, ErrorKind, Result};
 
 impl Cluster {
     /// Starts to fill an empty cluster. Nothing shows until [`Import::finish`].
     pub async fn import(&self) -> Result<Import> {
-        let (mut stub, (parts, mut queued)) = (self.stub().await?, mpsc::channel(2));
+        let mut stub = self.stub().await?;
+        let (parts, mut queued) = mpsc::channel(2);
         let request = self.request(futures_util::stream::poll_fn(move |task| queued.poll_recv(task)));
         Ok(Import {
             parts,

@@ -8,7 +8,7 @@ use latchd_proto::v1::config_client::ConfigClient;
 use latchd_proto::v1::{StatusRequest, Subscriber, SubscribersRequest};
 use tonic::transport::Channel;
 
-use super::{Cluster, within};
+use super::admin::{Cluster, within};
 use crate::engine::Servers;
 use crate::{Error, Result};
 
@@ -33,7 +33,9 @@ impl Cluster {
     }
 
     async fn subscribers_at(&self, member: Channel, name: &str) -> Result<Vec<Subscriber>> {
-        let (mut stub, mut all, mut after) = (ConfigClient::new(member), Vec::new(), 0);
+        let mut stub = ConfigClient::new(member);
+        let mut all = Vec::new();
+        let mut after = 0;
         loop {
             let request = self.request(SubscribersRequest { name: name.to_owned(), after });
             let page = stub.subscribers(request).await?.into_inner();

@@ -6,8 +6,8 @@ use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{self, Reply};
 use tokio::sync::oneshot;
 
-use super::hold::HoldListener;
-use super::subscription::Feed;
+use super::feed::Feed;
+use super::hold_listener::HoldListener;
 use crate::error::{Error, Result};
 
 /// Where a unary call may be sent again.

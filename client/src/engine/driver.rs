@@ -12,7 +12,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::clock::Moment;
 use super::servers::{Servers, request};
-use super::{Inbound, Shared};
+use super::shared::Shared;
+use super::transport::Inbound;
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -127,7 +128,8 @@ impl Driver {
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u32::MAX),
             resume_key: opening.resume_key,
         });
-        let (shared, number) = (self.shared.clone(), opening.number);
+        let shared = self.shared.clone();
+        let number = opening.number;
         let calls = stream::iter([Calls { session, ..Calls::default() }])
             .chain(stream::poll_fn(move |context| shared.state().poll_message(number, context)));
 
@@ -162,7 +164,9 @@ impl Driver {
 
     /// Works the stream until it fails, hangs or is no longer wanted.
     async fn serve(&mut self, link: &mut Link) -> Result<std::convert::Infallible> {
-        let (mut heartbeat, mut sent, mut acknowledged) = (0, link.opened, 0);
+        let mut heartbeat = 0;
+        let mut sent = link.opened;
+        let mut acknowledged = 0;
         let mut timer = pin!(sleep((sent + link.heartbeat_period).remaining()));
         loop {
             tokio::select! {
@@ -172,7 +176,9 @@ impl Driver {
                     if acknowledged < heartbeat {
                         return Err(Error::connection_lost("the member did not answer a heartbeat"));
                     }
-                    (heartbeat, sent) = (heartbeat + 1, Moment::now(self.shared.settings.clock));
+                    heartbeat += 1;
+                    sent = Moment::now(self.shared.settings.clock);
+                    // Only after the time is noted, since the validity counts from then.
                     self.shared.state().send_heartbeat(heartbeat)?;
                     timer.as_mut().reset(Instant::now() + link.heartbeat_period);
                 }

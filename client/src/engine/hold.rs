@@ -8,92 +8,19 @@ use std::time::Duration;
 use bytes::Bytes;
 use latchd_proto::Method;
 use latchd_proto::v1::ReleaseRequest;
-use latchd_proto::v1::reply::Kind;
 use prost::Message;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::call::{Call, Listener};
 use super::clock::Moment;
-use super::{Engine, Pending};
+use super::handle::Engine;
+use super::hold_listener::{HoldListener, HoldState, Progress, WaitLimit, milliseconds};
+use super::pending::Pending;
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
 /// Timers stand still while the machine is suspended, so a holder looks at the clock this often.
 const CLOCK_CHECK: Duration = Duration::from_millis(100);
-
-/// How a hold stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HoldState {
-    /// It is yours.
-    Held,
-    /// The connection is down. Nobody else is granted it before it is reported lost, but the client
-    /// would not hear if its node were deleted.
-    Suspended,
-    /// It is gone for good.
-    Lost,
-}
-
-#[derive(Default)]
-struct Progress {
-    is_in_line: bool,
-    grant: Option<Bytes>,
-    is_suspended: bool,
-    is_asked: bool,
-    end: Option<Error>,
-}
-
-impl Progress {
-    fn state(&self) -> HoldState {
-        match (&self.end, self.is_suspended) {
-            (Some(_), _) => HoldState::Lost,
-            (None, true) => HoldState::Suspended,
-            (None, false) => HoldState::Held,
-        }
-    }
-}
-
-struct Patience {
-    until: Moment,
-    encode: Box<dyn Fn(Option<u64>) -> Bytes + Send>,
-}
-
-/// The engine's end of a hold.
-pub struct HoldListener {
-    progress: watch::Sender<Progress>,
-    patience: Option<Box<Patience>>,
-}
-
-impl HoldListener {
-    pub fn request_with_wait_left(&self) -> Option<Bytes> {
-        let patience = self.patience.as_ref()?;
-        let is_waiting = self.progress.borrow().grant.is_none();
-        Some((patience.encode)(is_waiting.then(|| milliseconds(patience.until.remaining()))))
-    }
-
-    pub fn receive(&self, kind: Kind, response: Bytes) -> Result<()> {
-        let is_granted = self.progress.borrow().grant.is_some();
-        match kind {
-            Kind::Item => self.progress.send_modify(|progress| {
-                progress.grant.get_or_insert(response);
-                progress.is_suspended = false;
-            }),
-            Kind::Waiting if !is_granted => self.progress.send_modify(|progress| progress.is_in_line = true),
-            Kind::Asked => self.progress.send_modify(|progress| progress.is_asked = true),
-            Kind::Waiting | Kind::Last => {
-                return Err(Error::rejected(ErrorKind::Lost, "the server no longer has this hold"));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn suspend(&self) {
-        self.progress.send_if_modified(|progress| !std::mem::replace(&mut progress.is_suspended, true));
-    }
-
-    pub fn end(self, error: Error) {
-        self.progress.send_modify(|progress| progress.end = Some(error));
-    }
-}
 
 /// The caller's end of a hold, granted or not. Dropping it gives the hold up.
 struct Hold {
@@ -136,18 +63,18 @@ impl Engine {
     ) -> Ticket<T> {
         let (sender, progress) = watch::channel(Progress::default());
         let first = request(wait.map(milliseconds));
-        let patience = wait.map(|wait| {
+        let wait_limit = wait.map(|wait| {
             let encode = Box::new(move |left| request(left).encode_to_vec().into());
-            Box::new(Patience { until: Moment::now(self.settings().clock) + wait, encode })
+            Box::new(WaitLimit { until: Moment::now(self.settings().clock) + wait, encode })
         });
-        let call = Call::new(&first, Listener::Hold(HoldListener { progress: sender, patience }));
+        let call = Call::new(&first, Listener::Hold(HoldListener { progress: sender, wait_limit }));
         let id = self.shared.state().submit(call);
         let decode = Box::new(|grant| Ok(map(M::Response::decode(grant)?)));
         Ticket { hold: Hold { engine: self.clone(), id, progress }, decode }
     }
 }
 
-/// A request for a hold that may still be in line. Dropping it leaves the line.
+/// A request for a hold that may still be waiting. Dropping it withdraws the request.
 #[must_use = "dropping a ticket withdraws the request"]
 pub struct Ticket<T> {
     hold: Hold,
@@ -157,7 +84,7 @@ pub struct Ticket<T> {
 impl<T> Ticket<T> {
     /// Waits until the server has given the request its place, first or not.
     pub async fn in_line(mut self) -> Result<Self> {
-        self.wait_for(|progress| progress.is_in_line || progress.grant.is_some()).await?;
+        self.wait_for(|progress| progress.is_queued || progress.grant.is_some()).await?;
         Ok(self)
     }
 
@@ -267,9 +194,4 @@ impl<T: fmt::Debug> fmt::Debug for Guard<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Guard").field(&self.value).field(&self.state()).finish()
     }
-}
-
-/// Rounded up, since 0 would mean "only try".
-pub fn milliseconds(time: Duration) -> u64 {
-    time.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::seq::SliceRandom;
 use tonic::transport::{Channel, Endpoint, Uri};
 
-use crate::builder::Settings;
+use super::settings::Settings;
 use crate::error::{Error, ErrorKind, Outcome, Result, root_cause};
 
 const WINDOW_BYTES: u32 = 8 << 20;

@@ -138,7 +138,9 @@ impl State {
     }
 
     pub fn finish_closing(&mut self) {
-        (self.phase, self.session, self.stream) = (Phase::Closed, None, None);
+        self.phase = Phase::Closed;
+        self.session = None;
+        self.stream = None;
         self.table.fail(&Error::closed(), |_, _| true);
     }
 
@@ -151,7 +153,8 @@ impl State {
 
     /// Forgetting the key is what keeps the session from ever being resumed.
     fn end_session(&mut self, error: &Error) {
-        (self.session, self.stream) = (None, None);
+        self.session = None;
+        self.stream = None;
         self.session_starts_at = self.table.next_id();
         self.table.fail(error, |call, _| !call.is_repeatable());
     }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::convert::{Stores, stored};
-use super::values::{Acl, Caller, Data, Discipline, Error, Fate, Lifetime, LinkId, Path, Stat};
+use super::convert::{Shared, Stores, stored};
+use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, LockKind, NodeKind, Path, Stat};
+use crate::recipes::{BalancerStep, ConfigStep, CounterStep, LockStep, QueueStep, RegistryStep};
 
 stored!(enum Command for crate::Command {
     Write(write: Write),
-    Release { by: Attachment, request: Option<u64>, answered_below: u64, hold: u64, loans: Loans },
+    Release { by: Attachment, request: Option<u64>, answered_below: u64, hold: u64, taken: TakenItems },
     Exchange { write: Write, hold: u64, since: u64 },
     OpenSession { password: [u8; 16], timeout: Duration, address: Option<IpAddr> },
     ResumeSession { session: u64, password: [u8; 16], address: Option<IpAddr> },
@@ -27,53 +28,59 @@ stored!(enum Command for crate::Command {
 
 stored!(struct Attachment for crate::Attachment { session: u64, epoch: u64 });
 
-stored!(enum Loans for crate::Loans { Return, Delete });
+stored!(enum TakenItems for crate::TakenItems { Return, Delete });
 
 stored!(struct Write for crate::Write {
-    caller: Caller,
+    caller: Shared<Caller>,
     by: Option<Attachment>,
     request: Option<u64>,
     answered_below: u64,
     steps: SmallVec<Step, 1>,
 });
 
-stored!(enum Step for crate::Step {
-    Check { path: Path, version: Option<i32> },
-    CheckAbsent { path: Path },
-    CheckBlank { path: Path },
-    CheckAccess { path: Path, needed: u8 },
-    CheckHolds { path: Path, token: u64 },
-    CheckDiscipline { path: Path, wanted: Discipline },
-    Fail(error: Error),
-    If { all: Vec<Condition>, then: Vec<Step>, otherwise: Vec<Step> },
-    Create(create: Create),
-    CreateFated(create: Create, fate: Fate),
-    Ensure { path: Path, lifetime: Lifetime, acl: Acl },
-    SetData { path: Path, data: Data, version: Option<i32> },
-    SetAcl { path: Path, acl: Acl, version: Option<i32> },
-    Delete { path: Path, version: Option<i32> },
-    DeleteTree { path: Path, version: Option<i32> },
-    Discard { path: Path },
-    SetFields { path: Path, fields: Data },
-    Count { path: Path, arithmetic: Arithmetic, acl: Acl },
-    Revise { path: Path, data: Data, acl: Acl },
-    Revert { path: Path, to: i32 },
-    Propose { path: Path, data: Data, audience: Data },
-    Promote { path: Path },
-    Erase { path: Path },
-    Hold(create: Create),
-    Join(join: Join),
-    Ask { path: Path, note: Data },
-    Agree { path: Path, terms: u32, idle: Vec<Condition> },
-    Take { parent: Path, prefix: SmolStr, aside: Option<SmolStr> },
-    Borrow { parent: Path, wanted: Vec<Field>, unfit: Field },
-    Weigh { path: Path, weight: u32 },
-    Report { path: Path, load: u32 },
+stored!(enum Step as crate::Step {
+    Check { path: Path, version: Option<i32> } = [Memory::Check { path, version }],
+    CheckAbsent { path: Path } = [Memory::CheckAbsent { path }],
+    CheckBlank { path: Path } = [Memory::CheckBlank { path }],
+    CheckAccess { path: Path, needed: u8 } = [Memory::CheckAccess { path, needed }],
+    CheckToken { path: Path, token: u64 } = [Memory::Lock(LockStep::CheckToken { path, token })],
+    CheckKind { path: Path, wanted: LockKind } = [Memory::Lock(LockStep::CheckKind { path, wanted })],
+    Fail(error: Error) = [Memory::Fail(error)],
+    If { all: Vec<Condition>, then: Vec<Step>, otherwise: Vec<Step> }
+        = [Memory::If { all, then, otherwise }],
+    Create(create: Create) = [Memory::Create(create)],
+    CreateOfKind(create: Create, kind: NodeKind) = [Memory::CreateOfKind(create, kind)],
+    Ensure { path: Path, lifetime: Lifetime, acl: Acl } = [Memory::Ensure { path, lifetime, acl }],
+    SetData { path: Path, data: Data, version: Option<i32> } = [Memory::SetData { path, data, version }],
+    SetAcl { path: Path, acl: Acl, version: Option<i32> } = [Memory::SetAcl { path, acl, version }],
+    Delete { path: Path, version: Option<i32> } = [Memory::Delete { path, version }],
+    DeleteTree { path: Path, version: Option<i32> } = [Memory::DeleteTree { path, version }],
+    Discard { path: Path } = [Memory::Discard { path }],
+    SetFields { path: Path, fields: Data } = [Memory::Registry(RegistryStep::SetFields { path, fields })],
+    ChangeCounter { path: Path, arithmetic: Arithmetic, acl: Acl }
+        = [Memory::Counter(CounterStep::Change { path, arithmetic, acl })],
+    Publish { path: Path, data: Data, acl: Acl } = [Memory::Config(ConfigStep::Publish { path, data, acl })],
+    RollBack { path: Path, to: i32 } = [Memory::Config(ConfigStep::RollBack { path, to })],
+    SetGray { path: Path, data: Data, audience: Data }
+        = [Memory::Config(ConfigStep::SetGray { path, data, audience })],
+    PromoteGray { path: Path } = [Memory::Config(ConfigStep::PromoteGray { path })],
+    DeleteConfig { path: Path } = [Memory::Config(ConfigStep::Delete { path })],
+    CreateHeld(create: Create) = [Memory::CreateHeld(create)],
+    Join(join: Join) = [Memory::Lock(LockStep::Join(join))],
+    RequestRelease { path: Path, note: Data } = [Memory::Lock(LockStep::RequestRelease { path, note })],
+    AgreeOnSize { path: Path, size: u32, idle: Vec<Condition> } = [Memory::AgreeOnSize { path, size, idle }],
+    Take { queue: Path, prefix: SmolStr, folder: Option<SmolStr> }
+        = [Memory::Queue(QueueStep::Take { queue, prefix, folder })],
+    Pick { service: Path, wanted: Vec<Field>, drained: Field }
+        = [Memory::Balancer(BalancerStep::Pick { service, wanted, drained })],
+    SetWeight { path: Path, weight: u32 } = [Memory::Balancer(BalancerStep::SetWeight { path, weight })],
+    ReportLoad { path: Path, load: u32 } = [Memory::Balancer(BalancerStep::ReportLoad { path, load })],
     // Version 2.
-    Keep { path: Path, acl: Acl },
-    SetDetails { path: Path, next_sequence: u64, revision: Option<i32>, guard: Option<Guard> },
-    Protect { path: Path, acl: Acl },
-    EnsureFolder { path: Path, acl: Acl },
+    Keep { path: Path, acl: Acl } = [Memory::Keep { path, acl }],
+    SetDetails { path: Path, next_sequence: u64, revision: Option<i32>, guard: Option<Guard> }
+        = [Memory::SetDetails { path, next_sequence, revision, guard }],
+    Protect { path: Path, acl: Acl } = [Memory::Protect { path, acl }],
+    EnsureFolder { path: Path, acl: Acl } = [Memory::EnsureFolder { path, acl }],
 });
 
 stored!(enum Condition for crate::Condition {
@@ -87,7 +94,7 @@ stored!(struct Create for crate::Create { target: Target, data: Data, acl: Acl, 
 
 stored!(enum Target for crate::Target { Exact(path: Path), Sequential { parent: Path, prefix: SmolStr } });
 
-stored!(struct Join for crate::Join { parent: Path, prefix: SmolStr, data: Data, acl: Acl, fate: Fate });
+stored!(struct Join for crate::Join { parent: Path, prefix: SmolStr, data: Data, acl: Acl, kind: NodeKind });
 
 stored!(enum Arithmetic for crate::Arithmetic {
     Add(delta: i64),
@@ -106,3 +113,19 @@ stored!(struct Imported for crate::Imported { path: Path, data: Data, acl: Acl, 
 stored!(enum WaitChange for crate::WaitChange { Adopt(attempt: u64, link: Option<LinkId>), Abandon, Withdraw });
 
 stored!(enum Guard for crate::Guard { Recipe, Folder });
+
+/// A command as the log holds it.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub struct StoredCommand(Command);
+
+impl From<&crate::Command> for StoredCommand {
+    fn from(command: &crate::Command) -> Self {
+        Self(Stores::store(command))
+    }
+}
+
+impl From<StoredCommand> for crate::Command {
+    fn from(StoredCommand(command): StoredCommand) -> Self {
+        command.load()
+    }
+}

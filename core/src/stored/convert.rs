@@ -8,7 +8,8 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::{Attempt, HoldId, Password, Path, Permissions, RequestId, SessionId, Version, Zxid};
+use crate::tree::Attempt;
+use crate::types::{HoldId, Password, Path, Permissions, RequestId, SessionId, Version, Zxid};
 
 /// The stored form of a `T`.
 pub(crate) trait Stores<T> {
@@ -34,8 +35,9 @@ macro_rules! stored {
             }
         }
     };
-    (enum $name:ident for $memory:path {
-        $($variant:ident $(($($item:ident: $item_type:ty),*))? $({ $($field:ident: $type:ty),* })?),* $(,)?
+    // Each variant names its form in memory, which is written so that it is both a pattern and an expression.
+    (enum $name:ident as $memory:path {
+        $($variant:ident $(($($item:ident: $item_type:ty),*))? $({ $($field:ident: $type:ty),* })? = [$($form:tt)*]),* $(,)?
     }) => {
         #[derive(Debug, serde::Serialize, serde::Deserialize)]
         #[allow(clippy::large_enum_variant, reason = "it lives only while it is encoded or decoded")]
@@ -45,7 +47,7 @@ macro_rules! stored {
             fn store(value: &$memory) -> Self {
                 type Memory = $memory;
                 match value {
-                    $(Memory::$variant $(($($item),*))? $({ $($field),* })? => {
+                    $($($form)* => {
                         Self::$variant $(($(Stores::store($item)),*))? $({ $($field: Stores::store($field)),* })?
                     })*
                 }
@@ -55,11 +57,21 @@ macro_rules! stored {
                 type Memory = $memory;
                 match self {
                     $(Self::$variant $(($($item),*))? $({ $($field),* })? => {
-                        Memory::$variant $(($(Stores::load($item)),*))? $({ $($field: Stores::load($field)),* })?
+                        $($(let $item = Stores::load($item);)*)?
+                        $($(let $field = Stores::load($field);)*)?
+                        $($form)*
                     })*
                 }
             }
         }
+    };
+    (enum $name:ident for $memory:path {
+        $($variant:ident $(($($item:ident: $item_type:ty),*))? $({ $($field:ident: $type:ty),* })?),* $(,)?
+    }) => {
+        stored!(enum $name as $memory {
+            $($variant $(($($item: $item_type),*))? $({ $($field: $type),* })?
+                = [Memory::$variant $(($($item),*))? $({ $($field),* })?]),*
+        });
     };
 }
 
@@ -144,12 +156,17 @@ impl<T, S: Stores<T>> Stores<Box<T>> for Box<S> {
     }
 }
 
-impl Stores<Arc<crate::Caller>> for super::values::Caller {
-    fn store(caller: &Arc<crate::Caller>) -> Self {
-        Stores::store(&**caller)
+impl<T, S: Stores<T>> Stores<Arc<T>> for Shared<S> {
+    fn store(value: &Arc<T>) -> Self {
+        Self(S::store(value))
     }
 
-    fn load(self) -> Arc<crate::Caller> {
-        Arc::new(Stores::<crate::Caller>::load(self))
+    fn load(self) -> Arc<T> {
+        Arc::new(self.0.load())
     }
 }
+
+/// Is stored just as what it wraps, and is behind an `Arc` in memory.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Shared<S>(S);

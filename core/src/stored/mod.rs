@@ -6,35 +6,9 @@
 mod commands;
 mod convert;
 mod records;
+mod snapshot;
 mod values;
 
-use serde::{Deserialize, Serialize};
-
-pub(crate) use self::convert::Stores;
-pub(crate) use self::records::Record;
-
-/// A command as the log holds it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct StoredCommand(commands::Command);
-
-impl From<&crate::Command> for StoredCommand {
-    fn from(command: &crate::Command) -> Self {
-        Self(Stores::store(command))
-    }
-}
-
-impl From<StoredCommand> for crate::Command {
-    fn from(StoredCommand(command): StoredCommand) -> Self {
-        command.load()
-    }
-}
-
-/// One part of the state, as a snapshot or a backup holds it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct StoredRecord(pub(crate) Record);
-
-impl StoredRecord {
-    pub fn is_node(&self) -> bool {
-        matches!(self.0, Record::Root { .. } | Record::Node { .. })
-    }
-}
+pub use self::commands::StoredCommand;
+pub use self::records::StoredRecord;
+pub use self::snapshot::{Loader, MisplacedRecord};

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::convert::{Stores, stored};
-use super::values::{Acl, Caller, Data, Error, Fate, Lifetime, LinkId, Path, Stat};
+use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, NodeKind, Path, Stat};
+use crate::recipes::{AgreedSize, ClaimState, ConfigState};
+use crate::tree::Extensions;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "it lives only while it is encoded or decoded")]
@@ -16,7 +18,7 @@ pub(crate) enum Record {
     /// Comes before the other nodes.
     Root { zxid: u64, node: Node },
     /// Each parent comes before its children. The root's children have depth 1.
-    Node { depth: usize, name: SmolStr, node: Node, seat: Option<Seat> },
+    Node { depth: usize, name: SmolStr, node: Node, load: Option<InstanceLoad> },
     /// With its id.
     Session(u64, Session),
     /// With its session's id and its own.
@@ -47,49 +49,55 @@ stored!(struct Node for crate::Node {
     mtime: i64,
     version: i32,
     aversion: i32,
-    annex: Option<Box<Annex>>,
+    extra: Option<Box<Extra>>,
 });
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Annex {
+pub(crate) struct Extra {
     created: u64,
     pzxid: u64,
     history: Option<Vec<Revision>>,
-    trial: Option<Box<Trial>>,
-    fate: Fate,
-    asked: bool,
-    terms: u32,
+    gray: Option<Box<GrayRelease>>,
+    kind: NodeKind,
+    is_release_requested: bool,
+    agreed_size: u32,
     token: Option<u64>,
 }
 
-impl Stores<crate::node::Annex> for Annex {
-    fn store(annex: &crate::node::Annex) -> Self {
+impl Stores<crate::tree::Extra> for Extra {
+    fn store(extra: &crate::tree::Extra) -> Self {
+        let config = extra.extensions.get::<ConfigState>();
+        let claim = extra.extensions.get::<ClaimState>().copied().unwrap_or_default();
         Self {
-            created: annex.created,
-            pzxid: annex.pzxid.0,
-            history: annex.history.as_ref().map(|history| Stores::store(&history.0)),
-            trial: Stores::store(&annex.trial),
-            fate: Stores::store(&annex.marks.fate),
-            asked: annex.marks.asked,
-            terms: annex.marks.terms,
-            token: Stores::store(&annex.marks.token),
+            created: extra.created,
+            pzxid: extra.pzxid.0,
+            history: config.and_then(|config| Stores::store(&config.history)),
+            gray: config.and_then(|config| Stores::store(&config.gray)),
+            kind: Stores::store(&extra.kind),
+            is_release_requested: claim.is_release_requested,
+            agreed_size: extra.extensions.get::<AgreedSize>().map_or(0, |size| size.0),
+            token: Stores::store(&claim.token),
         }
     }
 
-    fn load(self) -> crate::node::Annex {
-        let Self { created, pzxid, history, trial, fate, asked, terms, token } = self;
-        crate::node::Annex {
+    fn load(self) -> crate::tree::Extra {
+        let Self { created, pzxid, history, gray, kind, is_release_requested, agreed_size, token } = self;
+        let mut extensions = Extensions::default();
+        if history.is_some() || gray.is_some() {
+            extensions.get_or_insert_with(|| ConfigState { history: history.load(), gray: gray.load() });
+        }
+        let claim = ClaimState { is_release_requested, token: token.load() };
+        if claim != ClaimState::default() {
+            extensions.get_or_insert_with(|| claim);
+        }
+        if agreed_size != 0 {
+            extensions.get_or_insert_with(|| AgreedSize(agreed_size));
+        }
+        crate::tree::Extra {
             created,
             pzxid: pzxid.load(),
-            history: history.map(|revisions| crate::history::History(revisions.load())),
-            trial: trial.load(),
-            marks: crate::Marks {
-                fate: fate.load(),
-                asked,
-                terms,
-                token: token.load(),
-                ..Default::default()
-            },
+            kind: kind.load(),
+            extensions,
             ..Default::default()
         }
     }
@@ -97,9 +105,9 @@ impl Stores<crate::node::Annex> for Annex {
 
 stored!(struct Revision for crate::Revision { version: i32, data: Data, zxid: u64, time: i64 });
 
-stored!(struct Trial for crate::Trial { data: Data, audience: Data, zxid: u64, time: i64 });
+stored!(struct GrayRelease for crate::GrayRelease { data: Data, audience: Data, zxid: u64, time: i64 });
 
-stored!(struct Seat for crate::Seat { load: u32, reported: u32, weight: u32, picks: u64, parked: bool });
+stored!(struct InstanceLoad for crate::InstanceLoad { load: u32, reported: u32, weight: u32, picks: u64, parked: bool });
 
 stored!(struct Session for crate::Session {
     password: [u8; 16],
@@ -118,15 +126,15 @@ pub(crate) struct Results {
     steps: usize,
 }
 
-impl Stores<crate::session::Results> for Results {
-    fn store(results: &crate::session::Results) -> Self {
+impl Stores<crate::tree::Results> for Results {
+    fn store(results: &crate::tree::Results) -> Self {
         let kept = results.kept.iter().map(|(id, outcome)| (id.0, Stores::store(outcome))).collect();
         Self { floor: results.floor.0, kept, steps: results.steps }
     }
 
-    fn load(self) -> crate::session::Results {
+    fn load(self) -> crate::tree::Results {
         let kept = self.kept.into_iter().map(|(id, outcome)| (id.load(), outcome.load())).collect();
-        crate::session::Results::new(self.floor.load(), kept)
+        crate::tree::Results::new(self.floor.load(), kept)
     }
 }
 
@@ -138,33 +146,43 @@ stored!(enum Effect for crate::Effect {
     None,
     Created { path: Path, stat: Stat },
     Changed(stat: Stat),
-    Borrowed { path: Path, data: Data, stat: Stat },
+    Selected { path: Path, data: Data, stat: Stat },
     Counted { before: i64, after: i64 },
 });
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Hold {
-    held: SmallVec<Held, 1>,
+    parts: SmallVec<HoldPart, 1>,
     committed: Committed,
 }
 
 impl Stores<crate::Hold> for Hold {
     fn store(hold: &crate::Hold) -> Self {
-        Self { held: Stores::store(&hold.held), committed: Stores::store(&hold.committed) }
+        Self { parts: Stores::store(&hold.parts), committed: Stores::store(&hold.committed) }
     }
 
     fn load(self) -> crate::Hold {
         crate::Hold {
-            held: self.held.load(),
+            parts: self.parts.load(),
             committed: self.committed.load(),
             attempt: crate::Attempt::STREAM,
         }
     }
 }
 
-stored!(struct Held for crate::holds::Held { kind: HeldKind, path: Path, czxid: u64 });
+stored!(struct HoldPart for crate::tree::HoldPart { kind: PartKind, path: Path, czxid: u64 });
 
-stored!(enum HeldKind for crate::holds::Kind { Share, Load, Loan });
+stored!(enum PartKind for crate::tree::PartKind { Ephemeral, Pick, Item });
 
 // Version 2.
 stored!(enum Wait for crate::Wait { On(link: LinkId), Abandoned });
+
+/// One part of the state, as a snapshot or a backup holds it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredRecord(pub(crate) Record);
+
+impl StoredRecord {
+    pub fn is_node(&self) -> bool {
+        matches!(self.0, Record::Root { .. } | Record::Node { .. })
+    }
+}

@@ -103,9 +103,9 @@ impl Stores<crate::Acl> for Acl {
 
 stored!(enum Lifetime for crate::Lifetime { Persistent, Ephemeral(session: u64), Container, Ttl(ms: u64) });
 
-stored!(enum Fate for crate::Fate { Ordinary, Lingers(ms: u64), MovesUp, Lent, Escort });
+stored!(enum NodeKind for crate::NodeKind { Ordinary, LockDelay(ms: u64), DelayedItem, TakenItem, BarrierReady });
 
-stored!(enum Discipline for crate::Discipline { Mutex, ReadWrite, Semaphore });
+stored!(enum LockKind for crate::LockKind { Mutex, ReadWrite, Semaphore });
 
 stored!(struct Stat for crate::Stat {
     czxid: u64,
@@ -148,11 +148,11 @@ stored!(enum Error for crate::Error {
     NoQuorum,
     DiskFull,
     Overloaded,
-    WrongKind { path: Path, present: Discipline },
+    WrongKind { path: Path, present: LockKind },
     Upgrade(path: Path),
-    Disagreement { path: Path, present: u32, asked: u32 },
+    WrongSize { path: Path, present: u32, asked: u32 },
     Full { path: Path, bound: u32 },
-    NoTrial(path: Path),
+    NoGrayRelease(path: Path),
     // Version 2.
     MixedLocks(path: Path),
     Superseded,

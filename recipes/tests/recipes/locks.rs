@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use latchd_core::Error;
+use latchd_recipes::claim::{ClaimOptions, GrantedClaim};
 use latchd_recipes::latch::{self, Latch};
-use latchd_recipes::line::{Claim, Turn};
 use latchd_recipes::lock::Lock;
 use latchd_recipes::multi_lock::MultiLock;
 use latchd_recipes::read_write::{Access, ReadWriteLock};
@@ -20,9 +20,9 @@ struct Place {
 }
 
 #[derive(Default)]
-struct Line(Vec<Place>);
+struct Model(Vec<Place>);
 
-impl Line {
+impl Model {
     fn own(&mut self, owner: (usize, u128), access: Access) -> Option<&mut Place> {
         self.0.iter_mut().find(|place| place.owner == owner && place.access == access)
     }
@@ -49,8 +49,8 @@ impl Line {
     }
 }
 
-fn token(turn: Turn) -> u64 {
-    turn.token.0
+fn token(granted: GrantedClaim) -> u64 {
+    granted.token.0
 }
 
 fn owner(world: &mut World<u64>) -> (usize, u128) {
@@ -60,7 +60,7 @@ fn owner(world: &mut World<u64>) -> (usize, u128) {
 #[test]
 fn a_lock_goes_to_one_owner_at_a_time_in_order_with_rising_tokens() {
     for_seeds(|world| {
-        let (mut model, mut highest) = (Line::default(), 0);
+        let (mut model, mut highest) = (Model::default(), 0);
         for _ in 0..STEPS {
             if world.random.random_bool(0.45) {
                 let owner = owner(world);
@@ -83,7 +83,7 @@ fn a_lock_goes_to_one_owner_at_a_time_in_order_with_rising_tokens() {
 #[test]
 fn readers_share_and_a_writer_is_alone_but_for_its_own_reads() {
     for_seeds(|world| {
-        let mut model = Line::default();
+        let mut model = Model::default();
         for _ in 0..STEPS {
             if world.random.random_bool(0.5) {
                 let (owner, access) =
@@ -120,7 +120,7 @@ fn multi_locks_never_overlap_and_never_deadlock() {
                     world.any_session(),
                     MultiLock::new(paths.clone(), claim(world.next_id().into())).unwrap(),
                 );
-                model.insert(world.request(session, recipe, |turns| turns.len()).unwrap(), paths);
+                model.insert(world.request(session, recipe, |granted| granted.len()).unwrap(), paths);
             } else {
                 world.disturb().iter().for_each(|id| drop(model.remove(id)));
             }
@@ -146,7 +146,7 @@ fn a_semaphore_gives_out_its_permits_in_order_and_never_more() {
                 if !model.is_empty() {
                     assert!(matches!(
                         world.request(session, other_size, token),
-                        Err(Error::Disagreement { .. })
+                        Err(Error::WrongSize { .. })
                     ));
                 }
                 model.insert(world.request(session, right_size, token).unwrap(), permits);
@@ -172,7 +172,7 @@ fn a_latch_has_one_leader_whose_token_rises_also_when_it_is_handed_over() {
             match (world.random.random_range(0..10), world.any_request()) {
                 (0..5, _) => {
                     let (session, id) = (world.any_session(), world.next_id());
-                    let candidate = Claim { label: data(id), ..claim(id.into()) };
+                    let candidate = ClaimOptions { label: data(id), ..claim(id.into()) };
                     model.push(world.request(session, Latch { path: path("/e"), candidate }, token).unwrap());
                 }
                 (5, Some(successor)) if successor != model[0] => {
@@ -201,7 +201,7 @@ fn a_latch_has_one_leader_whose_token_rises_also_when_it_is_handed_over() {
 
 #[test]
 fn a_label_is_not_multiplied_without_bound_by_the_permits() {
-    let labelled = |bytes| Claim { label: data("a".repeat(bytes)), ..claim(1) };
+    let labelled = |bytes| ClaimOptions { label: data("a".repeat(bytes)), ..claim(1) };
     assert!(Semaphore::new(path("/s"), 10_000, 10_000, labelled(1000)).is_ok());
     assert!(Semaphore::new(path("/s"), 10_000, 1, labelled(1 << 20)).is_ok());
     assert!(matches!(Semaphore::new(path("/s"), 10_000, 10_000, labelled(50_000)), Err(Error::TooLarge(_))));

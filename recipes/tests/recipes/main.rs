@@ -6,4 +6,5 @@ mod queue;
 mod scripts;
 mod stale_plans;
 mod values;
+mod waiter;
 mod world;

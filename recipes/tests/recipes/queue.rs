@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use latchd_core::{Acl, Data, Error, Loans};
+use latchd_core::{Acl, Data, Error, TakenItems};
 use latchd_recipes::queue::{self, Counts, Put, Queue, Take};
 use rand::RngExt;
 
@@ -71,7 +71,7 @@ fn each_item_is_with_one_consumer_at_a_time_in_order_and_none_is_lost() {
                     model.waiting.insert(world.request(session, take, |item| item.data).unwrap());
                 }
                 (7, Some(&id)) => {
-                    world.release(world.live[&id].session, id, Loans::Delete).unwrap();
+                    world.release(world.live[&id].session, id, TakenItems::Delete).unwrap();
                     model.taken.remove(&id);
                 }
                 (8, _) => {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use latchd_core::{Error, Loans};
-use latchd_recipes::line::{self, Claim, Turn};
+use latchd_core::{Error, TakenItems};
+use latchd_recipes::claim::{self, ClaimOptions, GrantedClaim};
 use latchd_recipes::lock::Lock;
 use latchd_recipes::read_write::{Access, ReadWriteLock};
 use latchd_recipes::semaphore::Semaphore;
-use latchd_recipes::{Verdict, oversight};
+use latchd_recipes::{Verdict, lock_admin};
 
 use crate::world::{World, claim, path};
 
@@ -129,7 +129,7 @@ fn run(script: &str) {
     }
 }
 
-fn obey(world: &mut World<Turn>, story: &mut Story, command: &str) -> Result<(), Error> {
+fn obey(world: &mut World<GrantedClaim>, story: &mut Story, command: &str) -> Result<(), Error> {
     let words: Vec<_> = command.split_whitespace().collect();
     let who = words[0].chars().next().unwrap();
     let (session, number) =
@@ -137,20 +137,28 @@ fn obey(world: &mut World<Turn>, story: &mut Story, command: &str) -> Result<(),
     // The owner's first digit in a claim's name is the session's letter.
     let (path, claim) = (path("/l"), claim((0xa + session as u128) << 124));
     let id = match words[1] {
-        "lock" => world.request(session, Lock { path, claim }, |turn| turn),
-        "delayed" => {
-            world.request(session, Lock { path, claim: Claim { delay_ms: 1000, ..claim } }, |turn| turn)
+        "lock" => world.request(session, Lock { path, claim }, |granted| granted),
+        "delayed" => world.request(
+            session,
+            Lock { path, claim: ClaimOptions { delay_ms: 1000, ..claim } },
+            |granted| granted,
+        ),
+        "read" => {
+            world.request(session, ReadWriteLock { path, access: Access::Read, claim }, |granted| granted)
         }
-        "read" => world.request(session, ReadWriteLock { path, access: Access::Read, claim }, |turn| turn),
-        "write" => world.request(session, ReadWriteLock { path, access: Access::Write, claim }, |turn| turn),
-        "permits" => world.request(session, Semaphore::new(path, 3, number as u32, claim)?, |turn| turn),
+        "write" => {
+            world.request(session, ReadWriteLock { path, access: Access::Write, claim }, |granted| granted)
+        }
+        "permits" => {
+            world.request(session, Semaphore::new(path, 3, number as u32, claim)?, |granted| granted)
+        }
         "release" => {
-            return world.release(session, *story.told.keys().nth(number - 1).unwrap(), Loans::Return);
+            return world.release(session, *story.told.keys().nth(number - 1).unwrap(), TakenItems::Return);
         }
         "fence" => {
-            return world.write(session, [line::fence(path, story.tokens[number - 1])].into()).map(drop);
+            return world.write(session, [claim::fence(path, story.tokens[number - 1])].into()).map(drop);
         }
-        "force" => return world.write(session, oversight::force_release(world.view(), &path)?.1).map(drop),
+        "force" => return world.write(session, lock_admin::force_release(world.view(), &path)?.1).map(drop),
         "expire" => {
             world.expire(session);
             return Ok(());
@@ -166,17 +174,17 @@ fn obey(world: &mut World<Turn>, story: &mut Story, command: &str) -> Result<(),
 }
 
 impl Story {
-    fn news(&mut self, world: &World<Turn>) -> String {
+    fn news(&mut self, world: &World<GrantedClaim>) -> String {
         let mut news = Vec::new();
         for (id, (who, told)) in &mut self.told {
             let now = match world.live.get(id).and_then(|request| request.verdict.as_ref()) {
                 None => "gone".to_owned(),
                 Some(Verdict::WaitFor(node)) => format!("waiting on {}", &node.name()[3..4]),
-                Some(Verdict::Granted(turn)) => {
-                    self.tokens.extend((!self.tokens.contains(&turn.token)).then_some(turn.token));
+                Some(Verdict::Granted(granted)) => {
+                    self.tokens.extend((!self.tokens.contains(&granted.token)).then_some(granted.token));
                     format!(
                         "granted token={}",
-                        self.tokens.iter().filter(|token| **token <= turn.token).count()
+                        self.tokens.iter().filter(|token| **token <= granted.token).count()
                     )
                 }
                 Some(_) => "waiting for room".to_owned(),

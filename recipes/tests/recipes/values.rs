@@ -158,11 +158,11 @@ fn a_pick_is_the_least_loaded_instance_that_matches_and_does_not_drain() {
 fn a_config_has_each_revision_once_and_a_gray_value_only_until_the_next() {
     let (name, everyone) = (config::path("a/b").unwrap(), Audience { labels: BTreeMap::new(), percent: 100 });
     for_seeds(|world: &mut World<()>| {
-        let (mut revisions, mut on_trial) = (Vec::<Data>::new(), None);
+        let (mut revisions, mut in_gray) = (Vec::<Data>::new(), None);
         for _ in 0..STEPS / 2 {
             let (session, value, earlier) =
                 (world.any_session(), data(world.next_id()), world.random.random_range(0..6));
-            // Each plan, with the revision that it adds and the value that it leaves on trial, if it is to work.
+            // Each plan, with the revision that it adds and the value that it leaves in a gray release, if it is to work.
             let (plan, expected) = match world.random.random_range(0..5) {
                 0 => {
                     (config::publish(name.clone(), value.clone(), None, Acl::OPEN), Some((Some(value), None)))
@@ -175,13 +175,13 @@ fn a_config_has_each_revision_once_and_a_gray_value_only_until_the_next() {
                     gray::start(name.clone(), value.clone(), &everyone).unwrap(),
                     revisions.first().map(|_| (None, Some(value))),
                 ),
-                3 => (gray::promote(name.clone()), on_trial.clone().map(|value| (Some(value), None))),
-                _ => (gray::abort(name.clone()), on_trial.as_ref().map(|_| (None, None))),
+                3 => (gray::promote(name.clone()), in_gray.clone().map(|value| (Some(value), None))),
+                _ => (gray::abort(name.clone()), in_gray.as_ref().map(|_| (None, None))),
             };
             assert_eq!(world.write(session, plan).is_ok(), expected.is_some());
             if let Some((added, left)) = expected {
                 revisions.extend(added);
-                on_trial = left;
+                in_gray = left;
             }
             world.disturb();
             let kept = config::history(world.view(), &name).unwrap_or_default();
@@ -192,7 +192,7 @@ fn a_config_has_each_revision_once_and_a_gray_value_only_until_the_next() {
             );
             assert_eq!(
                 gray::release_for(world.view(), &name, &Subscriber::default()).unwrap().map(|gray| gray.data),
-                on_trial
+                in_gray
             );
         }
     });

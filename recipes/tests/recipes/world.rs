@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use latchd_core::*;
-use latchd_recipes::line::{Claim, Owner};
+use latchd_recipes::claim::{ClaimOptions, Owner};
 use latchd_recipes::{Plan, Recipe, Verdict};
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
@@ -15,7 +15,7 @@ pub const SESSIONS: usize = 4;
 pub const STEPS: usize = 120;
 const SEEDS: u64 = 25;
 
-type Evaluate<G> = Box<dyn Fn(View<'_>, &Hold) -> Result<Verdict<G>, Error>>;
+type Evaluate<G> = Box<dyn Fn(TreeView<'_>, &Hold) -> Result<Verdict<G>, Error>>;
 
 pub struct Request<G> {
     pub session: usize,
@@ -44,8 +44,8 @@ pub fn data(text: impl ToString) -> Data {
     Data::new(Some(text.to_string().as_bytes())).unwrap()
 }
 
-pub fn claim(owner: u128) -> Claim {
-    Claim { owner: Owner::fresh(owner), label: Data::NULL, acl: Acl::OPEN, delay_ms: 0 }
+pub fn claim(owner: u128) -> ClaimOptions {
+    ClaimOptions { owner: Owner::fresh(owner), label: Data::NULL, acl: Acl::OPEN, delay_ms: 0 }
 }
 
 /// Runs a property once for each seed.
@@ -65,7 +65,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         world
     }
 
-    pub fn view(&self) -> View<'_> {
+    pub fn view(&self) -> TreeView<'_> {
         static SERVER: Caller = Caller::SERVER;
         self.state.view(&SERVER)
     }
@@ -100,7 +100,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         let plan = recipe.plan();
         let id = self.write(session, plan.clone())?.hold.unwrap().0;
         let rejoin = recipe.rejoins().then_some(plan);
-        let evaluate = Box::new(move |view: View<'_>, hold: &Hold| {
+        let evaluate = Box::new(move |view: TreeView<'_>, hold: &Hold| {
             assert!(recipe.made(hold), "{hold:?}");
             Ok(recipe.evaluate(view, hold)?.map(convert))
         });
@@ -110,10 +110,10 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         Ok(id)
     }
 
-    pub fn release(&mut self, session: usize, id: u64, loans: Loans) -> Result<(), Error> {
+    pub fn release(&mut self, session: usize, id: u64, taken: TakenItems) -> Result<(), Error> {
         self.last_id += 1;
         let (by, request) = (self.sessions[session], Some(RequestId(self.last_id)));
-        let release = Command::Release { by, request, answered_below: RequestId(0), hold: HoldId(id), loans };
+        let release = Command::Release { by, request, answered_below: RequestId(0), hold: HoldId(id), taken };
         self.sent.push(release.clone());
         let outcome = self.apply(release);
         self.settle();
@@ -148,7 +148,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
     pub fn disturb(&mut self) -> Vec<u64> {
         match (self.random.random_range(0..10), self.any_request()) {
             (0..6, Some(id)) => {
-                self.release(self.live[&id].session, id, Loans::Return).unwrap();
+                self.release(self.live[&id].session, id, TakenItems::Return).unwrap();
                 return vec![id];
             }
             (6, _) => {
@@ -219,7 +219,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         let request = &self.live[&id];
         let was_granted = matches!(request.verdict, Some(Verdict::Granted(_)));
         let hold = self.state.hold(request.by.session, HoldId(id)).ok();
-        let verdict = match (hold.map(|hold| self.state.check_whole(hold).map(|()| hold)), &request.rejoin) {
+        let verdict = match (hold.map(|hold| self.state.check_intact(hold).map(|()| hold)), &request.rejoin) {
             (Some(Ok(hold)), _) => (request.evaluate)(self.view(), hold).unwrap(),
             (Some(Err(_)), Some(plan)) if !was_granted => Verdict::Exchange(plan.to_vec()),
             _ => return self.live.remove(&id).and(None),
@@ -243,6 +243,6 @@ impl<G: PartialEq + Debug + 'static> World<G> {
     }
 }
 
-fn write(by: Attachment, request: Option<RequestId>, steps: Plan) -> Write {
+pub fn write(by: Attachment, request: Option<RequestId>, steps: Plan) -> Write {
     Write { caller: Caller::default().into(), by: Some(by), request, answered_below: RequestId(0), steps }
 }

@@ -10,8 +10,9 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::interface::{Chore, Host, JoinHandle, Listener, NextStep, Socket};
 use super::names::Names;
-use super::{Chore, Host, Join, Listener, Socket, Step, same_user};
+use super::same_user;
 
 #[derive(Default)]
 pub struct OsHost {
@@ -61,15 +62,15 @@ impl Host for OsHost {
         tokio::task::spawn_blocking(work);
     }
 
-    fn spawn_chore(&self, name: &str, mut chore: Box<dyn Chore>) -> io::Result<Join> {
+    fn spawn_chore(&self, name: &str, mut chore: Box<dyn Chore>) -> io::Result<JoinHandle> {
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
             let waker = Arc::new(Unpark(thread::current())).into();
             loop {
                 match chore.step(&waker) {
-                    Step::Again => {}
-                    Step::Idle => thread::park(),
-                    Step::Retry(pause) => thread::park_timeout(pause),
-                    Step::Done => return,
+                    NextStep::Again => {}
+                    NextStep::Idle => thread::park(),
+                    NextStep::Retry(pause) => thread::park_timeout(pause),
+                    NextStep::Done => return,
                 }
             }
         })?;

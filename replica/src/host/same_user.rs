@@ -12,7 +12,7 @@ use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, InetResponseHe
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 use rustix::process::geteuid;
 
-use crate::peer::refusal;
+use super::interface::refusal;
 
 /// In place of the kernel's own id of the socket.
 const ANY_COOKIE: [u8; 8] = [0xff; 8];

@@ -15,16 +15,16 @@ use tokio::time::{sleep, timeout};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Request, Response};
+use super::messages::{Request, Response};
 use crate::host::Socket;
 
 const HANDSHAKE_FRAME_BYTES: usize = 16 << 10;
 const FRAME_BYTES: usize = 64 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 
-pub(super) struct Reader(FramedRead<ReadHalf<Box<dyn Socket>>, LengthDelimitedCodec>);
+pub(crate) struct Reader(FramedRead<ReadHalf<Box<dyn Socket>>, LengthDelimitedCodec>);
 
-pub(super) struct Writer(WriteHalf<Box<dyn Socket>>);
+pub(crate) struct Writer(WriteHalf<Box<dyn Socket>>);
 
 pub(super) fn frames(socket: Box<dyn Socket>) -> (Reader, Writer) {
     let (read, write) = tokio::io::split(socket);

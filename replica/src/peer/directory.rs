@@ -15,12 +15,12 @@ use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::connection::{Connection, Reader, Writer};
-use super::handshake::{Hello, Purpose};
-use super::{Request, Response};
-use crate::admission::Admission;
+use super::eligibility::Eligibility;
+use super::handshake::{Handshake, Hello, Purpose};
+use super::messages::{Report, Request, Response};
 use crate::config::{Config, MemberId};
+use crate::host::Socket;
 use crate::raft_types::Membership;
-use crate::status::Report;
 
 const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
 
@@ -39,7 +39,7 @@ struct Peer {
 
 pub(crate) struct Peers {
     pub config: Config,
-    pub admission: Admission,
+    pub eligibility: Eligibility,
     pub instance: Uuid,
     /// This member is about to exit, and must not be handed the lead.
     pub stopping: AtomicBool,
@@ -48,9 +48,28 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    pub fn new(config: Config, admission: Admission) -> Self {
-        let (known, last_refusal, stopping) = Default::default();
-        Self { config, admission, instance: Uuid::new_v4(), stopping, known, last_refusal }
+    pub fn new(config: Config, eligibility: Eligibility) -> Self {
+        Self {
+            config,
+            eligibility,
+            instance: Uuid::new_v4(),
+            stopping: AtomicBool::new(false),
+            known: Mutex::default(),
+            last_refusal: Mutex::default(),
+        }
+    }
+
+    fn handshake(&self) -> Handshake<'_> {
+        Handshake { config: &self.config, eligibility: &self.eligibility, instance: self.instance }
+    }
+
+    /// Takes a peer's connection, once it has proved itself.
+    pub async fn welcome(
+        &self,
+        socket: Box<dyn Socket>,
+        caller: &str,
+    ) -> io::Result<(Reader, Writer, Hello)> {
+        self.handshake().welcome(socket, caller, async |hello| self.check_not_duplicate(hello).await).await
     }
 
     pub fn learn_addresses(&self, members: &Membership) {
@@ -64,7 +83,7 @@ impl Peers {
     /// The log's address first. That of the settings follows, so that a member can be moved by editing them.
     fn addresses(&self, id: MemberId) -> Vec<String> {
         let logged = self.known.lock().get(&id).and_then(|peer| peer.logged_address.clone());
-        let logged = logged.or_else(|| self.admission.reported_voters().remove(&id));
+        let logged = logged.or_else(|| self.eligibility.reported_voters().remove(&id));
         let configured = self.config.members.get(&id).map(|member| member.peer_address.clone());
         let mut addresses: Vec<_> = logged.into_iter().chain(configured).collect();
         addresses.dedup();
@@ -81,11 +100,12 @@ impl Peers {
         // A member that is dialled may dial back before it answers, so that must be the quicker.
         let patience = self.config.election_timeout * if purpose == Purpose::Talk { 3 } else { 1 };
         let attempt = async |address: &String| {
-            timeout(patience, self.introduce(id, address, purpose))
+            timeout(patience, self.handshake().introduce(id, address, purpose))
                 .await?
                 .inspect_err(|error| self.complain(error))
         };
-        let (mut attempts, mut untried) = (FuturesUnordered::new(), addresses.iter());
+        let mut attempts = FuturesUnordered::new();
+        let mut untried = addresses.iter();
         let mut failure = io::Error::other(format!("no address is known for member {id}"));
         // Each address has only a short head start on the next, so one that swallows packets delays little.
         loop {
@@ -144,7 +164,7 @@ impl Peers {
     }
 
     /// A process is a duplicate if another answers at the address of the member that it claims to be.
-    pub(super) async fn check_not_duplicate(&self, hello: &Hello) -> Result<(), String> {
+    async fn check_not_duplicate(&self, hello: &Hello) -> Result<(), String> {
         let id = hello.from;
         if self.known.lock().get(&id).is_none_or(|peer| peer.instance == Some(hello.instance)) {
             return Ok(());

@@ -9,17 +9,17 @@ use rustls::pki_types::ServerName;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Peers;
 use super::connection::{Reader, Writer, frames};
-use crate::config::MemberId;
-use crate::host::Socket;
-use crate::machine::CLUSTER_VERSION;
+use super::eligibility::Eligibility;
+use crate::config::{Config, MemberId};
+use crate::host::{Socket, refusal};
+use crate::state_machine::CLUSTER_VERSION;
 
 type Nonce = [u8; 16];
 
 /// Each side says this of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Hello {
+pub(crate) struct Hello {
     pub from: MemberId,
     to: MemberId,
     /// Tells this process from another that claims the same id.
@@ -33,7 +33,7 @@ pub(super) struct Hello {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Talk,
     /// Only to see which process answers at an address.
     Identify,
@@ -46,10 +46,6 @@ struct Signed {
     proof: Vec<u8>,
 }
 
-pub(crate) fn refusal(why: String) -> io::Error {
-    io::Error::new(io::ErrorKind::PermissionDenied, why)
-}
-
 /// What TLS objects to is a refusal. A connection that merely broke is not.
 fn tls_refusal(peer: impl Display) -> impl FnOnce(io::Error) -> io::Error {
     move |error| match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
@@ -58,7 +54,15 @@ fn tls_refusal(peer: impl Display) -> impl FnOnce(io::Error) -> io::Error {
     }
 }
 
-impl Peers {
+/// What this member says of itself, and checks of others.
+#[derive(Clone, Copy)]
+pub(super) struct Handshake<'a> {
+    pub config: &'a Config,
+    pub eligibility: &'a Eligibility,
+    pub instance: Uuid,
+}
+
+impl Handshake<'_> {
     /// The caller proves itself first, so a stranger who connects learns nothing to crack.
     pub(super) async fn introduce(
         &self,
@@ -97,6 +101,7 @@ impl Peers {
         &self,
         socket: Box<dyn Socket>,
         caller: &str,
+        check_not_duplicate: impl AsyncFnOnce(&Hello) -> Result<(), String>,
     ) -> io::Result<(Reader, Writer, Hello)> {
         let (mut reader, mut writer) = match &self.config.peer_tls {
             Some(tls) => frames(Box::new(tls.acceptor().accept(socket).await.map_err(tls_refusal(caller))?)),
@@ -108,7 +113,7 @@ impl Peers {
         let mut verdict = self.check(&theirs, nonce);
         let hello = theirs.hello;
         if verdict.is_ok() && hello.purpose == Purpose::Talk {
-            verdict = self.check_not_duplicate(&hello).await;
+            verdict = check_not_duplicate(&hello).await;
         }
         writer.write(&verdict.clone().map(|()| self.sign(hello.from, hello.purpose, hello.nonce))).await?;
         verdict.map_err(refusal)?;
@@ -124,7 +129,7 @@ impl Peers {
     }
 
     fn sign(&self, to: MemberId, purpose: Purpose, their_nonce: Nonce) -> Signed {
-        let (cluster, cluster_version) = self.admission.cluster();
+        let (cluster, cluster_version) = self.eligibility.cluster();
         let hello = Hello {
             from: self.config.id,
             to,
@@ -140,7 +145,9 @@ impl Peers {
     }
 
     fn check(&self, Signed { hello, proof }: &Signed, own_nonce: Nonce) -> Result<(), String> {
-        let (them, us, (cluster, cluster_version)) = (hello.from, self.config.id, self.admission.cluster());
+        let them = hello.from;
+        let us = self.config.id;
+        let (cluster, cluster_version) = self.eligibility.cluster();
         if hmac::verify(&self.key(), &signed_bytes(hello, own_nonce), proof).is_err() {
             return Err(format!("members {them} and {us} do not have the same cluster secret"));
         }
@@ -167,7 +174,7 @@ impl Peers {
                 self.config.founding_voters()
             )),
             _ => {
-                self.admission.meet(hello.cluster);
+                self.eligibility.meet(hello.cluster);
                 Ok(())
             }
         }

@@ -16,7 +16,8 @@ use openraft::type_config::alias::SnapshotOf;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
-use super::{Peers, Request, Response};
+use super::directory::Peers;
+use super::messages::{Request, Response};
 use crate::config::MemberId;
 use crate::raft_types::{Types, Vote};
 use crate::storage::SnapshotFile;
@@ -53,7 +54,8 @@ fn declined<T, E: From<Unreachable<Types>>>() -> Result<T, E> {
 
 impl Channel {
     async fn dial(&mut self) -> io::Result<Connection> {
-        let (peers, target) = (self.peers.clone(), self.target);
+        let peers = self.peers.clone();
+        let target = self.target;
         let start = || AbortOnDropHandle::new(tokio::spawn(async move { peers.dial(target).await }));
         let dialled = self.dialling.get_or_insert_with(start).await;
         self.dialling = None;
@@ -69,8 +71,8 @@ impl Channel {
             Some(open) => open,
             None => self.dial().await.map_err(unreachable)?,
         };
-        let (connection, timeout) =
-            (&*self.connection.insert(connection), self.peers.config.election_timeout);
+        let connection = &*self.connection.insert(connection);
+        let timeout = self.peers.config.election_timeout;
         Ok(move |request: AppendEntriesRequest<Types>| {
             let patience = timeout * if request.entries.is_empty() { 5 } else { 12 };
             let answer = connection.call(Request::Append(request), patience);
@@ -100,7 +102,8 @@ impl Channel {
     async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> io::Result<Response> {
         let connection = self.peers.dial(self.target).await?;
         let installed = connection.call(Request::Snapshot(vote), std::time::Duration::from_secs(3600));
-        let (host, mut source) = (&self.peers.config.host, file.bytes()?);
+        let host = &self.peers.config.host;
+        let mut source = file.bytes()?;
         loop {
             let chunk;
             (chunk, source) = host
@@ -153,7 +156,7 @@ impl RaftNetworkV2<Types> for Channel {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        self.peers.admission.join_founding().await.map_err(unreachable)?;
+        self.peers.eligibility.join_founding().await.map_err(unreachable)?;
         self.ask_vote(Request::Vote(request)).await
     }
 

@@ -6,9 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::disk::Directory;
-use super::ownership::Locks;
+use super::error::StorageError;
+use super::format::FIRST_FORMAT;
+use super::locks::Locks;
+use super::records::{FileKind, RecordReader, RecordWriter};
 use super::staged::Staged;
-use super::{FIRST_FORMAT, FileKind, RecordReader, RecordWriter, StorageError};
 
 pub(super) const STATE_SUFFIX: &str = ".state";
 

@@ -1,4 +1,4 @@
-//! The only door to the file system, so that tests can put a crashing disk in its place.
+//! The only way to the file system, so that tests can put a crashing disk in its place.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read};
@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::StorageError;
+use super::error::StorageError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {

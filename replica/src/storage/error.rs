@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::NEWEST_FORMAT;
+use super::format::NEWEST_FORMAT;
 
 const HEAL: &str = "Use an intact copy: replace this member from its peers, or restore a backup";
 

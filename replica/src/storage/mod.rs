@@ -6,57 +6,24 @@
 mod data_dir;
 mod disk;
 mod error;
+mod format;
+mod locks;
 mod log;
+mod open;
 mod ownership;
 mod records;
 mod snapshots;
 mod staged;
-#[cfg(test)]
-mod tests;
 mod verify;
 
-use std::sync::Arc;
+pub use self::data_dir::DataDir;
+pub use self::disk::{Access, Disk, DiskFile, OsDisk};
+pub use self::error::StorageError;
+pub use self::log::LogStore;
+pub use self::open::Storage;
+pub use self::records::{FileKind, RecordReader, RecordWriter};
+pub use self::snapshots::{Arriving, SnapshotFile, Snapshots};
+pub use self::verify::{CheckedFile, Verified, verify};
 
-pub use data_dir::DataDir;
-pub use disk::{Access, Disk, DiskFile, OsDisk};
-pub use error::StorageError;
-pub use log::{LogSizes, LogStore};
-pub use records::{FileKind, RecordReader, RecordWriter};
-pub use snapshots::{Arriving, SnapshotFile, Snapshots};
-pub use verify::{CheckedFile, Report, verify};
-
-use crate::config::Config;
-use disk::Directory;
-use log::Recovered;
-use ownership::{Locks, Pairing};
-
-/// The log's batches and the small values still have it. What the entries may say follows the cluster's version.
-const FIRST_FORMAT: u8 = 1;
-/// Files of a later format are refused.
-const NEWEST_FORMAT: u8 = latchd_core::ClusterVersion::NEWEST.0 as u8;
-
-/// A member's two directories, locked until the last clone of these parts is dropped.
-pub struct Storage {
-    pub log: LogStore,
-    pub snapshots: Snapshots,
-    pub dir: DataDir,
-}
-
-impl Storage {
-    /// Creates or recovers the directories that `config` names.
-    pub fn open(disk: Arc<dyn Disk>, config: &Config) -> Result<Storage, StorageError> {
-        let data = Directory::new(disk.clone(), &config.data_dir);
-        let log = Directory::new(disk, &config.log_dir);
-        let locks = Arc::new(Locks::claim(&data, &log)?);
-        let pairing = Pairing::check(&data, &log)?;
-        let mut recovered = Recovered::scan(&log, Access::Write)?;
-        pairing.check_contents(&recovered)?;
-        recovered.repair(&log, config.log_sizes)?;
-        pairing.record()?;
-        Ok(Storage {
-            snapshots: Snapshots::new(data.clone(), config.snapshots_kept, locks.clone()),
-            dir: DataDir::new(data, locks.clone()),
-            log: LogStore::start(log, recovered, config, locks)?,
-        })
-    }
-}
+#[cfg(test)]
+mod tests;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{FIRST_FORMAT, NEWEST_FORMAT, StorageError};
+use super::error::StorageError;
+use super::format::{FIRST_FORMAT, NEWEST_FORMAT};
 
 const MAGIC: &[u8; 6] = b"latchd";
 /// A block is closed once it has this many bytes. It always holds whole records.
@@ -188,7 +189,9 @@ impl<R: Read> RecordReader<R> {
         if length == 0 && self.read_up_to(1)? > 0 {
             return Err(StorageError::damaged(&self.name, self.offset - 1, "bytes follow the end marker"));
         }
-        (self.checksum, self.unread, self.ended) = (checksum, length, length == 0);
+        self.checksum = checksum;
+        self.unread = length;
+        self.ended = length == 0;
         Ok(())
     }
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use openraft::LogIdOptionExt;
 use parking_lot::Mutex;
 
-use super::disk::{Directory, NamedFile};
-use super::ownership::Locks;
+use super::disk::{Access, Directory, NamedFile};
+use super::error::StorageError;
+use super::locks::Locks;
+use super::records::{FileKind, RecordReader, RecordWriter};
 use super::staged::{Staged, SteppedWriter};
-use super::{Access, FileKind, RecordReader, RecordWriter, StorageError};
 use crate::raft_types::SnapshotMeta;
 
 type Records = RecordReader<Box<dyn Read + Send>>;

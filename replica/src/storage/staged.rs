@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::disk::{Directory, NamedFile};
-use super::{Access, DiskFile, StorageError};
+use super::disk::{Access, Directory, DiskFile, NamedFile};
+use super::error::StorageError;
 
 const PREFIX: &str = "latchd-";
 const SUFFIX: &str = ".tmp";

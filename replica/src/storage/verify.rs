@@ -9,14 +9,17 @@ use openraft::LogIdOptionExt;
 use serde::Serialize;
 
 use super::data_dir::{STATE_SUFFIX, read_value};
-use super::disk::Directory;
+use super::disk::{Access, Directory, Disk};
+use super::error::StorageError;
+use super::locks::Locks;
 use super::log::Recovered;
-use super::ownership::{DATA_ID, LOG_ID, Locks, Pairing};
-use super::{Access, Disk, SnapshotFile, StorageError, snapshots};
+use super::ownership::{DATA_ID, LOG_ID, Pairing};
+use super::snapshots;
+use super::snapshots::SnapshotFile;
 
 /// What sound directories hold.
 #[derive(Clone, Debug, Serialize)]
-pub struct Report {
+pub struct Verified {
     pub files: Vec<CheckedFile>,
     /// The indexes of the entries in the log.
     pub entries: Option<RangeInclusive<u64>>,
@@ -33,7 +36,7 @@ pub struct CheckedFile {
 }
 
 /// Reads every file. The first fault is the error; a running member is refused.
-pub fn verify(disk: Arc<dyn Disk>, data_dir: &Path, log_dir: &Path) -> Result<Report, StorageError> {
+pub fn verify(disk: Arc<dyn Disk>, data_dir: &Path, log_dir: &Path) -> Result<Verified, StorageError> {
     let data = Directory::new(disk.clone(), data_dir);
     let log = Directory::new(disk, log_dir);
     let _locks = Locks::borrow(&data, &log)?;
@@ -56,14 +59,14 @@ pub fn verify(disk: Arc<dyn Disk>, data_dir: &Path, log_dir: &Path) -> Result<Re
         covered = snapshot.meta().last_log_id.index();
         checked.push(data.open(&name, Access::Read)?);
     }
-    if let Some(purged) = recovered.marks.purged.index().filter(|purged| Some(*purged) > covered) {
+    if let Some(purged) = recovered.hard_state.purged.index().filter(|purged| Some(*purged) > covered) {
         let what = format!("the snapshot of the entries up to {purged}");
         return Err(StorageError::Missing { dir: data.path, what });
     }
     checked.extend(recovered.segments.iter().map(|scanned| scanned.segment.file.clone()));
 
-    let live = recovered.marks.live;
-    Ok(Report {
+    let live = recovered.hard_state.live;
+    Ok(Verified {
         files: checked
             .into_iter()
             .map(|file| Ok(CheckedFile { bytes: file.size()?, path: file.path }))
@@ -74,7 +77,7 @@ pub fn verify(disk: Arc<dyn Disk>, data_dir: &Path, log_dir: &Path) -> Result<Re
     })
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Verified {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for file in &self.files {
             writeln!(f, "ok {:>12} {}", file.bytes, file.path.display())?;

@@ -15,7 +15,7 @@ use latchd_replica::{Link, Replica, Role};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-use crate::disks::FaultyDisk;
+use crate::faulty_disk::FaultyDisk;
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
@@ -132,7 +132,7 @@ impl Group {
     pub async fn get(&self, id: MemberId, path: &str) -> Option<Vec<u8>> {
         let link = until("a barrier", async || {
             let link = self.link(id).await;
-            link.barrier().await.is_ok().then_some(link)
+            link.read_index().await.is_ok().then_some(link)
         })
         .await;
         let path = Path::parse(path).unwrap();

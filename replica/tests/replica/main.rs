@@ -1,5 +1,6 @@
 //! Members in one process, with real sockets and directories.
 
 mod disks;
+mod faulty_disk;
 mod group;
 mod replication;

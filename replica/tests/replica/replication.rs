@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use latchd_core::{Attachment, Command, Create, Error, Loans, Path, Step, Target};
+use latchd_core::{Attachment, Command, Create, Error, Path, Step, TakenItems, Target};
 use latchd_replica::Change;
 use latchd_replica::config::{MemberConfig, Suffrage};
 
@@ -75,7 +75,7 @@ fn hold_of_ten(prefix: &str, by: Attachment) -> Command {
     let Command::Write(mut write) = create(prefix, b"", Some(by)) else { unreachable!() };
     let Some(Step::Create(node)) = write.steps.pop() else { unreachable!() };
     let target = Target::Sequential { parent: Path::ROOT, prefix: prefix[1..].into() };
-    write.steps = vec![Step::Hold(Create { target, ..node }); 10].into();
+    write.steps = vec![Step::CreateHeld(Create { target, ..node }); 10].into();
     Command::Write(write)
 }
 
@@ -93,7 +93,7 @@ async fn writes_that_may_be_long_each_end_an_entry_however_many_wait() {
             Step::DeleteTree { path: Path::parse(&format!("/{number}-0")).unwrap(), version: None };
         let hold =
             soon("the hold", link.write(hold_of_ten(&format!("/held-{number}"), by))).await.unwrap().hold;
-        let release = Command::unnumbered_release(by, hold.unwrap(), Loans::Return);
+        let release = Command::unnumbered_release(by, hold.unwrap(), TakenItems::Return);
         commands.extend([Command::Write(write), release, Command::CloseSession(by)]);
     }
     let before = applied();
@@ -125,7 +125,7 @@ async fn a_member_without_a_quorum_breaks_its_link_and_serves_again_with_one() {
     }
     let outcome = soon("the write to fail", link.write(create("/unsure", b"", None))).await;
     assert_eq!(outcome.unwrap_err().error, Error::NoQuorum);
-    assert!(link.barrier().await.is_err() && group.member(leader).link().is_err());
+    assert!(link.read_index().await.is_err() && group.member(leader).link().is_err());
     group.start(others.min().unwrap()).await;
     group.put(leader, "/sure", b"").await;
 }

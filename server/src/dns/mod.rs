@@ -1,28 +1,20 @@
-//! The DNS door: registered services by name. It never asks another server.
+//! DNS: registered services by name. It never asks another server.
 
+mod responder;
 mod tcp;
 mod zone;
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::future::join;
 use hickory_server::Server;
-use hickory_server::net::runtime::Time;
-use hickory_server::proto::op::{Edns, Header, HeaderCounts, Metadata, OpCode, ResponseCode};
-use hickory_server::proto::rr::{DNSClass, Name};
-use hickory_server::server::{Request, RequestHandler, ResponseHandler, ResponseInfo};
-use hickory_server::zone_handler::MessageResponseBuilder;
-use latchd_core::Caller;
+use hickory_server::proto::rr::Name;
 use tokio::net::{TcpListener, UdpSocket};
 
-use self::zone::{Found, Zone};
+use self::responder::Responder;
 use crate::settings::DnsSettings;
-use crate::{Context, MethodMetrics, listener};
-
-/// What crosses any network in one piece. It also bounds what a forged query can send to a third party.
-const DATAGRAM_BYTES: u16 = 1232;
+use crate::{Context, listener};
 
 pub(crate) struct Sockets {
     udp: UdpSocket,
@@ -37,67 +29,16 @@ impl Sockets {
     }
 
     pub async fn serve(self, context: Arc<Context>) {
-        let (stopping, metrics) = (context.stopping.clone(), context.requests.method("dns", "query"));
-        let door = Door { context, metrics, domain: self.domain };
-        let mut server = Server::new(door.clone());
+        let stopping = context.stopping.clone();
+        let metrics = context.requests.method("dns", "query");
+        let responder = Responder { context, metrics, domain: self.domain };
+        let mut server = Server::new(responder.clone());
         server.register_socket(self.udp);
         let datagrams = async {
             if let Err(error) = server.block_until_done().await {
                 tracing::error!(%error, "the DNS listener has stopped");
             }
         };
-        stopping.run_until_cancelled(join(datagrams, tcp::serve(self.tcp, door))).await;
-    }
-}
-
-#[derive(Clone)]
-struct Door {
-    context: Arc<Context>,
-    metrics: Arc<MethodMetrics>,
-    domain: Name,
-}
-
-impl Door {
-    fn look_up(&self, request: &Request) -> Result<Found, ResponseCode> {
-        if request.metadata.op_code != OpCode::Query {
-            return Err(ResponseCode::NotImp);
-        }
-        if request.edns.as_ref().is_some_and(|edns| edns.version() > 0) {
-            return Err(ResponseCode::BADVERS);
-        }
-        let query = request.request_info().map_err(|_| ResponseCode::FormErr)?.query.original();
-        if query.query_class() != DNSClass::IN || !self.domain.zone_of(query.name()) {
-            return Err(ResponseCode::Refused);
-        }
-        // Without a quorum the answer could be stale, and a resolver does better to ask the next member.
-        let link = self.context.replica.link().map_err(|_| ResponseCode::ServFail)?;
-        // Resolvers pass answers on, so the asker's address grants nothing.
-        let (state, anyone) = (link.read(|view| view.state().clone()), Caller::default());
-        Ok(Zone { tree: state.view(&anyone), domain: &self.domain }.find(query.name(), query.query_type()))
-    }
-}
-
-#[async_trait::async_trait]
-impl RequestHandler for Door {
-    async fn handle_request<R: ResponseHandler, T: Time>(
-        &self,
-        request: &Request,
-        mut out: R,
-    ) -> ResponseInfo {
-        let (arrived, mut metadata) = (Instant::now(), Metadata::response_from_request(&request.metadata));
-        let result = self.look_up(request);
-        metadata.authoritative = result.is_ok();
-        let found = result.unwrap_or_else(Found::nothing);
-        metadata.response_code = found.code;
-        let edns = request.edns.as_ref().map(|offered| {
-            let mut edns = Edns::new();
-            edns.set_max_payload(offered.max_payload().min(DATAGRAM_BYTES));
-            edns
-        });
-        let builder = MessageResponseBuilder::new(&request.queries, edns.as_ref());
-        let sent =
-            out.send_response(builder.build(metadata, &found.answers, [], &found.soa, &found.glue)).await;
-        self.metrics.record(arrived.elapsed());
-        sent.unwrap_or_else(|_| Header { metadata, counts: HeaderCounts::default() }.into())
+        stopping.run_until_cancelled(join(datagrams, tcp::serve(self.tcp, responder))).await;
     }
 }

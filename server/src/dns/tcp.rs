@@ -12,8 +12,8 @@ use hickory_server::server::{Request, RequestHandler, ResponseHandle, TimeoutStr
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use super::Door;
-use crate::listener::{self, Admission};
+use super::responder::Responder;
+use crate::listener::{self, ConnectionLimiter};
 use crate::settings::ConnectionLimits;
 
 /// Far fewer than clients may have, since DNS has no login and needs each only for a moment.
@@ -22,31 +22,32 @@ const CONNECTIONS_PER_ADDRESS: usize = 256;
 const IDLE: Duration = Duration::from_secs(5);
 const UNSENT_REPLIES: usize = 32;
 
-pub(super) async fn serve(listener: TcpListener, door: Door) {
-    let context = &door.context;
+pub(super) async fn serve(listener: TcpListener, responder: Responder) {
+    let context = &responder.context;
     let limits = ConnectionLimits {
         total: CONNECTIONS,
         per_address: CONNECTIONS_PER_ADDRESS,
         ..context.settings.limits
     };
-    let (admission, mut connections) = (Admission::new(limits), JoinSet::new());
+    let limiter = ConnectionLimiter::new(limits);
+    let mut connections = JoinSet::new();
     loop {
         let (stream, address) = listener::accept(&listener, context).await;
         while connections.try_join_next().is_some() {}
-        let Ok(seat) = admission.admit(address.ip()) else {
+        let Ok(slot) = limiter.admit(address.ip()) else {
             context.note_refusal(address, "limit", "too many connections to the DNS port");
             continue;
         };
-        let door = door.clone();
+        let responder = responder.clone();
         connections.spawn(async move {
-            converse(stream, address, &door).await;
-            drop(seat);
+            converse(stream, address, &responder).await;
+            drop(slot);
         });
     }
 }
 
 /// Ends with the first message that is late or malformed.
-async fn converse(stream: TcpStream, address: SocketAddr, door: &Door) {
+async fn converse(stream: TcpStream, address: SocketAddr, responder: &Responder) {
     let (messages, replies) =
         Messages::from_stream_with_buffer_size(AsyncIoTokioAsStd(stream), address, UNSENT_REPLIES);
     let mut messages = TimeoutStream::new(messages, IDLE);
@@ -54,6 +55,6 @@ async fn converse(stream: TcpStream, address: SocketAddr, door: &Door) {
         && let Ok(request) = Request::from_bytes(message.into_parts().0, address, Protocol::Tcp)
     {
         let out = ResponseHandle::new(address, replies.clone(), Protocol::Tcp);
-        door.handle_request::<_, TokioTime>(&request, out).await;
+        responder.handle_request::<_, TokioTime>(&request, out).await;
     }
 }

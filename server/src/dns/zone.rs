@@ -12,7 +12,7 @@ use std::net::IpAddr;
 use hickory_server::proto::op::ResponseCode;
 use hickory_server::proto::rr::rdata::{SOA, SRV};
 use hickory_server::proto::rr::{Name, RData, Record, RecordType};
-use latchd_core::View;
+use latchd_core::TreeView;
 use latchd_recipes::registry::{self, Instance};
 use rand::seq::SliceRandom;
 
@@ -35,7 +35,7 @@ impl Found {
 }
 
 pub(super) struct Zone<'a> {
-    pub tree: View<'a>,
+    pub tree: TreeView<'a>,
     pub domain: &'a Name,
 }
 
@@ -92,7 +92,8 @@ impl Zone<'_> {
     }
 
     fn locations(&self, service: &str, instances: Vec<Instance>, glue: &mut Vec<Record>) -> Vec<RData> {
-        let (mut seen, mut glued) = (BTreeSet::new(), BTreeSet::new());
+        let mut seen = BTreeSet::new();
+        let mut glued = BTreeSet::new();
         let distinct = instances.into_iter().filter(|instance| seen.insert(instance.address.to_string()));
         let locate = |instance: Instance| {
             let ip = ip_of(&instance);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use latchd_core::{Attachment, Caller, Command, Error, HoldId, Loans, Outcome, RequestId, Write, Zxid};
+use latchd_core::{Attachment, Caller, Command, Error, HoldId, Outcome, RequestId, TakenItems, Write, Zxid};
 use latchd_recipes::Plan;
-use latchd_replica::View;
+use latchd_replica::StateView;
 use tokio::time::Instant;
 
 use super::channel::{Channel, Pending};
@@ -19,7 +19,7 @@ pub(super) struct Call<'a> {
     pub resume_after: Option<Zxid>,
     pub answered_below: RequestId,
     pub arrived: Instant,
-    /// A barrier that began after the request arrived has passed.
+    /// A ReadIndex round has confirmed the leader since this request arrived.
     pub fresh: bool,
     pub metrics: &'a Arc<MethodMetrics>,
 }
@@ -27,8 +27,8 @@ pub(super) struct Call<'a> {
 pub(super) enum Flow {
     /// Its replies are sent, or will be.
     Taken,
-    /// Nothing was done. Run it again after a barrier.
-    NeedsBarrier,
+    /// Nothing was done. Run it again after a ReadIndex round.
+    NeedsReadIndex,
 }
 
 impl Call<'_> {
@@ -41,7 +41,7 @@ impl Call<'_> {
     }
 
     pub fn session(&self) -> Result<Attachment, Error> {
-        self.channel.attachment().ok_or(Error::NoSession)
+        self.channel.session.attachment().ok_or(Error::NoSession)
     }
 
     pub fn request_id(&self) -> Result<Option<RequestId>, Error> {
@@ -57,17 +57,20 @@ impl Call<'_> {
     }
 
     pub fn write_as(&self, caller: Arc<Caller>, steps: Plan) -> Result<Write, Error> {
-        let (by, request, answered_below) =
-            (self.channel.attachment(), self.request_id()?, self.answered_below);
+        let by = self.channel.session.attachment();
+        let request = self.request_id()?;
+        let answered_below = self.answered_below;
         Ok(Write { caller, by, request, answered_below, steps })
     }
 
     /// Gives a hold back, and answers with an empty message.
-    pub fn release(&self, hold: u64, loans: Loans) -> Result<Flow, Error> {
-        let (id, by, request, answered_below) =
-            (self.id, self.session()?, self.request_id()?, self.answered_below);
+    pub fn release(&self, hold: u64, taken: TakenItems) -> Result<Flow, Error> {
+        let id = self.id;
+        let by = self.session()?;
+        let request = self.request_id()?;
+        let answered_below = self.answered_below;
         Ok(self.submit(
-            Command::Release { by, request, answered_below, hold: HoldId(hold), loans },
+            Command::Release { by, request, answered_below, hold: HoldId(hold), taken },
             move |channel, _, outcome| {
                 channel.finish(id, outcome.map(drop).map_err(Error::from));
             },
@@ -78,11 +81,13 @@ impl Call<'_> {
     pub fn submit(
         &self,
         command: Command,
-        done: impl FnOnce(&Arc<Channel>, &View<'_>, Outcome) + Send + 'static,
+        done: impl FnOnce(&Arc<Channel>, &StateView<'_>, Outcome) + Send + 'static,
     ) -> Flow {
-        let (channel, metrics, arrived) = (self.channel.clone(), self.metrics.clone(), self.arrived);
+        let channel = self.channel.clone();
+        let metrics = self.metrics.clone();
+        let arrived = self.arrived;
         channel.begin(Pending::Write);
-        let done = move |view: &View<'_>, outcome| {
+        let done = move |view: &StateView<'_>, outcome| {
             done(&channel, view, outcome);
             channel.complete(Pending::Write);
             metrics.record(arrived.elapsed());
@@ -97,9 +102,11 @@ impl Call<'_> {
     }
 
     /// `read` gives the first reply, after the channel's earlier requests and before its later ones.
-    pub fn in_turn(&self, read: impl FnOnce(&Arc<Channel>, &View<'_>) + Send + 'static) -> Flow {
+    pub fn in_order(&self, read: impl FnOnce(&Arc<Channel>, &StateView<'_>) + Send + 'static) -> Flow {
         if self.channel.has_pending() {
-            let (channel, metrics, arrived) = (self.channel.clone(), self.metrics.clone(), self.arrived);
+            let channel = self.channel.clone();
+            let metrics = self.metrics.clone();
+            let arrived = self.arrived;
             channel.begin(Pending::Read);
             self.channel.link.after_writes(move |view| {
                 read(&channel, view);

@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::{Poll, Waker};
 
 use bytes::BytesMut;
@@ -15,7 +15,7 @@ use latchd_core::{Attachment, Caller, Error, Event};
 use latchd_proto::MAX_UNANSWERED_WRITES;
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{Failure, Outcome, Replies, Reply, SessionInfo, Validity};
-use latchd_replica::{Link, Topic, View, Watcher};
+use latchd_replica::{Link, StateView, Watcher};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::Notify;
@@ -25,6 +25,7 @@ use tonic::Code;
 use super::failure::{IntoFailure, failure, shutting_down};
 use crate::Context;
 use crate::budget::Charge;
+use crate::session::Binding;
 
 const MESSAGE_BYTES: usize = 256 << 10;
 /// Small replies share a buffer of up to this size.
@@ -109,8 +110,9 @@ impl Outbox {
         let count = self.replies.iter().take_while(fits).count();
         self.bytes -= bytes;
         self.account();
-        let (session, validity, members) =
-            (self.session.take(), self.validity.take(), std::mem::take(&mut self.members));
+        let session = self.session.take();
+        let validity = self.validity.take();
+        let members = std::mem::take(&mut self.members);
         let any = count > 0 || session.is_some() || validity.is_some() || !members.is_empty();
         any.then(|| Replies { session, validity, members, replies: self.replies.drain(..count).collect() })
     }
@@ -119,53 +121,40 @@ impl Outbox {
 pub(super) struct Channel {
     pub link: Link,
     pub caller: Arc<Caller>,
-    attachment: OnceLock<Attachment>,
+    pub session: Binding,
     /// The newest request that the session had applied when this stream took it over.
     pub resumed_at: AtomicU64,
-    /// Its own request is ending the session, so that is no failure.
-    pub closing_session: AtomicBool,
     /// It is a unary call's, and has not handed its answer over yet.
     pub owes_answer: AtomicBool,
     outbox: Mutex<Outbox>,
     room: Notify,
     ended: CancellationToken,
-    /// `None` once it is closed.
+    /// `None` once it is closed. Locked after a call's own state and before `outbox`, so a call is closed only
+    /// once this is unlocked.
     open: Mutex<Option<HashMap<u64, Arc<dyn OpenCall>>>>,
 }
 
 impl Channel {
     pub fn new(link: Link, caller: Arc<Caller>, charge: Charge) -> Arc<Self> {
-        let (attachment, closing_session, owes_answer, room, ended) = Default::default();
-        let mut outbox = Mutex::new(Outbox { charge, ..Outbox::default() });
-        outbox.get_mut().account();
-        let open = Mutex::new(Some(HashMap::default()));
+        let mut outbox = Outbox { charge, ..Outbox::default() };
+        outbox.account();
         Arc::new(Self {
             link,
             caller,
-            attachment,
+            session: Binding::default(),
             resumed_at: AtomicU64::new(0),
-            closing_session,
-            owes_answer,
-            outbox,
-            room,
-            ended,
-            open,
+            owes_answer: AtomicBool::new(false),
+            outbox: Mutex::new(outbox),
+            room: Notify::new(),
+            ended: CancellationToken::new(),
+            open: Mutex::new(Some(HashMap::default())),
         })
     }
 
-    pub fn attachment(&self) -> Option<Attachment> {
-        self.attachment.get().copied()
-    }
-
-    /// From now on the channel acts for the session, and fails when that ends or moves.
-    pub fn attach(self: &Arc<Self>, by: Attachment) -> Result<(), Error> {
-        self.link.read(|view| {
-            view.state().attached(by)?;
-            if self.open.lock().is_some() && self.attachment.set(by).is_ok() {
-                view.watch(Topic::Session(by.session), self.clone());
-            }
-            Ok(())
-        })
+    /// From now on the channel acts for the session, and fails when that ends or moves. Only the task that will
+    /// close the channel calls this, so the watch is never set after `close` has run.
+    pub fn bind(self: &Arc<Self>, by: Attachment) -> Result<(), Error> {
+        self.link.read(|view| self.session.bind(view, by, self.clone()))
     }
 
     /// `zxid` is the point from which a stream can resume, or 0.
@@ -233,9 +222,11 @@ impl Channel {
             metrics::counter!("latchd_slow_readers_total").increment(1);
             let why = format!("{} bytes of replies were left unread: connect again and resume", outbox.bytes);
             outbox.end = Some(Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Unknown, why)));
-            (outbox.replies, outbox.bytes) = Default::default();
+            outbox.replies = VecDeque::new();
+            outbox.bytes = 0;
         }
-        let (reader, ended) = (outbox.reader.take(), outbox.end.is_some());
+        let reader = outbox.reader.take();
+        let ended = outbox.end.is_some();
         drop(outbox);
         reader.into_iter().for_each(Waker::wake);
         if ended {
@@ -369,17 +360,15 @@ impl Channel {
         self.end(Ok(()));
         let open = self.open.lock().take();
         open.into_iter().flat_map(HashMap::into_values).for_each(|call| call.close());
-        if let Some(by) = self.attachment() {
-            self.link.unwatch(&Topic::Session(by.session), self);
+        if let Some(topic) = self.session.topic() {
+            self.link.unwatch(&topic, self);
         }
     }
 }
 
 impl Watcher for Channel {
-    fn changed(self: Arc<Self>, view: &View<'_>, _: &[&Event]) {
-        if let Some(Err(error)) = self.attachment().map(|by| view.state().attached(by))
-            && !(error == Error::SessionExpired && self.closing_session.load(Ordering::Relaxed))
-        {
+    fn changed(self: Arc<Self>, view: &StateView<'_>, _: &[&Event]) {
+        if let Err(error) = self.session.check(view.state()) {
             self.end(Err(error.into_failure()));
         }
     }

@@ -2,7 +2,7 @@
 
 use latchd_core::{Acl, Caller, Error, Path, Permissions, Stat, Step, Zxid};
 use latchd_proto::v1::{self, Permission};
-use latchd_recipes::{Plan, line, oversight};
+use latchd_recipes::{Plan, claim, lock_admin};
 
 const PERMISSIONS: [(Permission, Permissions); 5] = [
     (Permission::Read, Permissions::READ),
@@ -54,7 +54,7 @@ pub(super) fn acl_entry(entry: &latchd_core::AclEntry) -> v1::AclEntry {
 }
 
 pub(super) fn fence(fence: v1::Fence) -> Result<Step, Error> {
-    Ok(line::fence(Path::parse(&fence.path)?, Zxid(fence.token)))
+    Ok(claim::fence(Path::parse(&fence.path)?, Zxid(fence.token)))
 }
 
 pub(super) fn fenced(by: Option<v1::Fence>, mut plan: Plan) -> Result<Plan, Error> {
@@ -64,7 +64,7 @@ pub(super) fn fenced(by: Option<v1::Fence>, mut plan: Plan) -> Result<Plan, Erro
     Ok(plan)
 }
 
-pub(super) fn claimant(claimant: oversight::Claimant) -> v1::Claimant {
+pub(super) fn claimant(claimant: lock_admin::Claimant) -> v1::Claimant {
     let node = claimant.node.to_string();
     let Some(details) = claimant.details else { return v1::Claimant { node, ..Default::default() } };
     v1::Claimant {

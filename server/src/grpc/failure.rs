@@ -67,9 +67,9 @@ impl IntoFailure for Error {
             Self::Overloaded => (Code::Unavailable, "TOO_MANY_REQUESTS"),
             Self::WrongKind { .. } | Self::MixedLocks(_) => (Code::FailedPrecondition, "WRONG_KIND"),
             Self::Upgrade(_) => (Code::FailedPrecondition, "UPGRADE_REFUSED"),
-            Self::Disagreement { .. } => (Code::FailedPrecondition, "WRONG_SIZE"),
+            Self::WrongSize { .. } => (Code::FailedPrecondition, "WRONG_SIZE"),
             Self::Full { .. } => (Code::ResourceExhausted, "QUEUE_FULL"),
-            Self::NoTrial(_) => (Code::FailedPrecondition, "NO_GRAY_RELEASE"),
+            Self::NoGrayRelease(_) => (Code::FailedPrecondition, "NO_GRAY_RELEASE"),
         };
         let outcome = match self.class() {
             Class::Rejected => Outcome::Rejected,

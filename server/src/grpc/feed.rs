@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use latchd_core::{Error, Event, EventKind, State, Zxid};
+use latchd_core::{Error, Event, EventKind, State, Topic, Zxid};
 use latchd_proto::v1::reply::Kind;
-use latchd_replica::{Topic, View, Watcher};
+use latchd_replica::{StateView, Watcher};
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -32,20 +32,20 @@ pub(super) trait Feed: Send + 'static {
     /// through `changed`, and if those are gone too, the stream starts afresh.
     fn missed(
         &mut self,
-        _tree: latchd_core::View<'_>,
+        _tree: latchd_core::TreeView<'_>,
         _zxid: Zxid,
     ) -> Result<Option<Vec<Self::Item>>, Error> {
         Ok(None)
     }
 
     /// The next part of a fresh state, and whether more parts follow.
-    fn page(&mut self, tree: latchd_core::View<'_>, start: Start) -> Result<(Self::Item, bool), Error>;
+    fn page(&mut self, tree: latchd_core::TreeView<'_>, start: Start) -> Result<(Self::Item, bool), Error>;
 
     /// The messages for one write. In a replay the tree is already further on than the events. They can be
     /// far larger than the write, so where there may be many, each is made only when it is asked for.
     fn changed(
         &mut self,
-        tree: latchd_core::View<'_>,
+        tree: latchd_core::TreeView<'_>,
         events: &[&Event],
     ) -> Result<impl IntoIterator<Item = Self::Item>, Error>;
 
@@ -72,15 +72,16 @@ struct Subscription<F> {
     call: u64,
     request_bytes: usize,
     topics: Vec<Topic>,
-    /// `None` once it is closed.
+    /// `None` once it is closed. Locked after the state, and before the watch table and the channel.
     feed: Mutex<Option<F>>,
 }
 
 pub(super) fn start(call: &Call<'_>, feed: impl Feed) -> Flow {
-    let (id, after) = (call.id, call.resume_after.or(feed.resume_after()));
+    let id = call.id;
+    let after = call.resume_after.or(feed.resume_after());
     let caught_up = feed.caught_up().filter(|_| call.resume_after.is_none() && after.is_some());
     let request_bytes = call.request.len();
-    call.in_turn(move |channel, view| {
+    call.in_order(move |channel, view| {
         let subscription = Subscription {
             channel: channel.clone(),
             call: id,
@@ -111,7 +112,7 @@ impl<F: Feed> Subscription<F> {
         None
     }
 
-    fn catch_up(self: &Arc<Self>, view: &View<'_>, after: Option<Zxid>, on_resuming: Option<F::Item>) {
+    fn catch_up(self: &Arc<Self>, view: &StateView<'_>, after: Option<Zxid>, on_resuming: Option<F::Item>) {
         self.with_feed(|feed| {
             let state = view.state();
             let caught_up = match after {
@@ -131,8 +132,9 @@ impl<F: Feed> Subscription<F> {
         });
     }
 
-    fn resume(&self, feed: &mut F, view: &View<'_>, after: Zxid) -> Result<bool, Error> {
-        let (tree, now) = (view.state().view(&self.channel.caller), view.state().zxid());
+    fn resume(&self, feed: &mut F, view: &StateView<'_>, after: Zxid) -> Result<bool, Error> {
+        let tree = view.state().view(&self.channel.caller);
+        let now = view.state().zxid();
         if after <= now
             && let Some(missed) = feed.missed(tree, after)?
         {
@@ -205,7 +207,7 @@ impl<F: Feed> Subscription<F> {
 }
 
 impl<F: Feed> Watcher for Subscription<F> {
-    fn changed(self: Arc<Self>, view: &View<'_>, events: &[&Event]) {
+    fn changed(self: Arc<Self>, view: &StateView<'_>, events: &[&Event]) {
         let state = view.state();
         self.with_feed(|feed| {
             self.send(feed.changed(state.view(&self.channel.caller), events)?, Some(state.zxid()));

@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use latchd_core::{Command, Error, HoldId, Loans};
+use latchd_core::{Command, Error, HoldId, TakenItems};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{
     AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest,
@@ -18,11 +18,12 @@ use latchd_proto::v1::{
 
 use super::channel::Channel;
 use super::failure::IntoFailure;
-use super::routes::Route;
-use super::session::{self, Heartbeats};
+use super::route::Route;
+use super::session_messages::{answer_heartbeats, attach_stream};
 use super::transport::{Incoming, drive, or_refuse, respond_with};
 use super::typed;
 use crate::Context;
+use crate::session::Heartbeats;
 
 /// Always the same, so that a call that resumes the session finds the hold again.
 const REQUEST_ID: u64 = 1;
@@ -72,7 +73,7 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
     let refuse = |why: &str| Error::BadArgument(why.into()).into_failure();
     let first: HoldRequest = incoming.first().await?;
     let request = first.request.ok_or_else(|| refuse("the first message must say what to hold"))?;
-    session::open_on(&incoming.context, &channel, first.session.unwrap_or_default())
+    attach_stream(&incoming.context, &channel, first.session.unwrap_or_default())
         .await
         .map_err(Error::into_failure)?;
     typed::run(&route, &channel, REQUEST_ID, &request).await?;
@@ -95,20 +96,32 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
     };
     tokio::select! {
         listened = listening => listened?,
-        error = heartbeats.answer(&channel) => return Err(error.into_failure()),
+        failure = answer_heartbeats(&heartbeats, &channel) => return Err(failure),
     }
-    session::close(&channel, Ok(()));
+    close_session(&channel, Ok(()));
     Ok(())
 }
 
+/// Ends the call's session, and then the call with `result`.
+fn close_session(channel: &Arc<Channel>, result: Result<(), Failure>) {
+    let Ok(close) = channel.session.close() else { return channel.end(result) };
+    let ending = channel.clone();
+    channel.link.submit(close, move |_, closed| {
+        ending.end(result.and(closed.map(drop).map_err(|failed| failed.error.into_failure())));
+    });
+}
+
 async fn acknowledge(channel: &Channel) -> Result<(), Error> {
-    let by = channel.attachment().ok_or(Error::NoSession)?;
-    let release = Command::unnumbered_release(by, HoldId(REQUEST_ID), Loans::Delete);
+    let by = channel.session.attachment().ok_or(Error::NoSession)?;
+    let release = Command::unnumbered_release(by, HoldId(REQUEST_ID), TakenItems::Delete);
     Ok(channel.link.write(release).await.map(drop)?)
 }
 
 fn owns_anything(channel: &Channel) -> bool {
-    channel.attachment().is_some_and(|by| channel.link.read(|view| view.state().estate_size(by.session) > 0))
+    channel
+        .session
+        .attachment()
+        .is_some_and(|by| channel.link.read(|view| view.state().resource_count(by.session) > 0))
 }
 
 fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
@@ -132,7 +145,7 @@ fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
             (Kind::Last, Some(failure)) if failure.reason == "LOST" || owns_anything(channel) => {
                 channel.end(Err(failure));
             }
-            (Kind::Last, failure) => session::close(channel, failure.map_or(Ok(()), Err)),
+            (Kind::Last, failure) => close_session(channel, failure.map_or(Ok(()), Err)),
         }
     }
     events

@@ -11,7 +11,7 @@ pub(super) struct HoldMetrics {
 
 impl HoldMetrics {
     pub fn new(recipe: &'static str) -> Self {
-        describe_gauge!("latchd_lock_waiters", "gRPC requests on this member that wait in line.");
+        describe_gauge!("latchd_lock_waiters", "gRPC requests on this member that wait for a grant.");
         describe_gauge!("latchd_lock_holders", "Holds whose gRPC call is open on this member.");
         describe_histogram!("latchd_lock_wait_seconds", "From a request until its grant.");
         describe_histogram!("latchd_lock_hold_seconds", "From a grant until its release or loss.");

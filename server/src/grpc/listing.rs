@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use latchd_core::{Data, Error, Event, EventKind, Path, Stat, View, Zxid};
+use latchd_core::{Data, Error, Event, EventKind, Path, Stat, Topic, TreeView, Zxid};
 use latchd_recipes::group;
-use latchd_replica::Topic;
 use prost::Message;
 
 use super::feed::{Feed, Start};
@@ -59,7 +58,7 @@ impl<P: Part> Feed for Listing<P> {
         vec![Topic::Subtree(self.parent.clone())]
     }
 
-    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(P, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(P, bool), Error> {
         let after = if start == Start::NextPage { self.sent_up_to.as_str() } else { "" };
         let entries = group::members(tree, &self.parent, after)?
             .filter_map(|(id, node)| Some((id, (self.parse)(id, &node.data, &node.stat())?)));
@@ -76,7 +75,11 @@ impl<P: Part> Feed for Listing<P> {
     }
 
     /// A child that replaces another of its name is one change, and is never seen to be gone.
-    fn changed(&mut self, tree: View<'_>, changes: &[&Event]) -> Result<impl IntoIterator<Item = P>, Error> {
+    fn changed(
+        &mut self,
+        tree: TreeView<'_>,
+        changes: &[&Event],
+    ) -> Result<impl IntoIterator<Item = P>, Error> {
         tree.find(&self.parent)?;
         let is_listed = |change: &&&Event| {
             change.path.split().is_some_and(|(parent, _)| parent == self.parent.as_str())

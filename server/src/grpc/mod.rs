@@ -1,4 +1,4 @@
-//! The gRPC door.
+//! gRPC: the pipeline, Hold calls and typed calls.
 //!
 //! Each method has one handler, in `services`. A handler is run for a [`call::Call`] and answers into
 //! a [`channel::Channel`], whether the call came on the pipeline, as a typed call or as a Hold call.
@@ -14,9 +14,10 @@ mod hold_metrics;
 mod listing;
 mod paging;
 mod pipeline;
+mod route;
 mod routes;
 mod services;
-mod session;
+mod session_messages;
 mod transport;
 mod typed;
 mod wait;
@@ -37,10 +38,9 @@ pub(crate) fn router(context: Arc<Context>) -> Router {
         .route_layer(from_fn(transport::refuse_other_protocols))
 }
 
-/// latchd's own gRPC services, apart from any port. Each request needs a [`Peer`](crate::Peer).
+/// latchd's own gRPC services, apart from any port. Each request needs a [`Remote`](crate::Remote).
 pub fn grpc_services(context: Arc<Context>) -> Router {
     let mut routes = routes::Routes::new(context);
-    session::add(&mut routes);
     services::add(&mut routes);
     routes.into_router()
 }

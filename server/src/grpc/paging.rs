@@ -16,7 +16,8 @@ pub(super) fn page<T>(
 }
 
 fn fill<T>(items: &mut impl Iterator<Item = T>, most: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
+    let mut page = Vec::new();
+    let mut bytes = 0;
     while page.len() < most
         && bytes < PAGE_BYTES
         && let Some(item) = items.next()

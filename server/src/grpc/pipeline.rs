@@ -12,11 +12,12 @@ use tonic::Code;
 use super::call::Call;
 use super::channel::Channel;
 use super::failure::{IntoFailure, failure};
-use super::routes::Table;
-use super::session::{self, Heartbeats};
+use super::route::Table;
+use super::session_messages::{answer_heartbeats, attach_stream, validity};
 use super::transport::{Incoming, drive, or_refuse, respond_with};
 use crate::Context;
-use crate::turn::Turn;
+use crate::session::Heartbeats;
+use crate::time_slice::TimeSlice;
 
 /// After this much, the stream is not read until all is answered, so that one cannot fill the log's queue.
 const UNSETTLED_BYTES: usize = 8 << 20;
@@ -32,17 +33,19 @@ async fn converse(mut incoming: Incoming, table: Arc<Table>, channel: Arc<Channe
     let mut first: Calls = incoming.first().await?;
     match first.session.take() {
         Some(request) => {
-            session::open_on(&incoming.context, &channel, request).await.map_err(Error::into_failure)?
+            attach_stream(&incoming.context, &channel, request).await.map_err(Error::into_failure)?
         }
-        None => channel.send_validity(session::validity(&channel.link, 0, Default::default())),
+        None => channel.send_validity(validity(&channel.link, 0, Default::default())),
     }
     let heartbeats = Heartbeats::default();
     let taking = async {
-        let (mut next, mut turn, mut unsettled) = (Some(first), Turn::new(), 0);
+        let mut next = Some(first);
+        let mut slice = TimeSlice::new();
+        let mut unsettled = 0;
         while let Some(calls) = next {
             calls.heartbeat.inspect(|heartbeat| heartbeats.ask(heartbeat.id));
             unsettled += calls.calls.iter().map(|call| call.request.len()).sum::<usize>();
-            take(&table, &channel, calls, &mut turn).await.map_err(Error::into_failure)?;
+            take(&table, &channel, calls, &mut slice).await.map_err(Error::into_failure)?;
             if unsettled > UNSETTLED_BYTES {
                 channel.settled().await;
                 unsettled = 0;
@@ -57,17 +60,24 @@ async fn converse(mut incoming: Incoming, table: Arc<Table>, channel: Arc<Channe
         biased;
         ended = taking => ended,
         () = channel.follow_members() => Ok(()),
-        error = heartbeats.answer(&channel) => Err(error.into_failure()),
+        failure = answer_heartbeats(&heartbeats, &channel) => Err(failure),
     }
 }
 
-/// One barrier serves all the reads of a message.
-async fn take(table: &Table, channel: &Arc<Channel>, calls: Calls, turn: &mut Turn) -> Result<(), Error> {
-    turn.resume();
-    let (arrived, answered_below, mut fresh) = (Instant::now(), RequestId(calls.answered_below), false);
-    channel.attachment().inspect(|by| channel.link.touch(by.session));
+/// One ReadIndex round serves all the reads of a message.
+async fn take(
+    table: &Table,
+    channel: &Arc<Channel>,
+    calls: Calls,
+    slice: &mut TimeSlice,
+) -> Result<(), Error> {
+    slice.resume();
+    let arrived = Instant::now();
+    let answered_below = RequestId(calls.answered_below);
+    let mut fresh = false;
+    channel.session.attachment().inspect(|by| channel.link.touch(by.session));
     for asked in &calls.calls {
-        turn.share().await;
+        slice.share().await;
         if !channel.has_room() {
             channel.room().await;
         }
@@ -77,7 +87,9 @@ async fn take(table: &Table, channel: &Arc<Channel>, calls: Calls, turn: &mut Tu
             continue;
         };
         let resume_after = (asked.resume_after != 0).then_some(Zxid(asked.resume_after));
-        let (id, request, metrics) = (asked.id, &asked.request[..], &route.metrics);
+        let id = asked.id;
+        let request = &asked.request[..];
+        let metrics = &route.metrics;
         let mut call = Call { channel, id, request, resume_after, answered_below, arrived, fresh, metrics };
         route.run(&mut call).await?;
         fresh = call.fresh;

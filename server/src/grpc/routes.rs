@@ -6,7 +6,6 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::post;
-use foldhash::HashMap;
 use latchd_core::{Caller, Command, Committed, Error, State};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
@@ -18,49 +17,16 @@ use super::channel::Pending;
 use super::failure::IntoFailure;
 use super::feed::{self, Feed};
 use super::hold_metrics::HoldMetrics;
-use super::wait::{self, Claiming};
+use super::route::{Route, Shape, Table};
+use super::wait::{self, Acquire};
 use super::{hold_call, pipeline, typed};
 use crate::audit::Act;
-use crate::{Context, MethodMetrics, trace};
-
-type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
-
-/// How a method's replies make a typed call.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
-    /// For a hold, the grant is the answer.
-    Unary,
-    Stream,
-}
-
-pub(super) struct Route {
-    handler: Handler,
-    pub shape: Shape,
-    pub metrics: Arc<MethodMetrics>,
-}
-
-impl Route {
-    /// Runs a call, first waiting for a barrier if it needs one. That then holds for `call.fresh`.
-    pub async fn run(&self, call: &mut Call<'_>) -> Result<(), Error> {
-        loop {
-            match (self.handler)(call) {
-                Ok(Flow::Taken) => return Ok(()),
-                Ok(Flow::NeedsBarrier) => call.channel.link.barrier().await?,
-                Err(error) => {
-                    let id = call.id;
-                    call.in_turn(move |channel, _| channel.finish(id, Err::<(), _>(error)));
-                    return Ok(());
-                }
-            }
-            call.fresh = true;
-        }
-    }
-}
+use crate::{Context, trace};
 
 /// What a read handler sees.
 #[derive(Clone, Copy)]
 pub(super) struct Reading<'a> {
-    pub tree: latchd_core::View<'a>,
+    pub tree: latchd_core::TreeView<'a>,
     pub state: &'a State,
 }
 
@@ -71,8 +37,6 @@ pub(super) enum Authority {
     /// Only an admin may call it, and it passes every ACL.
     Admin,
 }
-
-pub(super) type Table = HashMap<&'static str, Arc<Route>>;
 
 pub(super) struct Routes {
     pub context: Arc<Context>,
@@ -97,11 +61,12 @@ impl Routes {
         read: fn(Reading<'_>, R) -> Result<R::Response, Error>,
     ) {
         self.add::<R>(Shape::Unary, move |call| {
-            let (request, id) = (call.decode::<R>()?, call.id);
+            let request = call.decode::<R>()?;
+            let id = call.id;
             if !call.fresh && consistency(&request) == Consistency::Linearizable {
-                return Ok(Flow::NeedsBarrier);
+                return Ok(Flow::NeedsReadIndex);
             }
-            Ok(call.in_turn(move |channel, view| {
+            Ok(call.in_order(move |channel, view| {
                 let state = view.state();
                 channel.finish(id, read(Reading { tree: state.view(&channel.caller), state }, request));
             }))
@@ -113,15 +78,19 @@ impl Routes {
         &mut self,
         read: impl Fn(Reading<'_>, R) -> Result<R::Response, Error> + Send + Sync + 'static,
     ) {
-        let (read, one_at_a_time) = (Arc::new(read), Arc::new(tokio::sync::Mutex::new(())));
+        let read = Arc::new(read);
+        let one_at_a_time = Arc::new(tokio::sync::Mutex::new(()));
         self.add::<R>(Shape::Unary, move |call| {
             if !call.fresh {
-                return Ok(Flow::NeedsBarrier);
+                return Ok(Flow::NeedsReadIndex);
             }
-            let (request, id, read, turn) =
-                (call.decode::<R>()?, call.id, read.clone(), one_at_a_time.clone());
-            Ok(call.in_turn(move |channel, view| {
-                let (channel, state) = (channel.clone(), view.state().clone());
+            let request = call.decode::<R>()?;
+            let id = call.id;
+            let read = read.clone();
+            let turn = one_at_a_time.clone();
+            Ok(call.in_order(move |channel, view| {
+                let channel = channel.clone();
+                let state = view.state().clone();
                 channel.begin(Pending::Read);
                 tokio::spawn(async move {
                     let _turn = turn.lock().await;
@@ -147,16 +116,17 @@ impl Routes {
         let context = self.context.clone();
         self.add::<R>(Shape::Unary, move |call| {
             if !call.fresh {
-                return Ok(Flow::NeedsBarrier);
+                return Ok(Flow::NeedsReadIndex);
             }
-            let (request, id) = (call.decode::<R>()?, call.id);
+            let request = call.decode::<R>()?;
+            let id = call.id;
             let act = (authority == Authority::Admin).then(|| Act::new("grpc", call.caller(), &request));
             let caller = match act.as_ref().map(|act| act.allow(context.access.require_admin(call.caller())))
             {
                 None => call.channel.caller.clone(),
                 Some(Ok(())) => Arc::new(Caller::SERVER),
                 Some(Err(refusal)) => {
-                    return Ok(call.in_turn(move |channel, _| channel.refuse(id, refusal.into_failure())));
+                    return Ok(call.in_order(move |channel, _| channel.refuse(id, refusal.into_failure())));
                 }
             };
             let (steps, reply) = call
@@ -179,7 +149,8 @@ impl Routes {
         F: FnOnce(&Committed) -> R::Response + Send + 'static,
     {
         self.add::<R>(Shape::Unary, move |call| {
-            let ((steps, reply), id) = (plan(call, call.decode()?)?, call.id);
+            let (steps, reply) = plan(call, call.decode()?)?;
+            let id = call.id;
             Ok(call.submit(call.write_of(steps)?, move |channel, _, outcome| {
                 channel.finish(id, outcome.as_ref().map(reply).map_err(|failed| failed.error.clone()));
             }))
@@ -192,7 +163,7 @@ impl Routes {
         &mut self,
         hold_method: &'static str,
         recipe: &'static str,
-        claim: impl Fn(&Call<'_>, R) -> Result<Claiming<C, R::Response>, Error> + Send + Sync + 'static,
+        claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
         let route = self
@@ -206,7 +177,7 @@ impl Routes {
         open: impl Fn(&Call<'_>, R) -> Result<F, Error> + Send + Sync + 'static,
     ) {
         self.add::<R>(Shape::Stream, move |call| {
-            Ok(if call.fresh { feed::start(call, open(call, call.decode()?)?) } else { Flow::NeedsBarrier })
+            Ok(if call.fresh { feed::start(call, open(call, call.decode()?)?) } else { Flow::NeedsReadIndex })
         });
     }
 

@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use super::call::Call;
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::IntoFailure;
-use super::routes::{Route, Shape};
-use super::session;
+use super::route::{Route, Shape};
+use super::session_messages::of_metadata;
 use super::transport::{Incoming, drive, or_refuse, respond_raw};
 use crate::Context;
 
@@ -27,12 +27,11 @@ pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Req
 
 async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> Result<Response, Failure> {
     let mut incoming = Incoming::accept(context.clone(), request)?;
-    let (request, id) = (incoming.first_raw().await?, request_id(&incoming)?);
+    let request = incoming.first_raw().await?;
+    let id = request_id(&incoming)?;
     let channel = incoming.channel()?;
-    if let Some(by) =
-        session::of_metadata(&incoming.headers, &channel.link).await.map_err(Error::into_failure)?
-    {
-        channel.attach(by).map_err(Error::into_failure)?;
+    if let Some(by) = of_metadata(&incoming.headers, &channel.link).await.map_err(Error::into_failure)? {
+        channel.bind(by).map_err(Error::into_failure)?;
     }
     if route.shape == Shape::Unary {
         let answer = unary(&context, &route, CloseOnDrop(channel), id, &request).await?;
@@ -83,7 +82,9 @@ pub(super) async fn run(
     id: u64,
     request: &[u8],
 ) -> Result<(), Failure> {
-    let (arrived, answered_below, metrics) = (Instant::now(), RequestId(0), &route.metrics);
+    let arrived = Instant::now();
+    let answered_below = RequestId(0);
+    let metrics = &route.metrics;
     let mut call =
         Call { channel, id, request, resume_after: None, answered_below, arrived, fresh: false, metrics };
     route.run(&mut call).await.map_err(Error::into_failure)

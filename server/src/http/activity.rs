@@ -27,7 +27,8 @@ pub(crate) struct Activity(Mutex<VecDeque<Sample>>);
 impl Activity {
     pub async fn sample(self: Arc<Self>, context: Arc<Context>) {
         loop {
-            let (before, since) = (context.requests.totals(), Instant::now());
+            let before = context.requests.totals();
+            let since = Instant::now();
             tokio::time::sleep(EVERY).await;
             let counts: Vec<_> =
                 context.requests.totals().iter().zip(before).map(|(now, was)| now - was).collect();
@@ -53,12 +54,14 @@ impl Activity {
 /// As Prometheus estimates it: requests are taken to be spread evenly within their bucket.
 fn quantile(counts: &[u64], share: f64) -> Option<f64> {
     let total: u64 = counts.iter().sum();
-    let (mut rank, mut lower) = (total as f64 * share, 0.0);
+    let mut rank = total as f64 * share;
+    let mut lower = 0.0;
     for (count, upper) in counts.iter().map(|count| *count as f64).zip(SECONDS_BUCKETS) {
         if count > 0.0 && rank <= count {
             return Some(lower + (upper - lower) * rank / count);
         }
-        (rank, lower) = (rank - count, upper);
+        rank -= count;
+        lower = upper;
     }
     (total > 0).then_some(lower)
 }
@@ -71,7 +74,8 @@ mod tests {
     fn a_quantile_lies_within_its_bucket() {
         let mut counts = [0; SECONDS_BUCKETS.len() + 1];
         assert_eq!(quantile(&counts, 0.5), None);
-        (counts[0], counts[13]) = (25, 50);
+        counts[0] = 25;
+        counts[13] = 50;
         counts[16] = 25;
         assert_eq!(quantile(&counts, 0.5), Some(3.0));
         assert_eq!(quantile(&counts, 0.99), Some(300.0));

@@ -7,7 +7,8 @@ use axum::{Extension, Json};
 use latchd_recipes::registry::{self, Instance};
 use serde::{Deserialize, Serialize};
 
-use super::{Refusal, Visitor};
+use super::guard::Visitor;
+use super::refusal::Refusal;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,9 +27,10 @@ pub(super) async fn targets(
     Extension(visitor): Extension<Visitor>,
     Query(Wanted { service }): Query<Wanted>,
 ) -> Result<Json<Vec<Group>>, Refusal> {
-    visitor.context.replica.link()?.barrier().await?;
+    visitor.context.replica.link()?.read_index().await?;
     let groups = visitor.read(move |state, caller| {
-        let (tree, mut groups) = (state.view(caller), Vec::new());
+        let tree = state.view(caller);
+        let mut groups = Vec::new();
         let services = match &service {
             Some(service) => vec![service.as_str()],
             None => registry::services(tree, "")?.collect(),

@@ -76,7 +76,8 @@ fn check_host(context: &Context, request: &Parts) -> Result<(), Refusal> {
 
 fn is_own_name(context: &Context, host: &str) -> bool {
     let matches = |name: &str| !host.is_empty() && name.trim_end_matches('.').eq_ignore_ascii_case(host);
-    let (settings, ports) = (&context.settings, &context.settings.ports);
+    let settings = &context.settings;
+    let ports = &context.settings.ports;
     let mut endpoints = [&ports.client].into_iter().chain(&ports.secure).chain(&ports.advertise);
     matches("localhost")
         || settings.http_hosts.iter().any(|name| name == "*" || matches(name))

@@ -1,4 +1,4 @@
-//! The HTTP door: probes, metrics, the dashboard and Prometheus's discovery. It changes nothing.
+//! HTTP: probes, metrics, the dashboard and Prometheus's discovery. It changes nothing.
 
 mod activity;
 mod api;

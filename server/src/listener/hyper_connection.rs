@@ -14,9 +14,9 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tower::ServiceBuilder;
 
-use super::Peer;
 use crate::Context;
 use crate::budget::Account;
+use crate::socket::Remote;
 
 const STREAM_WINDOW: u32 = 4 << 20;
 const CONNECTION_WINDOW: u32 = 16 << 20;
@@ -30,12 +30,12 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 /// Boxed, because the compiler cannot otherwise prove that hyper's connection is `Send`.
 pub(super) fn serve(
     io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    peer: Peer,
+    remote: Remote,
     account: Arc<Account>,
     routes: Router,
     context: &Context,
 ) -> BoxFuture<'_, ()> {
-    let service = ServiceBuilder::new().layer(Extension(peer)).layer(Extension(account.clone()));
+    let service = ServiceBuilder::new().layer(Extension(remote)).layer(Extension(account.clone()));
     // hyper keeps what a slow reader has not taken, for each of thousands of streams.
     let charge_frames = move |response: Response| {
         let account = account.clone();

@@ -1,7 +1,7 @@
-//! Accepts connections and hands each to the door that its first bytes ask for.
+//! Accepts connections and hands each to the protocol that its first bytes ask for.
 
-mod admission;
 mod hyper_connection;
+mod limiter;
 mod protocol;
 
 use std::io::{self, Cursor};
@@ -9,12 +9,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use admission::Admission;
 use axum::Router;
 use latchd_replica::config::PeerTls;
+pub(crate) use limiter::ConnectionLimiter;
 pub(crate) use protocol::Protocol;
 use protocol::{HTTP2_PREFACE_BYTES, TLS_HANDSHAKE};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -22,48 +22,14 @@ use tokio::time::timeout;
 use crate::Context;
 use crate::budget::Account;
 use crate::settings::Endpoint;
+use crate::socket::{Remote, Socket};
 use crate::tls::{self, Tls};
-use crate::zookeeper::ZooKeeperDoor;
+use crate::zookeeper::ZooKeeperService;
 
 /// Room for all the clients of a failed member arriving at once.
 const BACKLOG: u32 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-const LINGER: Duration = Duration::from_secs(1);
 const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
-
-/// The other end of a connection. Every HTTP and gRPC request has one in its extensions.
-#[derive(Clone, Debug)]
-pub struct Peer {
-    pub address: SocketAddr,
-    /// The subject of its verified client certificate.
-    pub certificate: Option<Arc<str>>,
-}
-
-/// A connection, with TLS taken off.
-pub(crate) struct Socket {
-    pub reader: Box<dyn AsyncRead + Send + Unpin>,
-    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
-}
-
-impl Socket {
-    pub fn new(
-        reader: impl AsyncRead + Send + Unpin + 'static,
-        writer: impl AsyncWrite + Send + Unpin + 'static,
-    ) -> Self {
-        Self { reader: Box::new(reader), writer: Box::new(writer) }
-    }
-
-    /// Sends `last_words` and closes. Closing with input unread would reset the connection and lose them.
-    pub async fn finish(mut self, last_words: &[u8], patience: Duration) {
-        let say = async {
-            self.writer.write_all(last_words).await?;
-            self.writer.shutdown().await
-        };
-        if let Ok(Ok(())) = timeout(patience, say).await {
-            let _ = timeout(LINGER, tokio::io::copy(&mut self.reader, &mut tokio::io::sink())).await;
-        }
-    }
-}
 
 #[derive(Clone)]
 pub(crate) enum Encryption {
@@ -76,10 +42,10 @@ pub(crate) enum Encryption {
 #[derive(Clone)]
 pub(crate) struct Port {
     pub context: Arc<Context>,
-    pub admission: Arc<Admission>,
+    pub limiter: Arc<ConnectionLimiter>,
     pub encryption: Encryption,
     pub routes: Router,
-    pub zookeeper: Option<Arc<ZooKeeperDoor>>,
+    pub zookeeper: Option<Arc<ZooKeeperService>>,
 }
 
 pub(crate) async fn bind(endpoint: &Endpoint) -> io::Result<TcpListener> {
@@ -137,8 +103,8 @@ impl Port {
     fn admit(self: &Arc<Self>, stream: TcpStream, address: SocketAddr, connections: &mut JoinSet<()>) {
         // An IPv4 caller of a dual-stack port must match `ip:` ACLs as itself.
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-        match self.admission.admit(address.ip()) {
-            Ok(seat) => {
+        match self.limiter.admit(address.ip()) {
+            Ok(slot) => {
                 let port = self.clone();
                 connections.spawn(async move {
                     let account = port.context.budget.open();
@@ -147,7 +113,7 @@ impl Port {
                         () = account.0.evicted() => port.context.note_refusal(address, "memory", EVICTED),
                         () = port.converse(stream, address, &account.0) => {}
                     }
-                    drop(seat);
+                    drop(slot);
                 });
             }
             Err(limit) => {
@@ -163,7 +129,7 @@ impl Port {
     async fn converse(&self, stream: TcpStream, address: SocketAddr, account: &Arc<Account>) {
         let patience = self.context.settings.limits.handshake;
         let opening = timeout(patience, self.open(stream, address));
-        let (mut socket, peer, wish) = match self.context.stopping.run_until_cancelled(opening).await {
+        let (mut socket, remote, wish) = match self.context.stopping.run_until_cancelled(opening).await {
             Some(Ok(Ok(opened))) => opened,
             // rustls reports a failed handshake so. Other errors are callers that left, such as probes.
             Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => {
@@ -179,18 +145,20 @@ impl Port {
                 let io = tokio::io::join(socket.reader, socket.writer);
                 return hyper_connection::serve(
                     io,
-                    peer,
+                    remote,
                     account.clone(),
                     self.routes.clone(),
                     &self.context,
                 )
                 .await;
             }
-            (Ok(Protocol::ZooKeeper), Some(door)) => return door.serve(socket, peer, account).await,
-            (Ok(Protocol::FourLetterWord), Some(door)) => {
+            (Ok(Protocol::ZooKeeper), Some(zookeeper)) => {
+                return zookeeper.serve(socket, remote, account).await;
+            }
+            (Ok(Protocol::FourLetterWord), Some(zookeeper)) => {
                 let mut word = [0; 4];
                 if socket.reader.read_exact(&mut word).await.is_ok() {
-                    let answer = door.answer(&String::from_utf8_lossy(&word), &peer).await;
+                    let answer = zookeeper.answer(&String::from_utf8_lossy(&word), &remote).await;
                     socket.finish(answer.as_bytes(), patience).await;
                 }
                 return;
@@ -208,9 +176,9 @@ impl Port {
         &self,
         stream: TcpStream,
         address: SocketAddr,
-    ) -> io::Result<(Socket, Peer, Result<Protocol, &'static str>)> {
+    ) -> io::Result<(Socket, Remote, Result<Protocol, &'static str>)> {
         stream.set_nodelay(true)?;
-        let mut peer = Peer { address, certificate: None };
+        let mut remote = Remote { address, certificate: None };
         let mut first = [0; 4];
         if stream.peek(&mut first[..1]).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
@@ -223,14 +191,16 @@ impl Port {
             (Encryption::Offered(tls) | Encryption::Required(tls), TLS_HANDSHAKE) => {
                 let stream = tls.acceptor().accept(stream).await?;
                 let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-                peer.certificate = leaf.and_then(|leaf| tls::subject(leaf)).map(Arc::from);
+                remote.certificate = leaf.and_then(|leaf| tls::subject(leaf)).map(Arc::from);
                 let (reader, writer) = tokio::io::split(stream);
                 Socket::new(reader, writer)
             }
             (Encryption::Off, TLS_HANDSHAKE) => {
-                return Ok((plain(stream), peer, Err("this port has no TLS")));
+                return Ok((plain(stream), remote, Err("this port has no TLS")));
             }
-            (Encryption::Required(_), _) => return Ok((plain(stream), peer, Err("this port requires TLS"))),
+            (Encryption::Required(_), _) => {
+                return Ok((plain(stream), remote, Err("this port requires TLS")));
+            }
             _ => plain(stream),
         };
         socket.reader.read_exact(&mut first).await?;
@@ -244,7 +214,7 @@ impl Port {
         socket.reader = Box::new(Cursor::new(seen).chain(socket.reader));
         Ok((
             socket,
-            peer,
+            remote,
             protocol.ok_or("this port speaks gRPC, ZooKeeper's protocol and HTTP; that was none of them"),
         ))
     }

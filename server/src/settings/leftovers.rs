@@ -57,7 +57,8 @@ const SECURITY_WORDS: &[&str] =
 
 /// The warning that a key deserves, if any.
 pub(super) fn judge(entry: &Entry) -> Result<Option<String>, SettingsError> {
-    let (key, value) = (entry.key.as_str(), entry.value.as_str());
+    let key = entry.key.as_str();
+    let value = entry.value.as_str();
     let refuse = |problem: &str| Err(SettingsError::refused(entry, problem));
     let no_sasl =
         || Ok(Some(format!("{entry}: latchd has no SASL; SASL logins fail and sasl: ACLs match nobody")));

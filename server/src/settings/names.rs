@@ -16,7 +16,8 @@ impl DnsSettings {
     pub(super) fn read(keys: &mut Keys, access: &AccessSettings) -> Result<Option<Self>, SettingsError> {
         let text = keys.text("latchd.dnsDomain")?.unwrap_or_else(|| "latchd".into());
         let Some(mut domain) = Name::from_ascii(&text).ok().filter(|name| name.num_labels() > 0) else {
-            let (setting, expected) = ("latchd.dnsDomain".into(), "a domain, such as services.internal");
+            let setting = "latchd.dnsDomain".into();
+            let expected = "a domain, such as services.internal";
             return Err(SettingsError::Invalid { setting, value: text, expected });
         };
         domain.set_fqdn(true);

@@ -1,12 +1,12 @@
 //! TLS for clients and for peers, from files that may be replaced while the server runs.
 
+mod error;
 mod stores;
 mod subject;
 #[cfg(test)]
 mod tests;
 mod verify;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,24 +21,10 @@ pub(crate) use subject::subject;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
+pub use self::error::TlsError;
 use crate::settings::{ClientAuth, Store, TlsSettings};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
-
-/// Why TLS cannot be set up.
-#[derive(Debug, thiserror::Error)]
-pub enum TlsError {
-    #[error("cannot use {path:?} for TLS: {problem}")]
-    Store { path: PathBuf, problem: String },
-    #[error("the TLS settings do not fit together: {0}")]
-    Settings(#[from] rustls::Error),
-}
-
-impl TlsError {
-    fn store(store: &Store, problem: impl ToString) -> Self {
-        Self::Store { path: store.path.clone(), problem: problem.to_string() }
-    }
-}
 
 /// Both sides of a handshake, as the files last described them.
 pub(crate) struct Tls {

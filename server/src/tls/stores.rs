@@ -6,7 +6,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use x509_parser::der_parser::asn1_rs::{Sequence, ToDer};
 use x509_parser::der_parser::parse_der;
 
-use super::TlsError;
+use super::error::TlsError;
 use crate::settings::Store;
 
 type Failure = Box<dyn std::error::Error>;
@@ -105,7 +105,8 @@ pub(super) fn with_public_point(key: &PrivateKeyDer<'_>, point: &[u8]) -> Option
     let secret = secret.as_slice().ok()?;
     // The curves that ring has are small enough for lengths of one byte.
     let short = |bytes: &[u8]| u8::try_from(bytes.len()).ok().filter(|length| *length < 125);
-    let (secret_length, point_length) = (short(secret)?, short(point)?);
+    let secret_length = short(secret)?;
+    let point_length = short(point)?;
     let fields =
         [&[2, 1, 1, 4, secret_length], secret, &[0xa1, point_length + 3, 3, point_length + 1, 0], point];
     Some(PrivateKeyDer::Sec1(Sequence::new(fields.concat().into()).to_der_vec().ok()?.into()))

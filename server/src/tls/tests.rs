@@ -86,7 +86,8 @@ async fn handshake(client: &Tls, host: &'static str, server: &Tls) -> Option<Str
 
 #[tokio::test]
 async fn every_kind_of_store_gives_an_identity() {
-    let (folder, authority) = (tempfile::tempdir().unwrap(), Authority::new());
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::new();
     let server = authority.member(folder.path(), "server", &authority.pem("server"), "").unwrap();
     for store in [authority.pem("app"), authority.pkcs12("app"), authority.jks("app")] {
         let client = authority.member(folder.path(), "client", &store, "").unwrap();
@@ -96,7 +97,8 @@ async fn every_kind_of_store_gives_an_identity() {
 
 #[tokio::test]
 async fn a_wrong_password_names_the_file() {
-    let (folder, authority) = (tempfile::tempdir().unwrap(), Authority::new());
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::new();
     for store in [authority.pkcs12("app"), authority.jks("app")] {
         let wrong = authority.member(folder.path(), "keys", &store, "ssl.quorum.keyStore.password=hunter2");
         let message = wrong.err().unwrap().to_string();
@@ -106,7 +108,9 @@ async fn a_wrong_password_names_the_file() {
 
 #[tokio::test]
 async fn the_host_name_check_can_be_waived_but_not_the_chain() {
-    let (folder, authority, stranger) = (tempfile::tempdir().unwrap(), Authority::new(), Authority::new());
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::new();
+    let stranger = Authority::new();
     let member = |name, store: Vec<u8>, set| authority.member(folder.path(), name, &store, set).unwrap();
     let strict = member("strict", authority.pem("strict"), "");
     let lax = member("lax", authority.pem("lax"), "ssl.quorum.hostnameVerification=false");
@@ -119,7 +123,8 @@ async fn the_host_name_check_can_be_waived_but_not_the_chain() {
 
 #[tokio::test]
 async fn a_replaced_certificate_is_used_and_a_broken_one_is_not() {
-    let (folder, authority) = (tempfile::tempdir().unwrap(), Authority::new());
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::new();
     let tls = authority.member(folder.path(), "keys", &authority.pem("old"), "").unwrap();
     std::fs::write(folder.path().join("keys"), "half written").unwrap();
     tls.reload();

@@ -43,7 +43,8 @@ fn signed_by(
 impl ClientVerifier {
     fn issued(&self, authority: &X509Certificate<'_>, certificate: &X509Certificate<'_>) -> bool {
         let is_authority = authority.is_ca() || authority.version() == X509Version::V1;
-        let (message, signature) = (certificate.tbs_certificate.as_ref(), &certificate.signature_value.data);
+        let message = certificate.tbs_certificate.as_ref();
+        let signature = &certificate.signature_value.data;
         is_authority
             && matches!(authority.name_constraints(), Ok(None))
             && authority.subject().as_raw() == certificate.issuer().as_raw()

@@ -8,20 +8,20 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use latchd_core::{Attachment, Caller, Event};
-use latchd_replica::{Replica, Topic, View, Watcher};
+use latchd_replica::{Replica, StateView, Watcher};
 use parking_lot::Mutex;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
 use super::handshake::Session;
-use super::lease::Lease;
 use super::op::Code;
 use super::outbox::{Outbox, Ticket};
 use super::read::Reading;
 use super::request::Read;
 use super::tally::Tally;
-use super::watches::{Watches, Watching};
+use super::watches::{ConnectionWatches, Watching};
 use crate::budget::{Account, Charge};
+use crate::session::{Binding, Lease};
 use crate::{Context, MethodMetrics};
 
 const KEPT_BUFFER: usize = 128 << 10;
@@ -29,8 +29,11 @@ const KEPT_BUFFER: usize = 128 << 10;
 pub(super) struct Connection {
     pub address: SocketAddr,
     pub attachment: Attachment,
+    /// Never bound in read-only mode.
+    pub session: Binding,
     pub timeout: Duration,
     pub established: SystemTime,
+    /// Locked after the state, and before the watch table.
     pub shared: Mutex<Shared>,
     pub account: Arc<Account>,
     read_only: bool,
@@ -45,12 +48,10 @@ pub(super) struct Connection {
 #[derive(Default)]
 pub(super) struct Shared {
     pub outbox: Outbox,
-    pub watches: Watches,
+    pub watches: ConnectionWatches,
     /// Whose permissions decide which events are sent.
     pub caller: Arc<Caller>,
     pub queued: Queued,
-    /// The client has asked to close its session, and waits for the reply.
-    pub closing: bool,
     /// `None` in read-only mode, and once the session is being closed.
     pub lease: Option<Lease>,
     awaited: bool,
@@ -64,7 +65,7 @@ impl Shared {
     }
 }
 
-/// Requests that wait in the replica for their turn.
+/// Requests that wait in the replica behind earlier writes.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Queued {
     pub requests: usize,
@@ -96,10 +97,11 @@ impl Connection {
         account: Arc<Account>,
     ) -> Arc<Self> {
         let charge = account.charge();
-        let watches = Watches::up_to(charge.watch_limit());
+        let watches = ConnectionWatches::up_to(charge.watch_limit());
         Arc::new(Self {
             address,
             attachment: session.attachment,
+            session: Binding::default(),
             timeout: session.timeout,
             established: SystemTime::now(),
             shared: Mutex::new(Shared { caller, watches, charge, lease: session.lease, ..Shared::default() }),
@@ -114,10 +116,9 @@ impl Connection {
     }
 
     /// From now on the connection ends when its session does, or moves to another connection.
-    pub fn follow_session(self: &Arc<Self>, view: &View<'_>) {
-        if !self.read_only {
-            view.watch(Topic::Session(self.attachment.session), self.clone());
-            self.clone().changed(view, &[]);
+    pub fn follow_session(self: &Arc<Self>, view: &StateView<'_>) {
+        if !self.read_only && self.session.bind(view, self.attachment, self.clone()).is_err() {
+            self.end();
         }
     }
 
@@ -128,7 +129,8 @@ impl Connection {
         change(&mut shared);
         let held = shared.outbox.bytes.capacity() + shared.watches.bytes + shared.queued.bytes;
         if !shared.charge.set(held) {
-            (shared.outbox.bytes, shared.outbox.ended) = (Vec::new(), true);
+            shared.outbox.bytes = Vec::new();
+            shared.outbox.ended = true;
         }
         let has_output = shared.outbox.ended || (was_empty && !shared.outbox.bytes.is_empty());
         let awaited = std::mem::take(&mut shared.awaited);
@@ -167,7 +169,7 @@ impl Connection {
     /// `queued` is what the request was counted as while it waited.
     pub fn reply(
         &self,
-        view: &View<'_>,
+        view: &StateView<'_>,
         ticket: Ticket,
         queued: Queued,
         body: impl FnOnce(&mut Vec<u8>) -> Result<(), Code>,
@@ -180,7 +182,7 @@ impl Connection {
 
     pub fn read(
         self: &Arc<Self>,
-        view: &View<'_>,
+        view: &StateView<'_>,
         ticket: Ticket,
         queued: Queued,
         read: &Read,
@@ -208,7 +210,8 @@ impl Connection {
 
     /// Sends all that has gathered in one write, again and again, until the connection has ended.
     pub async fn send_to(&self, writer: &mut (impl AsyncWrite + Unpin)) {
-        let (mut sending, mut charge) = (Vec::new(), self.account.charge());
+        let mut sending = Vec::new();
+        let mut charge = self.account.charge();
         loop {
             let mut ended = false;
             self.update(|shared| {
@@ -238,19 +241,19 @@ impl Connection {
     pub fn retire(&self, replica: &Replica) -> Tally {
         let mut shared = self.shared.lock();
         shared.outbox.ended = true;
-        let (watches, traffic) = (std::mem::take(&mut shared.watches), shared.outbox.for_server);
+        let watches = std::mem::take(&mut shared.watches);
+        let traffic = shared.outbox.for_server;
         drop(shared);
-        let session = Topic::Session(self.attachment.session);
-        watches.topics().chain([session]).for_each(|topic| replica.unwatch(&topic, self));
+        watches.topics().chain(self.session.topic()).for_each(|topic| replica.unwatch(&topic, self));
         traffic
     }
 }
 
 impl Watcher for Connection {
-    fn changed(self: Arc<Self>, view: &View<'_>, events: &[&Event]) {
-        let detached = !self.read_only && view.state().attached(self.attachment).is_err();
-        self.update(|Shared { outbox, watches, caller, closing, .. }| {
-            outbox.ended |= detached && !*closing;
+    fn changed(self: Arc<Self>, view: &StateView<'_>, events: &[&Event]) {
+        let detached = self.session.check(view.state()).is_err();
+        self.update(|Shared { outbox, watches, caller, .. }| {
+            outbox.ended |= detached;
             let mut watching = Watching { watches, view, watcher: &self };
             events.iter().for_each(|event| watching.fire(event, caller, outbox));
         });

@@ -1,7 +1,7 @@
 //! Takes a connection's requests in order, and sends each where it is answered.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use latchd_core::{Caller, Command, Error, Failed, RequestId, Write};
 use latchd_replica::Link;
@@ -12,14 +12,17 @@ use tokio::time::timeout;
 use super::connection::{Connection, Queued, Shared};
 use super::frames::Frames;
 use super::jute::{Malformed, Reader};
-use super::lease::Lease;
 use super::op::{Code, Op};
 use super::outbox::Ticket;
+use super::reconfig;
 use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
-use super::{FAREWELL, reconfig};
 use crate::Context;
-use crate::turn::Turn;
+use crate::session::Lease;
+use crate::time_slice::TimeSlice;
+
+/// How long the last replies get to reach a client once its connection is over.
+pub(super) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 // Past any of these, the connection is not read until it has caught up.
 const QUEUED_REQUESTS: usize = 4096;
@@ -53,11 +56,11 @@ fn is_settled(shared: &Shared) -> bool {
 impl Conversation<'_> {
     /// Returns when the connection should end, having answered what it can of the requests taken.
     pub async fn hold(mut self, frames: Frames, reader: &mut (impl AsyncRead + Unpin)) {
-        let (context, connection, link) = (self.context, self.connection, self.link);
+        let Self { context, connection, link, .. } = self;
         let (pings, pinged) = mpsc::channel(QUEUED_PINGS);
         let talk = async {
             context.stopping.run_until_cancelled(self.listen(frames, reader, &pings)).await;
-            let patience = if context.stopping.is_cancelled() { FAREWELL } else { connection.timeout };
+            let patience = if context.stopping.is_cancelled() { FLUSH_TIMEOUT } else { connection.timeout };
             let _ =
                 timeout(patience, connection.until(|shared| is_settled(shared) && !shared.is_held_back()))
                     .await;
@@ -82,10 +85,11 @@ impl Conversation<'_> {
         reader: &mut (impl AsyncRead + Unpin),
         pings: &mpsc::Sender<Ticket>,
     ) -> Option<()> {
-        let (mut turn, mut charge) = (Turn::new(), self.connection.account.charge());
+        let mut slice = TimeSlice::new();
+        let mut charge = self.connection.account.charge();
         loop {
             let arrived = Instant::now();
-            turn.resume();
+            slice.resume();
             charge.set(frames.capacity());
             while let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? {
                 let ahead = self.connection.until(has_room).await?;
@@ -94,7 +98,8 @@ impl Conversation<'_> {
                 let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
                 match (self.screen(request), self.link) {
                     (Request::Write { steps, ops }, Some(link)) => {
-                        let (caller, by) = (self.caller.clone(), Some(self.connection.attachment));
+                        let caller = self.caller.clone();
+                        let by = Some(self.connection.attachment);
                         let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
                         self.submit(link, Command::Write(write), ticket, queued, ops);
                     }
@@ -106,7 +111,7 @@ impl Conversation<'_> {
                     // Boxed, since these are rare and their futures large.
                     (other, _) => Box::pin(self.take_alone(other, ticket, queued)).await?,
                 }
-                turn.share().await;
+                slice.share().await;
             }
             match self.link {
                 Some(link) => {
@@ -159,7 +164,8 @@ impl Conversation<'_> {
     }
 
     fn queue(&self, link: &Link, read: Read, ticket: Ticket, queued: Queued) {
-        let (connection, caller) = (self.connection.clone(), self.caller.clone());
+        let connection = self.connection.clone();
+        let caller = self.caller.clone();
         let queued = Queued { reads: 1, ..queued };
         connection.shared.lock().queued.add(queued);
         link.after_writes(move |view| connection.read(view, ticket, queued, &read, &caller));
@@ -181,21 +187,14 @@ impl Conversation<'_> {
             (Request::Auth { .. }, _) => (Read::Refused(Code::AuthFailed), false),
             (Request::Unsupported(code), _) => (Read::Refused(code), false),
             (Request::Sync(path), Some(link)) => {
-                (link.barrier().await.ok().map(|()| Read::Synced(path.into()))?, true)
+                (link.read_index().await.ok().map(|()| Read::Synced(path.into()))?, true)
             }
             (Request::Reconfig(change), Some(link)) => {
                 let changed = reconfig::apply(self.context, link, &self.caller, change).await;
                 (changed.unwrap_or_else(Read::Refused), true)
             }
             (Request::Close, Some(link)) => {
-                self.connection.shared.lock().closing = true;
-                self.submit(
-                    link,
-                    Command::CloseSession(self.connection.attachment),
-                    ticket,
-                    queued,
-                    Vec::new(),
-                );
+                self.submit(link, self.connection.session.close().ok()?, ticket, queued, Vec::new());
                 return None;
             }
             (Request::Close, None) => (Read::Done, false),
@@ -243,7 +242,7 @@ async fn keep_lease(
         if let Some((lease, link)) = lease.zip(link) {
             match lease.renew(link, connection.attachment).await {
                 Ok(lease) => connection.set_lease(Some(lease)),
-                Err(Error::SessionExpired) if connection.shared.lock().closing => connection.set_lease(None),
+                Err(error) if connection.session.is_own_close(&error) => connection.set_lease(None),
                 Err(_) => return,
             }
         }

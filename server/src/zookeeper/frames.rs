@@ -36,7 +36,8 @@ impl Frames {
 
     /// Waits for more bytes. `None` means that the stream is over.
     pub async fn fill(&mut self, reader: &mut (impl AsyncRead + Unpin)) -> Option<()> {
-        let (capacity, was_full) = (self.bytes.capacity(), self.bytes.len() == self.bytes.capacity());
+        let capacity = self.bytes.capacity();
+        let was_full = self.bytes.len() == self.bytes.capacity();
         self.bytes.drain(..std::mem::take(&mut self.taken));
         if self.bytes.len() == capacity || (was_full && capacity < BUSY_BUFFER) {
             self.bytes.reserve_exact((capacity * 2).max(SMALLEST_BUFFER) - self.bytes.len());
@@ -53,7 +54,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_stated_length_allocates_nothing() {
-        let (mut frames, mut stream) = (Frames::default(), &[0, 0x20, 0, 0, 1, 2, 3][..]);
+        let mut frames = Frames::default();
+        let mut stream = &[0, 0x20, 0, 0, 1, 2, 3][..];
         while frames.fill(&mut stream).await.is_some() {
             assert_eq!(frames.next().unwrap(), None);
         }

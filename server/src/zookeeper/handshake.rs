@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use bytes::BufMut;
-use latchd_core::{Attachment, Command, Error, Password, SessionId, Zxid};
+use latchd_core::{Attachment, Error, Password, SessionId, Zxid};
 use latchd_replica::Link;
 use tokio::io::AsyncWriteExt;
-use tokio::time::Instant;
 
 use super::frames::Frames;
 use super::jute::{Malformed, Reader, Writer};
-use super::lease::Lease;
-use crate::listener::Socket;
-use crate::{Context, Peer};
+use crate::session::{self, Attached, Key, Lease};
+use crate::socket::Socket;
+use crate::{Context, Remote};
 
 /// Marks the id of a session that exists only on a member without a quorum. No zxid gets that high.
 const READ_ONLY_IDS: u64 = 0x7fff << 48;
@@ -69,7 +68,7 @@ impl Hello {
 /// `None` means that the connection is over. Unless it was told of expiry, the client tries another member.
 pub(super) async fn greet(
     context: &Context,
-    peer: &Peer,
+    remote: &Remote,
     frames: &mut Frames,
     socket: &mut Socket,
 ) -> Option<Session> {
@@ -79,10 +78,11 @@ pub(super) async fn greet(
             None => frames.fill(&mut socket.reader).await?,
         }
     };
-    let hello =
-        hello.inspect_err(|error| context.note_refusal(peer.address, "protocol", &error.to_string())).ok()?;
+    let hello = hello
+        .inspect_err(|error| context.note_refusal(remote.address, "protocol", &error.to_string()))
+        .ok()?;
     let session = match context.replica.link() {
-        Ok(link) => attach(context, peer, &hello, link).await,
+        Ok(link) => attach(context, remote, &hello, link).await,
         Err(not_ready) => read_only(context, &hello).ok_or(not_ready),
     };
     let session = match session {
@@ -90,7 +90,7 @@ pub(super) async fn greet(
         Err(Error::SessionExpired) => None,
         Err(Error::NotReady(_) | Error::NoQuorum) => return None,
         Err(error) => {
-            context.note_refusal(peer.address, "session", &error.to_string());
+            context.note_refusal(remote.address, "session", &error.to_string());
             return None;
         }
     };
@@ -99,33 +99,20 @@ pub(super) async fn greet(
     session
 }
 
-async fn attach(context: &Context, peer: &Peer, hello: &Hello, link: Link) -> Result<Session, Error> {
-    let applied = || link.read(|view| view.state().zxid());
-    // A member that only lags catches up. The client is refused if it has seen what the cluster has not.
-    if hello.seen > applied() && link.barrier().await.map(|()| hello.seen > applied())? {
-        let (seen, applied) = (hello.seen.0, applied().0);
-        return Err(Error::BadArgument(format!(
-            "the client has seen zxid {seen:#x}, and this cluster is at {applied:#x}"
-        )));
-    }
-    let address = Some(peer.address.ip());
-    let (attachment, password, lease) = match hello.resume {
-        None => {
-            let (password, timeout) = (Password(rand::random()), context.session_timeout(hello.timeout));
-            let lease = Lease::new(Instant::now(), timeout);
-            let opened = link.write(Command::OpenSession { password, timeout, address }).await?;
-            (Attachment { session: SessionId(opened.zxid.0), epoch: 0 }, password, lease)
-        }
-        Some(session) => {
+async fn attach(context: &Context, remote: &Remote, hello: &Hello, link: Link) -> Result<Session, Error> {
+    session::catch_up(&link, hello.seen).await?;
+    let address = Some(remote.address.ip());
+    let Attached { key, lease } = match hello.resume {
+        None => session::open(context, &link, address, hello.timeout).await?,
+        Some(id) => {
             let password = hello.password.ok_or(Error::SessionExpired)?;
-            let resumed = link.write(Command::ResumeSession { session, password, address }).await?;
-            let attachment = Attachment { session, epoch: resumed.zxid.0 };
-            // The client counts its timeout afresh from our reply.
-            (attachment, password, Lease::obtain(&link, attachment).await?)
+            let Attached { key, lease } = session::resume(&link, address, id, password).await?;
+            // The client takes our greeting as proof of its session, like any reply.
+            Attached { key, lease: lease.fit_for_replies(&link, key.attachment).await? }
         }
     };
-    let timeout = link.read(|view| view.state().attached(attachment).map(|session| session.timeout))?;
-    Ok(Session { attachment, timeout, link: Some(link), lease: Some(lease), password })
+    let Key { attachment, password } = key;
+    Ok(Session { attachment, timeout: lease.timeout, link: Some(link), lease: Some(lease), password })
 }
 
 /// A real session is never resumed: its client would take itself for connected, and for the holder of its locks.
@@ -141,7 +128,7 @@ fn read_only(context: &Context, hello: &Hello) -> Option<Session> {
     let session = hello.resume.unwrap_or(SessionId(READ_ONLY_IDS | rand::random::<u64>() >> 16));
     Some(Session {
         attachment: Attachment { session, epoch: 0 },
-        timeout: context.session_timeout(hello.timeout),
+        timeout: session::negotiate_timeout(context, hello.timeout),
         link: None,
         lease: None,
         password: hello.password.unwrap_or(Password([0; 16])),

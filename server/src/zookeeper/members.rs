@@ -38,7 +38,8 @@ pub(super) fn published(context: &Context) -> (Lines, Option<Version>) {
 /// the member says that it serves, or else from the last that has them.
 pub(super) fn lines_of(status: &Status, sources: &[&Lines]) -> Lines {
     let lines = status.members.iter().filter_map(|member| {
-        let (peer, suffrage) = (member.config.peer_address.parse().ok()?, member.config.suffrage);
+        let peer = member.config.peer_address.parse().ok()?;
+        let suffrage = member.config.suffrage;
         let serves_at = member.client_address.parse::<Endpoint>().ok();
         let agrees = |line: &&ServerLine| {
             line.client.as_ref().zip(serves_at.as_ref()).is_some_and(|(written, actual)| {
@@ -74,7 +75,7 @@ pub(super) async fn publish(
     Ok(())
 }
 
-/// Keeps the node true, whichever door changes the members. A lone node's stays empty.
+/// Keeps the node true, whichever protocol changes the members. A lone node's stays empty.
 pub(crate) async fn publish_members(context: Arc<Context>) {
     let from_settings = &context.settings.zookeeper.server_lines;
     while !from_settings.is_empty() {

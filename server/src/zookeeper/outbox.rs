@@ -53,7 +53,8 @@ impl Outbox {
         zxid: Zxid,
         body: impl FnOnce(&mut Vec<u8>) -> Result<(), Code>,
     ) -> Duration {
-        let (start, mut result) = (self.bytes.len(), Ok(()));
+        let start = self.bytes.len();
+        let mut result = Ok(());
         self.packet(ticket.xid, zxid, Code::Ok, |out| result = body(out));
         if self.bytes.len().saturating_sub(start) > REPLY_BYTES {
             result = Err(Code::BadArguments);
@@ -84,7 +85,8 @@ impl Outbox {
     fn packet(&mut self, xid: i32, zxid: Zxid, code: Code, body: impl FnOnce(&mut Vec<u8>)) {
         if self.bytes.len() > UNSENT_BYTES {
             metrics::counter!("latchd_connections_refused_total", "reason" => "slow_reader").increment(1);
-            (self.bytes, self.ended) = (Vec::new(), true);
+            self.bytes = Vec::new();
+            self.ended = true;
         }
         if !self.ended {
             self.bytes.put_frame(|out| {

@@ -1,9 +1,9 @@
 //! Answers the requests that change nothing in the tree.
 
 use bytes::BufMut;
-use latchd_core::{Caller, Node, Path, SessionId, View as Tree};
+use latchd_core::{Caller, Node, Path, SessionId, TreeView};
+use latchd_replica::Watcher;
 
-use super::connection::Connection;
 use super::jute::Writer;
 use super::op::{Code, Op};
 use super::outbox::REPLY_BYTES;
@@ -12,15 +12,15 @@ use super::request::Read;
 use super::watches::{Modes, Watching};
 use crate::access::name_of;
 
-pub(super) struct Reading<'a> {
-    pub watching: Watching<'a, Connection>,
+pub(super) struct Reading<'a, W> {
+    pub watching: Watching<'a, W>,
     pub caller: &'a Caller,
     /// `None` in read-only mode, where the client has not proved its session.
     pub session: Option<SessionId>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn tree(&self) -> Tree<'a> {
+impl<'a, W: Watcher + 'static> Reading<'a, W> {
+    pub fn tree(&self) -> TreeView<'a> {
         self.watching.view.state().view(self.caller)
     }
 
@@ -78,8 +78,8 @@ impl<'a> Reading<'a> {
         match op {
             Op::GetData => out.put_buffer(node.data.get()),
             // Clients sort a lock's claims each time that they look, which is quickest when they are in order.
-            Op::GetChildren | Op::GetChildren2 if node.line().len() == node.child_count() => {
-                out.put_list(node.line().names(), |out, name| out.put_text(name))
+            Op::GetChildren | Op::GetChildren2 if node.wait_queue().len() == node.child_count() => {
+                out.put_list(node.wait_queue().names(), |out, name| out.put_text(name))
             }
             Op::GetChildren | Op::GetChildren2 => {
                 out.put_list(node.children(), |out, (name, _)| out.put_text(name))
@@ -128,7 +128,7 @@ impl<'a> Reading<'a> {
 }
 
 /// It does not look below a node that the caller may not read.
-fn descendants(tree: Tree<'_>, node: &Node) -> usize {
+fn descendants(tree: TreeView<'_>, node: &Node) -> usize {
     let readable = node.children().filter(|(_, child)| child.child_count() > 0 && tree.may_read(child));
     node.child_count() + readable.map(|(_, child)| descendants(tree, child)).sum::<usize>()
 }

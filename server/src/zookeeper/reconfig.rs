@@ -20,7 +20,7 @@ pub(super) async fn apply(
     if !context.settings.zookeeper.reconfig {
         return Err(Code::ReconfigDisabled);
     }
-    link.barrier().await?;
+    link.read_index().await?;
     let status = context.replica.status();
     let present = lines_of(&status, &[&published(context).0, &context.settings.zookeeper.server_lines]);
     if present.is_empty() {
@@ -46,7 +46,7 @@ pub(super) async fn apply(
         })?;
     }
     act.succeed();
-    link.barrier().await?;
+    link.read_index().await?;
     let status = context.replica.status();
     publish(link, &lines_of(&status, &[&wanted]), &status, None).await?;
     Ok(Read::Node { op: Op::GetData, path: Path::CONFIG, watch: false })

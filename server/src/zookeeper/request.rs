@@ -1,14 +1,14 @@
-//! Decodes requests into the tree's own terms.
+//! Decodes requests into the tree's steps and reads.
 
 use latchd_core::{
     Acl, Caller, Create, Data, Error, Lifetime, Path, Permissions, SessionId, Step, Target, TransactionSize,
+    Version, Zxid,
 };
-use latchd_core::{Version, Zxid};
 use smallvec::SmallVec;
 
 use super::jute::{Malformed, Reader};
 use super::op::{Code, Op};
-use super::watches::Modes;
+use super::watches::{Modes, Watched};
 
 pub(super) enum Request<'a> {
     /// `ops` has the operation behind each step of a multi, and is empty otherwise.
@@ -52,16 +52,6 @@ pub(super) enum Read {
     Refused(Code),
 }
 
-/// The watches that a client had when it last saw `since`.
-pub(super) struct Watched {
-    pub since: Zxid,
-    pub data: Vec<Path>,
-    pub absent: Vec<Path>,
-    pub children: Vec<Path>,
-    pub persistent: Vec<Path>,
-    pub recursive: Vec<Path>,
-}
-
 pub(super) struct Reconfig<'a> {
     pub joining: &'a str,
     pub leaving: &'a str,
@@ -89,7 +79,8 @@ impl<'a> Decoder<'a, '_> {
                 Request::Write { steps: [self.step(op)?].into(), ops: Vec::new() }
             }
             Multi => {
-                let (mut size, mut fits) = (TransactionSize::default(), Ok(()));
+                let mut size = TransactionSize::default();
+                let mut fits = Ok(());
                 let parts = self.multi(|this, op| {
                     let step = this.step(op)?;
                     fits = size.add(&step);
@@ -131,7 +122,9 @@ impl<'a> Decoder<'a, '_> {
     ) -> Result<Vec<(Op, T)>, Malformed> {
         let mut parts = Vec::new();
         loop {
-            let (code, done, _error) = (self.body.int()?, self.body.bool()?, self.body.int()?);
+            let code = self.body.int()?;
+            let done = self.body.bool()?;
+            let _error = self.body.int()?;
             if done {
                 return Ok(parts);
             }
@@ -143,7 +136,7 @@ impl<'a> Decoder<'a, '_> {
     /// A step with a bad argument still takes its place, so that it fails in its turn.
     fn step(&mut self, op: Op) -> Result<Step, Malformed> {
         let text = self.body.text()?;
-        let path = || Path::parse(text);
+        let path = || Path::parse(text).map_err(Error::from);
         let step = match op {
             Op::Create | Op::Create2 | Op::CreateContainer | Op::CreateTtl => self.create(op, text)?,
             Op::Delete => {
@@ -155,11 +148,13 @@ impl<'a> Decoder<'a, '_> {
                 path().map(|path| Step::Check { path, version })
             }
             Op::SetData => {
-                let (data, version) = (Data::new(self.body.buffer()?), self.version()?);
+                let data = Data::new(self.body.buffer()?);
+                let version = self.version()?;
                 path().and_then(|path| Ok(Step::SetData { path, data: data?, version }))
             }
             Op::SetAcl => {
-                let (acl, version) = (self.acl()?, self.version()?);
+                let acl = self.acl()?;
+                let version = self.version()?;
                 path().and_then(|path| Ok(Step::SetAcl { path, acl: acl?, version }))
             }
             _ => return Err(Malformed),
@@ -168,7 +163,9 @@ impl<'a> Decoder<'a, '_> {
     }
 
     fn create(&mut self, op: Op, path: &str) -> Result<Result<Step, Error>, Malformed> {
-        let (data, acl, mode) = (Data::new(self.body.buffer()?), self.acl()?, self.body.int()?);
+        let data = Data::new(self.body.buffer()?);
+        let acl = self.acl()?;
+        let mode = self.body.int()?;
         let ttl = if op == Op::CreateTtl { u64::try_from(self.body.long()?).ok() } else { None };
         let lifetime = match (mode, ttl) {
             (0 | 2, None) => Lifetime::Persistent,
@@ -179,7 +176,7 @@ impl<'a> Decoder<'a, '_> {
         };
         let target = match mode {
             2 | 3 | 6 => Target::sequential(path),
-            _ => Path::parse(path).map(Target::Exact),
+            _ => Path::parse(path).map(Target::Exact).map_err(Error::from),
         };
         Ok(target.and_then(|target| Ok(Step::Create(Create { target, acl: acl?, data: data?, lifetime }))))
     }

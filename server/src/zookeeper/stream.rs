@@ -10,7 +10,8 @@ use super::request::Decoder;
 
 /// Whether this is a handshake and then well-formed requests, of which the last may be cut short.
 pub fn decode_stream(mut bytes: &[u8]) -> bool {
-    let (mut frames, mut greeted) = (Frames::default(), false);
+    let mut frames = Frames::default();
+    let mut greeted = false;
     loop {
         let decoded = match frames.next() {
             Ok(Some(frame)) if greeted => decode_request(Reader(frame)),

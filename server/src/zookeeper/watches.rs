@@ -4,14 +4,23 @@ use std::ops::BitOr;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use latchd_core::{Caller, Error, Event, EventKind, Path, View as Tree, Zxid};
-use latchd_replica::{Topic, View, Watcher};
+use latchd_core::{Caller, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
+use latchd_replica::{StateView, Watcher};
 
 use super::op::Code;
 use super::outbox::{EventType, Outbox};
-use super::request::Watched;
 
 const BYTES_A_WATCH: usize = 128;
+
+/// The watches that a client had when it last saw `since`.
+pub(super) struct Watched {
+    pub since: Zxid,
+    pub data: Vec<Path>,
+    pub absent: Vec<Path>,
+    pub children: Vec<Path>,
+    pub persistent: Vec<Path>,
+    pub recursive: Vec<Path>,
+}
 
 /// A set of the kinds of watch on one path.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -66,13 +75,13 @@ impl BitOr for Modes {
 }
 
 #[derive(Default)]
-pub(super) struct Watches {
+pub(super) struct ConnectionWatches {
     by_path: HashMap<Path, Modes>,
     pub bytes: usize,
     limit: usize,
 }
 
-impl Watches {
+impl ConnectionWatches {
     pub fn up_to(limit: usize) -> Self {
         Self { limit, ..Self::default() }
     }
@@ -88,8 +97,8 @@ impl Watches {
 
 /// A connection's watches while the tree is held still.
 pub(super) struct Watching<'a, W> {
-    pub watches: &'a mut Watches,
-    pub view: &'a View<'a>,
+    pub watches: &'a mut ConnectionWatches,
+    pub view: &'a StateView<'a>,
     pub watcher: &'a Arc<W>,
 }
 
@@ -137,9 +146,10 @@ impl<W: Watcher + 'static> Watching<'_, W> {
             EventKind::Created => (EventType::Created, Modes::DATA),
             EventKind::DataChanged => (EventType::DataChanged, Modes::DATA),
             EventKind::Deleted => (EventType::Deleted, Modes::DATA | Modes::CHILDREN),
-            EventKind::AclChanged | EventKind::Marked => return,
+            EventKind::AclChanged | EventKind::RecipeStateChanged => return,
         };
-        let (path, zxid) = (event.path.as_str(), self.view.state().zxid());
+        let path = event.path.as_str();
+        let zxid = self.view.state().zxid();
         let fires =
             self.trigger(path, once) || event.path.upwards().any(|above| self.has(above, Modes::RECURSIVE));
         if fires && event.may_read(caller) {
@@ -154,7 +164,12 @@ impl<W: Watcher + 'static> Watching<'_, W> {
     }
 
     /// Sets the watches of a client that has reconnected, and fires those whose time came meanwhile.
-    pub fn restore(&mut self, watched: &Watched, tree: Tree<'_>, outbox: &mut Outbox) -> Result<(), Code> {
+    pub fn restore(
+        &mut self,
+        watched: &Watched,
+        tree: TreeView<'_>,
+        outbox: &mut Outbox,
+    ) -> Result<(), Code> {
         // Java's client would take an event's zxid to mean that it has seen all up to there.
         const NO_ZXID: Zxid = Zxid(u64::MAX);
         let lists = [

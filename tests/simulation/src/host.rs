@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
-use latchd_replica::host::{Chore, Host, Join, Listener, Socket, Step};
+use latchd_replica::host::{Chore, Host, JoinHandle, Listener, NextStep, Socket};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -63,16 +63,16 @@ impl Host for SimulatedHost {
     }
 
     /// Time passes after each step that did something, so a crash can fall between a write and its sync.
-    fn spawn_chore(&self, _: &str, mut chore: Box<dyn Chore>) -> io::Result<Join> {
+    fn spawn_chore(&self, _: &str, mut chore: Box<dyn Chore>) -> io::Result<JoinHandle> {
         let (host, bell) = (self.clone(), Arc::new(Bell::default()));
         let waker = Waker::from(bell.clone());
         tokio::spawn(async move {
             loop {
                 match chore.step(&waker) {
-                    Step::Again => host.wait_for_disk().await,
-                    Step::Idle => bell.0.notified().await,
-                    Step::Retry(pause) => drop(tokio::time::timeout(pause, bell.0.notified()).await),
-                    Step::Done => return,
+                    NextStep::Again => host.wait_for_disk().await,
+                    NextStep::Idle => bell.0.notified().await,
+                    NextStep::Retry(pause) => drop(tokio::time::timeout(pause, bell.0.notified()).await),
+                    NextStep::Done => return,
                 }
             }
         });

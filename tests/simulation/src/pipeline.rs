@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use latchd_client::{Inbound, Outbound, Transport};
 use latchd_proto::v1::{Failure, Replies};
-use latchd_server::Peer;
+use latchd_server::Remote;
 use prost::Message;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::codec::Codec;
@@ -78,7 +78,7 @@ async fn converse(services: Router, socket: &Arc<Socket>) -> Result<(), Status> 
     let request = axum::http::Request::post("/latchd.v1.Session/Pipeline")
         .version(axum::http::Version::HTTP_2)
         .header("content-type", "application/grpc")
-        .extension(Peer { address: ([127, 0, 0, 1], 1).into(), certificate: None })
+        .extension(Remote { address: ([127, 0, 0, 1], 1).into(), certificate: None })
         .body(Body::from_stream(body));
     let Ok(response) = services.oneshot(request.expect("the request is well formed")).await;
     if let Some(refusal) = Status::from_header_map(response.headers()) {

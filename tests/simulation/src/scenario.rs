@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use latchd_replica::config::{Config, Suffrage};
+use latchd_replica::config::{Config, LogSizes, Suffrage};
 use latchd_replica::host::Host;
-use latchd_replica::storage::LogSizes;
 
 use crate::faults::{self, CHANGE_MEMBERS, FAULTS, LOSE_DISK};
 use crate::history;

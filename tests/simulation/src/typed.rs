@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 use futures_util::stream;
 use latchd_proto::v1::Failure;
 use latchd_proto::{REQUEST_ID_HEADER, SESSION_HEADER};
-use latchd_server::Peer;
+use latchd_server::Remote;
 use prost::Message;
 use tokio::sync::mpsc;
 use tonic::codec::{DecodeBuf, Decoder};
@@ -113,7 +113,7 @@ async fn answer(
             .map(|message| Some(message.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))))
     });
     let mut request = axum::http::Request::post(format!("/latchd.v1.{}", head.method))
-        .extension(Peer { address: ([127, 0, 0, 1], 1).into(), certificate: None });
+        .extension(Remote { address: ([127, 0, 0, 1], 1).into(), certificate: None });
     if let Some(key) = head.session {
         request = request.header(SESSION_HEADER, key);
     }

@@ -1,11 +1,11 @@
-//! ZooKeeper's protocol on the simulated network: the server's own door, and a small client.
+//! ZooKeeper's protocol on the simulated network: the server's own service, and a small client.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use latchd_server::jute::Writer;
-use latchd_server::{Context, Peer, ZooKeeperDoor};
+use latchd_server::{Context, Remote, ZooKeeperService};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
@@ -19,10 +19,11 @@ pub const EPHEMERAL_SEQUENTIAL: i32 = 3;
 pub const CONTAINER: i32 = 4;
 
 pub async fn serve(context: Arc<Context>) {
-    let (door, mut accepted) = (ZooKeeperDoor::new(context), network::listen(PORT));
+    let (service, mut accepted) = (ZooKeeperService::new(context), network::listen(PORT));
     while let Some(socket) = accepted.recv().await {
-        let (door, peer) = (door.clone(), Peer { address: ([127, 0, 0, 1], 1).into(), certificate: None });
-        tokio::spawn(async move { door.serve_stream(socket, peer).await });
+        let (service, remote) =
+            (service.clone(), Remote { address: ([127, 0, 0, 1], 1).into(), certificate: None });
+        tokio::spawn(async move { service.serve_stream(socket, remote).await });
     }
 }
 

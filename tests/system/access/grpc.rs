@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use prost::Message;
 use prost_types::FileDescriptorSet;
 
-use super::doors::{Ask, Caller, hold_method, typed};
+use super::calls::{Ask, Caller, hold_method, typed};
 use super::rows::{ADMIN_CALLS, FOR_ANY_CALLER, SESSION_CALLS, rows};
 use super::{ADMIN, STRANGER, guarded_node, permit, shows_secret, trials};
 
@@ -28,17 +28,19 @@ fn every_method_of_the_contract_has_a_row() {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Door {
+enum CallKind {
     Pipeline,
     Typed,
     Hold,
 }
 
-async fn try_all_rows(door: Door) {
+async fn try_all_rows(kind: CallKind) {
     let (node, admin) = guarded_node("").await;
     let (mut owner, mut stranger) = (Caller::new(&node, ADMIN).await, Caller::new(&node, STRANGER).await);
     let mut wrong = Vec::new();
-    for (number, row) in rows("any").iter().enumerate().filter(|(_, row)| row.is_hold || door != Door::Hold) {
+    for (number, row) in
+        rows("any").iter().enumerate().filter(|(_, row)| row.is_hold || kind != CallKind::Hold)
+    {
         for (given, is_enough) in trials(row.needs) {
             let name = format!("n{number}{given}");
             let row = rows(&name).swap_remove(number);
@@ -46,10 +48,10 @@ async fn try_all_rows(door: Door) {
                 assert_eq!(owner.pipelined(step).await.err(), None, "{}", step.method);
             }
             permit(&admin, &name, &given).await;
-            let answer = match door {
-                Door::Pipeline => stranger.pipelined(&row.ask).await,
-                Door::Typed => stranger.typed(&row.ask).await,
-                Door::Hold => stranger.held(&row.ask).await,
+            let answer = match kind {
+                CallKind::Pipeline => stranger.pipelined(&row.ask).await,
+                CallKind::Typed => stranger.typed(&row.ask).await,
+                CallKind::Hold => stranger.held(&row.ask).await,
             };
             let leaks = !given.contains('r') && answer.as_deref().is_ok_and(shows_secret);
             let refusal = answer.err();
@@ -66,17 +68,17 @@ async fn try_all_rows(door: Door) {
 
 #[tokio::test]
 async fn each_pipelined_call_needs_exactly_what_the_table_says() {
-    try_all_rows(Door::Pipeline).await;
+    try_all_rows(CallKind::Pipeline).await;
 }
 
 #[tokio::test]
 async fn each_typed_call_needs_exactly_what_the_table_says() {
-    try_all_rows(Door::Typed).await;
+    try_all_rows(CallKind::Typed).await;
 }
 
 #[tokio::test]
 async fn each_hold_call_needs_exactly_what_the_table_says() {
-    try_all_rows(Door::Hold).await;
+    try_all_rows(CallKind::Hold).await;
 }
 
 #[tokio::test]
@@ -90,7 +92,7 @@ async fn no_method_serves_a_caller_without_a_login_where_one_is_required() {
 }
 
 #[tokio::test]
-async fn admin_calls_are_the_admins_alone_on_either_door() {
+async fn admin_calls_are_the_admins_alone_on_either_protocol() {
     let (node, _admin) = guarded_node("").await;
     let (admin, mut stranger) = (Caller::new(&node, ADMIN).await, Caller::new(&node, STRANGER).await);
     for method in ADMIN_CALLS {

@@ -1,6 +1,6 @@
-//! Every operation, on every door, against every permission.
+//! Every operation, on every protocol, against every permission.
 
-mod doors;
+mod calls;
 mod grpc;
 mod pages;
 mod rows;

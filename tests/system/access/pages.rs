@@ -1,4 +1,4 @@
-//! The doors that only show: HTTP and the four-letter words.
+//! The protocols that only show: HTTP and the four-letter words.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 

@@ -4,7 +4,7 @@ use latchd_proto::v1::operation::Operation as Step;
 use latchd_proto::v1::*;
 
 use super::SECRET;
-use super::doors::Ask;
+use super::calls::Ask;
 
 /// Only for the admin, whatever the ACLs say.
 pub const ADMIN_CALLS: [&str; 7] = [

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use latchd_proto::v1::*;
 use prost::Message;
 
-use super::doors::{Ask, Caller, typed};
+use super::calls::{Ask, Caller, typed};
 use super::{STRANGER, guarded_node};
 use crate::harness::Cluster;
 use crate::harness::wire::{Wire, exchange};

@@ -86,8 +86,8 @@ async fn a_waiting_writer_stays_behind_a_downgraded_hold() {
     assert!(reading.node().ends_with("__READ__0000000000"), "{}", reading.node());
     let (reader, own) = (sized(&reading.node()["/rw/".len()..]), sized("__WRIT__0000000001"));
     writer.send(&children("/rw")).await;
-    let line = writer.receive().await.unwrap().body;
-    assert!([[&int(2)[..], &reader, &own].concat(), [int(2), own, reader].concat()].contains(&line));
+    let claims = writer.receive().await.unwrap().body;
+    assert!([[&int(2)[..], &reader, &own].concat(), [int(2), own, reader].concat()].contains(&claims));
 }
 
 #[tokio::test]

@@ -44,7 +44,7 @@ async fn node_counting_from(next: u64) -> Cluster {
 }
 
 #[tokio::test]
-async fn a_line_keeps_its_order_past_31_and_32_bits() {
+async fn a_wait_queue_keeps_its_order_past_31_and_32_bits() {
     for boundary in [1 << 31, 1 << 32] {
         let node = node_counting_from(boundary - 1).await;
         let (client, mut wire) = (node.client().await, Wire::open(&node.servers()).await);

@@ -8,7 +8,7 @@ use super::capped;
 use crate::harness::soon;
 use crate::harness::wire::*;
 
-const CLIENTS_PER_DOOR: usize = 1000;
+const CLIENTS_PER_PROTOCOL: usize = 1000;
 const PEAK: u64 = 400 << 20;
 
 #[tokio::test]
@@ -22,7 +22,7 @@ async fn two_thousand_clients_reconnect_at_once_and_keep_their_sessions_and_watc
         let watch = client.watch_once("/a").await.unwrap();
         ((client.session_id(), watch, client), Wire::open(&address).await)
     };
-    let arriving = stream::iter(0..CLIENTS_PER_DOOR).map(arrive).buffer_unordered(20);
+    let arriving = stream::iter(0..CLIENTS_PER_PROTOCOL).map(arrive).buffer_unordered(20);
     let (by_grpc, by_zookeeper): (Vec<_>, Vec<_>) = arriving.unzip().await;
 
     node.member(1).restart().await;

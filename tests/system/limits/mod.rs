@@ -1,4 +1,4 @@
-//! Each limit, on each door, on servers whose memory is capped.
+//! Each limit, on each protocol, on servers whose memory is capped.
 
 mod counters;
 mod crowds;

@@ -191,7 +191,7 @@ async fn what_a_watch_or_a_hold_keeps_of_its_request_counts_towards_the_limit() 
 }
 
 #[tokio::test]
-async fn failed_logins_count_together_on_both_doors() {
+async fn failed_logins_count_together_on_both_protocols() {
     let node = capped(1, "latchd.adminPassword=right").await;
     // Not `connect`, which tries again when the answer is slow.
     let by_grpc = async |password| node.builder().digest("super", password).cluster()?.status().await;

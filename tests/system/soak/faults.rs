@@ -1,4 +1,4 @@
-//! Round after round of work through both doors, each with a fault in the middle.
+//! Round after round of work through both protocols, each with a fault in the middle.
 
 use std::cell::Cell;
 use std::time::{Instant, SystemTime};
@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use rustix::process::Signal;
 use tokio::time::sleep;
 
-use super::door::{Protocol, SESSION};
+use super::client::{Protocol, SESSION};
 use super::lab::{self, MEMBERS};
 use super::round::{Round, Tally};
 use crate::harness::{Cluster, Member, in_sandbox, soon, until};
@@ -102,7 +102,7 @@ async fn make_trouble(cluster: &mut Cluster, round: &Round, number: usize, serve
         // A client of the victim holds the lock all through the fault, and then goes on as if it still did.
         let (address, struck) = (cluster.member(victim).address(), Cell::new(false));
         while !struck.get() {
-            let door = round.connect(PROTOCOLS[rand::random_range(0..2)], &address).await;
+            let client = round.connect(PROTOCOLS[rand::random_range(0..2)], &address).await;
             let strike = async {
                 struck.set(true);
                 let token = round.highest_token();
@@ -112,7 +112,7 @@ async fn make_trouble(cluster: &mut Cluster, round: &Round, number: usize, serve
                 };
                 fault.last_for(cluster, victim, time).await;
             };
-            round.hold(&door, strike).await;
+            round.hold(&client, strike).await;
         }
     } else {
         fault.last_for(cluster, victim, sleep(time)).await;
@@ -139,7 +139,7 @@ async fn histories_stay_linearizable() {
         let servers: Vec<_> =
             cluster.members.iter().map(Member::address).chain([cluster.servers()]).collect();
         let readers: Vec<_> =
-            PROTOCOLS.iter().flat_map(|door| servers.iter().map(move |to| (*door, to))).collect();
+            PROTOCOLS.iter().flat_map(|protocol| servers.iter().map(move |to| (*protocol, to))).collect();
         let lockers = PROTOCOLS.repeat(2);
         let (began, all, mut tally) = (Instant::now(), cluster.servers(), Tally::default());
         let client = cluster.client().await;
@@ -152,10 +152,13 @@ async fn histories_stay_linearizable() {
                     readers
                         .iter()
                         .zip(of_readers)
-                        .map(|((door, to), served)| round.use_register(*door, to, served))
+                        .map(|((protocol, to), served)| round.use_register(*protocol, to, served))
                 ),
                 join_all(
-                    lockers.iter().zip(of_lockers).map(|(door, served)| round.use_lock(*door, &all, served))
+                    lockers
+                        .iter()
+                        .zip(of_lockers)
+                        .map(|(protocol, served)| round.use_lock(*protocol, &all, served))
                 ),
                 make_trouble(&mut cluster, &round, number, &served),
             );

@@ -1,7 +1,7 @@
 //! Runs that go on for as long as `LATCHD_SOAK` says. `tests/soak` starts them.
 
 mod churn;
-mod door;
+mod client;
 mod faults;
 mod lab;
 mod round;

@@ -8,7 +8,7 @@ use latchd_client::Client;
 use porcupine_rs::{Operation, check_operations};
 use tokio::time::sleep;
 
-use super::door::{Door, Hold, Protocol, Written};
+use super::client::{AnyClient, Hold, Protocol, Written};
 use crate::harness::history::{Call, RegisterAndLock};
 use crate::harness::{Cluster, soon};
 
@@ -82,11 +82,11 @@ impl Round {
         sleep(BEAT - Duration::from_nanos(self.now() as u64 % BEAT.as_nanos() as u64)).await;
     }
 
-    pub async fn connect(&self, protocol: Protocol, servers: &str) -> Door {
+    pub async fn connect(&self, protocol: Protocol, servers: &str) -> AnyClient {
         loop {
             self.beat().await;
-            if let Some(door) = Door::open(protocol, servers).await {
-                return door;
+            if let Some(client) = AnyClient::open(protocol, servers).await {
+                return client;
             }
         }
     }
@@ -95,19 +95,19 @@ impl Round {
     pub async fn use_register(&self, protocol: Protocol, servers: &str, served: &Cell<u64>) {
         let (path, mut version) = (self.path("register"), 0);
         while !self.is_over.get() {
-            let door = self.connect(protocol, servers).await;
-            while !self.is_over.get() && !door.is_spent() {
+            let client = self.connect(protocol, servers).await;
+            while !self.is_over.get() && !client.is_spent() {
                 self.beat().await;
                 let called = self.now();
                 if rand::random() {
-                    let Some((value, found)) = soon(door.read(&path)).await else { continue };
+                    let Some((value, found)) = soon(client.read(&path)).await else { continue };
                     version = found;
                     let read = operation(Call::Read { value, version }, (called, self.now()));
                     self.records.borrow_mut().register.push(read);
                     served.update(|count| count + 1);
                 } else {
                     let (value, expected) = (rand::random(), rand::random::<bool>().then_some(version));
-                    let outcome = soon(door.write(&path, value, expected)).await;
+                    let outcome = soon(client.write(&path, value, expected)).await;
                     let span = (called, if outcome == Written::Unknown { NEVER } else { self.now() });
                     self.records.borrow_mut().writes.push(Write { value, expected, outcome, span });
                 }
@@ -117,8 +117,8 @@ impl Round {
 
     pub async fn use_lock(&self, protocol: Protocol, servers: &str, served: &Cell<u64>) {
         while !self.is_over.get() {
-            let door = self.connect(protocol, servers).await;
-            while !self.is_over.get() && self.hold(&door, sleep(BEAT / 8)).await {
+            let client = self.connect(protocol, servers).await;
+            while !self.is_over.get() && self.hold(&client, sleep(BEAT / 8)).await {
                 served.update(|count| count + 1);
                 self.beat().await;
             }
@@ -127,9 +127,9 @@ impl Round {
 
     /// Takes the lock, and writes with its token before and after `pause`, whatever has happened since.
     /// True if the lock was released in good order.
-    pub async fn hold(&self, door: &Door, pause: impl Future<Output = ()>) -> bool {
+    pub async fn hold(&self, client: &AnyClient, pause: impl Future<Output = ()>) -> bool {
         let asked = self.now();
-        let Some(hold) = soon(door.acquire(&self.path("lock"))).await else { return false };
+        let Some(hold) = soon(client.acquire(&self.path("lock"))).await else { return false };
         let token = hold.token();
         self.records.borrow_mut().lock.push(operation(Call::Acquire { token }, (asked, self.now())));
         // The last moment at which the holder was entitled to believe that it held the lock.

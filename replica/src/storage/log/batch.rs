@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::index::Place;
 use super::segment::{Segment, offset_of};
 use crate::raft_types::{Entry, LogId, Vote};
+use crate::storage::error::StorageError;
+use crate::storage::format::FIRST_FORMAT;
 use crate::storage::records::{push_record, take_record};
-use crate::storage::{FIRST_FORMAT, StorageError};
 
 /// All of the log's state but its entries. Every batch repeats it, so no old segment is kept for it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct HardState {
     pub vote: Option<Vote>,
     pub committed: Option<LogId>,
     pub purged: Option<LogId>,
@@ -27,7 +28,7 @@ pub struct Marks {
 #[derive(Serialize, Deserialize)]
 pub enum Head {
     /// The entries that follow replace all from index `from` on.
-    Change { marks: Marks, from: u64 },
+    Change { hard_state: HardState, from: u64 },
     /// The log goes on in the next segment, which exists.
     Seal,
 }

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use openraft::EntryPayload;
 
-use super::batch::{Head, Marks};
+use super::batch::{HardState, Head};
 use super::index::{Index, Place};
 use crate::raft_types::{Entry, LogId};
 
 pub struct Contents {
-    pub marks: Marks,
+    pub hard_state: HardState,
     /// The newest entries, among them all that are not yet on disk.
     tail: VecDeque<Entry>,
     tail_bytes: u64,
@@ -37,8 +37,8 @@ fn weight(entry: &Entry) -> u64 {
 }
 
 impl Contents {
-    pub fn new(marks: Marks, index: Index) -> Self {
-        Self { untaken: marks.live.end, marks, tail: VecDeque::new(), tail_bytes: 0, index }
+    pub fn new(hard_state: HardState, index: Index) -> Self {
+        Self { untaken: hard_state.live.end, hard_state, tail: VecDeque::new(), tail_bytes: 0, index }
     }
 
     pub fn tail_bytes(&self) -> u64 {
@@ -46,55 +46,55 @@ impl Contents {
     }
 
     fn tail_start(&self) -> u64 {
-        self.marks.live.end - self.tail.len() as u64
+        self.hard_state.live.end - self.tail.len() as u64
     }
 
     pub fn append(&mut self, entry: Entry) -> io::Result<()> {
         let index = entry.log_id.index;
-        if self.marks.last.is_none() {
+        if self.hard_state.last.is_none() {
             self.restart_at(index);
         }
-        if index != self.marks.live.end {
-            let next = self.marks.live.end;
+        if index != self.hard_state.live.end {
+            let next = self.hard_state.live.end;
             return Err(io::Error::other(format!("entry {index} was appended where entry {next} belongs")));
         }
-        self.marks.live.end += 1;
-        self.marks.last = Some(entry.log_id);
+        self.hard_state.live.end += 1;
+        self.hard_state.last = Some(entry.log_id);
         self.tail_bytes += weight(&entry);
         self.tail.push_back(entry);
         Ok(())
     }
 
     pub fn truncate_after(&mut self, last: Option<LogId>) {
-        let end = last.map_or(0, |last| last.index + 1).max(self.marks.live.start);
-        if end >= self.marks.live.end {
+        let end = last.map_or(0, |last| last.index + 1).max(self.hard_state.live.start);
+        if end >= self.hard_state.live.end {
             return;
         }
         let kept = end.saturating_sub(self.tail_start()) as usize;
         self.tail_bytes -= self.tail.drain(kept..).map(|entry| weight(&entry)).sum::<u64>();
-        self.marks.live.end = end;
-        self.marks.last = if self.marks.live.is_empty() { self.marks.purged } else { last };
+        self.hard_state.live.end = end;
+        self.hard_state.last = if self.hard_state.live.is_empty() { self.hard_state.purged } else { last };
         self.untaken = self.untaken.min(end);
     }
 
     pub fn purge(&mut self, upto: LogId) {
-        if self.marks.purged.is_some_and(|purged| purged.index >= upto.index) {
+        if self.hard_state.purged.is_some_and(|purged| purged.index >= upto.index) {
             return;
         }
         let start = upto.index + 1;
         self.evict(start, 0);
-        self.marks.purged = Some(upto);
-        if start >= self.marks.live.end || self.marks.live.is_empty() {
+        self.hard_state.purged = Some(upto);
+        if start >= self.hard_state.live.end || self.hard_state.live.is_empty() {
             self.restart_at(start);
-            self.marks.last = Some(upto);
+            self.hard_state.last = Some(upto);
         } else {
-            self.marks.live.start = self.marks.live.start.max(start);
+            self.hard_state.live.start = self.hard_state.live.start.max(start);
             self.untaken = self.untaken.max(start);
         }
     }
 
     fn restart_at(&mut self, index: u64) {
-        self.marks.live = index..index;
+        self.hard_state.live = index..index;
         self.untaken = index;
     }
 
@@ -109,15 +109,15 @@ impl Contents {
 
     /// Hands the writer all that changed since it last asked.
     pub fn take_change(&mut self, entries: &mut Vec<Entry>) -> Head {
-        let from = std::mem::replace(&mut self.untaken, self.marks.live.end);
+        let from = std::mem::replace(&mut self.untaken, self.hard_state.live.end);
         entries.extend(self.tail.range((from - self.tail_start()) as usize..).cloned());
-        Head::Change { marks: self.marks.clone(), from }
+        Head::Change { hard_state: self.hard_state.clone(), from }
     }
 
     /// Notes that the change last taken is on disk. Returns the oldest segment that still holds an entry.
     pub fn written(&mut self, head: &Head, places: Vec<Place>, tail_budget: u64) -> Option<u32> {
-        if let Head::Change { marks, from } = head {
-            self.index.apply(&marks.live, *from, places);
+        if let Head::Change { hard_state, from } = head {
+            self.index.apply(&hard_state.live, *from, places);
         }
         self.evict(self.untaken, tail_budget);
         self.index.oldest_segment()
@@ -125,7 +125,8 @@ impl Contents {
 
     /// The entries within `range`, as many as fit in `budget` bytes but at least one.
     pub fn find(&self, range: Range<u64>, budget: u64) -> io::Result<Found> {
-        let (live, tail_start) = (&self.marks.live, self.tail_start());
+        let live = &self.hard_state.live;
+        let tail_start = self.tail_start();
         let mut found = Found::default();
         let mut spent = 0;
         let mut affords = |bytes: u64| {

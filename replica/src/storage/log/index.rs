@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::segment::Segment;
 use crate::raft_types::Entry;
-use crate::storage::StorageError;
+use crate::storage::error::StorageError;
 
 /// The most that one read fetches, unless a single entry is longer.
 const READ_SPAN: u64 = 1 << 20;

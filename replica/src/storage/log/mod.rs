@@ -14,32 +14,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(super) use recovery::Recovered;
-
-use super::StorageError;
+use self::contents::Contents;
+use self::queue::Queue;
+pub(crate) use self::recovery::Recovered;
+use self::spares::{Preparer, Spares};
+use self::writer::Writer;
 use super::disk::Directory;
-use super::ownership::Locks;
+use super::error::StorageError;
+use super::locks::Locks;
 use crate::config::Config;
-use crate::host::{Host, Join};
-use contents::Contents;
-use queue::Queue;
-use spares::{Preparer, Spares};
-use writer::Writer;
-
-#[derive(Clone, Copy)]
-pub struct LogSizes {
-    /// Segments double from this size, so a new or quiet member starts fast and stays small.
-    pub first_segment: u64,
-    pub largest_segment: u64,
-    /// How much of what is already on disk also stays in memory.
-    pub tail: u64,
-}
-
-impl Default for LogSizes {
-    fn default() -> Self {
-        Self { first_segment: 256 << 10, largest_segment: 16 << 20, tail: 8 << 20 }
-    }
-}
+use crate::host::{Host, JoinHandle};
 
 /// The log and the vote. Dropping the last clone waits for queued writes.
 #[derive(Clone)]
@@ -49,7 +33,7 @@ struct Running {
     queue: Arc<Queue>,
     spares: Arc<Spares>,
     host: Arc<dyn Host>,
-    chores: Vec<Join>,
+    chores: Vec<JoinHandle>,
     _locks: Arc<Locks>,
 }
 
@@ -61,8 +45,10 @@ impl LogStore {
         config: &Config,
         locks: Arc<Locks>,
     ) -> Result<Self, StorageError> {
-        let (host, sizes, recovered_bytes) = (&config.host, config.log_sizes, log.used_bytes());
-        let queue = Arc::new(Queue::new(Contents::new(log.marks, log.index), recovered_bytes));
+        let host = &config.host;
+        let sizes = config.log_sizes;
+        let recovered_bytes = log.used_bytes();
+        let queue = Arc::new(Queue::new(Contents::new(log.hard_state, log.index), recovered_bytes));
         let mut sealed = log.segments;
         let ready: VecDeque<_> = sealed.drain(log.sealed + 1..).map(|spare| spare.segment).collect();
         let open = sealed.remove(log.sealed);

@@ -9,10 +9,9 @@ use openraft::storage::{IOFlushed, LogState, RaftLogStorage};
 use openraft::type_config::TypeConfigExt;
 use openraft::{OptionalSend, RaftLogReader};
 
-use super::LogStore;
-use super::batch::Marks;
+use super::batch::HardState;
 use super::contents::{Contents, Found};
-use super::index;
+use super::{LogStore, index};
 use crate::raft_types::{Entry, LogId, Types, Vote};
 
 /// The size of one message to a follower, and of one step of a stream.
@@ -35,8 +34,8 @@ fn half_open(range: impl RangeBounds<u64>) -> Range<u64> {
 }
 
 impl LogStore {
-    fn marks(&self) -> Marks {
-        self.0.queue.state.lock().contents.marks.clone()
+    fn hard_state(&self) -> HardState {
+        self.0.queue.state.lock().contents.hard_state.clone()
     }
 
     async fn change_durably(&self, change: impl FnOnce(&mut Contents)) -> io::Result<()> {
@@ -76,7 +75,9 @@ impl RaftLogReader<Types> for LogStore {
     where
         R: RangeBounds<u64> + Clone + Debug + OptionalSend,
     {
-        let (log, wanted, live) = (&*self, half_open(range), self.marks().live);
+        let log = &*self;
+        let wanted = half_open(range);
+        let live = self.hard_state().live;
         let indexes = wanted.start.max(live.start)..wanted.end.min(live.end);
         stream::try_unfold((indexes, Vec::new().into_iter()), move |(mut indexes, mut step)| async move {
             let Some(index) = indexes.next() else { return Ok(None) };
@@ -91,7 +92,7 @@ impl RaftLogReader<Types> for LogStore {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        Ok(self.marks().vote)
+        Ok(self.hard_state().vote)
     }
 }
 
@@ -99,8 +100,8 @@ impl RaftLogStorage<Types> for LogStore {
     type LogReader = Self;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let marks = self.marks();
-        Ok(LogState { last_purged_log_id: marks.purged, last_log_id: marks.last })
+        let hard_state = self.hard_state();
+        Ok(LogState { last_purged_log_id: hard_state.purged, last_log_id: hard_state.last })
     }
 
     async fn get_log_reader(&mut self) -> Self {
@@ -108,17 +109,17 @@ impl RaftLogStorage<Types> for LogStore {
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
-        self.change_durably(|contents| contents.marks.vote = Some(*vote)).await
+        self.change_durably(|contents| contents.hard_state.vote = Some(*vote)).await
     }
 
     /// It reaches the disk with the next batch.
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
-        self.0.queue.state.lock().contents.marks.committed = committed;
+        self.0.queue.state.lock().contents.hard_state.committed = committed;
         Ok(())
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
-        Ok(self.marks().committed)
+        Ok(self.hard_state().committed)
     }
 
     async fn append<I>(&mut self, entries: I, callback: IOFlushed<Types>) -> io::Result<()>

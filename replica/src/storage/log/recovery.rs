@@ -4,12 +4,12 @@ use std::io::{BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::LogSizes;
-use super::batch::{Encoded, Head, Marks};
+use super::batch::{Encoded, HardState, Head};
 use super::index::Index;
 use super::segment::{PAGE, SECTOR, Sector, Segment};
-use crate::storage::disk::Directory;
-use crate::storage::{Access, StorageError};
+use crate::config::LogSizes;
+use crate::storage::disk::{Access, Directory};
+use crate::storage::error::StorageError;
 
 pub struct Scanned {
     pub segment: Arc<Segment>,
@@ -23,7 +23,7 @@ pub struct Recovered {
     pub segments: Vec<Scanned>,
     /// How many are sealed, which is also the position of the one being written.
     pub(super) sealed: usize,
-    pub marks: Marks,
+    pub hard_state: HardState,
     pub(super) index: Index,
     /// What must be cleared past the end of the segment being written.
     pub torn: Vec<Range<u64>>,
@@ -55,7 +55,7 @@ impl Recovered {
         if log.sealed == numbers.len() {
             return Err(missing(Segment::name(first.saturating_add(log.sealed as u32))));
         }
-        let lost_entries = !log.marks.live.is_empty() && log.index.range() != log.marks.live;
+        let lost_entries = !log.hard_state.live.is_empty() && log.index.range() != log.hard_state.live;
         if lost_entries || (first > 1 && log.last_batch.is_none()) {
             return Err(missing(Segment::name(first.saturating_sub(1))));
         }
@@ -120,12 +120,12 @@ impl Recovered {
                     self.last_batch = Some((segment.clone(), span));
                     self.torn.clear();
                     encoded.bytes.clear();
-                    let Head::Change { marks, from } = head else {
+                    let Head::Change { hard_state, from } = head else {
                         self.sealed += 1;
                         break;
                     };
-                    self.index.apply(&marks.live, from, places);
-                    self.marks = marks;
+                    self.index.apply(&hard_state.live, from, places);
+                    self.hard_state = hard_state;
                 }
             }
         }

@@ -6,9 +6,9 @@
 use std::io::Write;
 use std::ops::Range;
 
-use crate::storage::disk::{Directory, NamedFile};
+use crate::storage::disk::{Access, Directory, NamedFile};
+use crate::storage::error::StorageError;
 use crate::storage::staged::Staged;
-use crate::storage::{Access, StorageError};
 
 pub const SECTOR: usize = 512;
 const HEADER: usize = 16;

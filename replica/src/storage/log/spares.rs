@@ -10,12 +10,12 @@ use std::task::Waker;
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
-use super::LogSizes;
 use super::queue::{Queue, RETRY};
 use super::segment::{Segment, sector_start};
-use crate::host::{Chore, Step};
-use crate::storage::StorageError;
+use crate::config::LogSizes;
+use crate::host::{Chore, NextStep};
 use crate::storage::disk::Directory;
+use crate::storage::error::StorageError;
 
 /// Enough full-sized segments to last from one snapshot to the next without writing zeros.
 const MOST_READY: usize = 6;
@@ -72,27 +72,29 @@ pub struct Preparer {
 }
 
 impl Chore for Preparer {
-    fn step(&mut self, waker: &Waker) -> Step {
+    fn step(&mut self, waker: &Waker) -> NextStep {
         self.spares.preparer.register(waker);
         let mut pool = self.spares.pool.lock();
-        let (retired, ready, closing) = (pool.retired.pop_front(), pool.ready.len(), pool.closing);
+        let retired = pool.retired.pop_front();
+        let ready = pool.ready.len();
+        let closing = pool.closing;
         drop(pool);
         match retired.map(|retired| self.dispose(retired, ready)) {
             Some(Ok(Some(recycled))) => self.admit(recycled),
-            Some(Ok(None)) => Step::Again,
+            Some(Ok(None)) => NextStep::Again,
             Some(Err(error)) => {
                 self.queue.fail(&error.into());
-                Step::Done
+                NextStep::Done
             }
-            None if closing => Step::Done,
-            None if ready > 0 => Step::Idle,
+            None if closing => NextStep::Done,
+            None if ready > 0 => NextStep::Idle,
             None => self.create(),
         }
     }
 }
 
 impl Preparer {
-    fn create(&mut self) -> Step {
+    fn create(&mut self) -> NextStep {
         let capacity = (2 * self.newest.1).next_power_of_two().min(self.sizes.largest_segment);
         match Segment::create(&self.dir, self.newest.0 + 1, capacity) {
             Ok(segment) => self.admit(segment),
@@ -100,23 +102,24 @@ impl Preparer {
                 if !self.queue.no_spare.swap(true, Relaxed) {
                     tracing::error!(%error, "no room for the log's next segment: writes are refused");
                 }
-                Step::Retry(RETRY)
+                NextStep::Retry(RETRY)
             }
         }
     }
 
-    fn admit(&mut self, segment: Segment) -> Step {
+    fn admit(&mut self, segment: Segment) -> NextStep {
         self.newest = (segment.number, segment.capacity);
         if self.queue.no_spare.swap(false, Relaxed) {
             tracing::info!("the log has room again");
         }
         self.spares.pool.lock().ready.push_back(Arc::new(segment));
-        Step::Again
+        NextStep::Again
     }
 
     /// A recycled segment needs no clearing: its sectors carry its old number.
     fn dispose(&self, retired: Arc<Segment>, ready: usize) -> Result<Option<Segment>, StorageError> {
-        let (number, capacity) = (self.newest.0 + 1, sector_start(retired.file.size()?));
+        let number = self.newest.0 + 1;
+        let capacity = sector_start(retired.file.size()?);
         let full_sized = (self.sizes.largest_segment..=2 * self.sizes.largest_segment).contains(&capacity);
         let has_reader = Arc::strong_count(&retired) > 1;
         let recycled = if ready < MOST_READY

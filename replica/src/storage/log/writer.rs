@@ -15,9 +15,9 @@ use super::queue::{Queue, RETRY, copy_of};
 use super::recovery::Scanned;
 use super::segment::{SECTOR, framed_length};
 use super::spares::Spares;
-use crate::host::{Chore, Step};
+use crate::host::{Chore, NextStep};
 use crate::raft_types::{Entry, Types};
-use crate::storage::StorageError;
+use crate::storage::error::StorageError;
 
 const SLOW_SYNC: Duration = Duration::from_millis(500);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
@@ -83,11 +83,11 @@ impl Writer {
         }
     }
 
-    fn take(&mut self, waker: &Waker) -> io::Result<Step> {
+    fn take(&mut self, waker: &Waker) -> io::Result<NextStep> {
         self.queue.writer.register(waker);
         let mut state = self.queue.state.lock();
         if state.waiting.is_empty() {
-            return Ok(if state.closing { Step::Done } else { Step::Idle });
+            return Ok(if state.closing { NextStep::Done } else { NextStep::Idle });
         }
         std::mem::swap(&mut self.waiting, &mut state.waiting);
         let head = state.contents.take_change(&mut self.entries);
@@ -98,7 +98,7 @@ impl Writer {
     }
 
     /// Unlike a failed sync, a refused write is safe to repeat.
-    fn write_when_there_is_room(&mut self, head: Head) -> io::Result<Step> {
+    fn write_when_there_is_room(&mut self, head: Head) -> io::Result<NextStep> {
         let written =
             self.roll_if_full()?.and_then(|()| write(&self.open, &mut self.encoded, &mut self.sectors));
         match written {
@@ -107,13 +107,13 @@ impl Writer {
                     tracing::error!(%error, "the log is waiting for space");
                 }
                 self.phase = Phase::Encoded(head);
-                Ok(Step::Retry(RETRY))
+                Ok(NextStep::Retry(RETRY))
             }
             written => {
                 self.queue.stalled.store(false, Relaxed);
                 written?;
                 self.phase = Phase::Written(head);
-                Ok(Step::Again)
+                Ok(NextStep::Again)
             }
         }
     }
@@ -121,7 +121,8 @@ impl Writer {
     /// With no spare at hand the open segment just grows, which is slower but never waits.
     /// The inner error is that of the write.
     fn roll_if_full(&mut self) -> io::Result<Result<(), StorageError>> {
-        let (length, room_for_seal) = (framed_length(self.encoded.bytes.len()), SECTOR as u64);
+        let length = framed_length(self.encoded.bytes.len());
+        let room_for_seal = SECTOR as u64;
         if self.open.used + length + room_for_seal > self.open.segment.capacity
             && self.open.used > 0
             && self.spares.has_one()
@@ -138,7 +139,7 @@ impl Writer {
         Ok(Ok(()))
     }
 
-    fn commit(&mut self, head: &Head) -> io::Result<Step> {
+    fn commit(&mut self, head: &Head) -> io::Result<NextStep> {
         let offset = self.open.used;
         self.make_durable(self.encoded.bytes.len())?;
         let (_, places) = self.encoded.parse(&self.open.segment, offset)?;
@@ -153,7 +154,7 @@ impl Writer {
             buffer.clear();
             buffer.shrink_to(BUFFER_KEPT);
         }
-        Ok(Step::Again)
+        Ok(NextStep::Again)
     }
 
     /// Syncs the batch of this length that was just written, and moves past it.
@@ -183,7 +184,7 @@ impl Writer {
 
 /// One step writes a batch, and the next syncs it. It ends when the log fails, or is closed with nothing waiting.
 impl Chore for Writer {
-    fn step(&mut self, waker: &Waker) -> Step {
+    fn step(&mut self, waker: &Waker) -> NextStep {
         let stepped = match std::mem::replace(&mut self.phase, Phase::Idle) {
             Phase::Idle => self.take(waker),
             Phase::Encoded(head) => self.write_when_there_is_room(head),
@@ -192,7 +193,7 @@ impl Chore for Writer {
         stepped.unwrap_or_else(|error| {
             self.queue.fail(&error);
             self.waiting.drain(..).for_each(|done| done.io_completed(Err(copy_of(&error))));
-            Step::Done
+            NextStep::Done
         })
     }
 }

@@ -20,7 +20,8 @@ impl History {
     async fn step(&mut self, number: u64) {
         self.allowed = vec![self.kept.clone()];
         let Storage { log, dir, .. } = &mut self.storage;
-        let (kept, random) = (&mut self.kept, &mut self.random);
+        let kept = &mut self.kept;
+        let random = &mut self.random;
         match random.random_range(0..14) {
             0 => {
                 self.term += 1;

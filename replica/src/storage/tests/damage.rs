@@ -14,7 +14,7 @@ fn segment(number: u32) -> PathBuf {
     format!("/log/segment-{number:010}.wal").into()
 }
 
-fn check(files: Files) -> Result<Report, StorageError> {
+fn check(files: Files) -> Result<Verified, StorageError> {
     verify(Arc::new(SimulatedDisk::holding(files)), Path::new("/data"), Path::new("/log"))
 }
 
@@ -153,7 +153,8 @@ proptest! {
         let place = place.index(bytes.len());
         let mut flipped = bytes.clone();
         flipped[place] ^= 0x10;
-        let (unmarked, extended) = (&bytes[..bytes.len() - 8], [bytes.as_slice(), &[0]].concat());
+        let unmarked = &bytes[..bytes.len() - 8];
+        let extended = [bytes.as_slice(), &[0]].concat();
         for spoiled in [&bytes[..place], unmarked, &flipped, &extended] {
             prop_assert!(read_all(spoiled, FileKind::Backup).is_err());
         }

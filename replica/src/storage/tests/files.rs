@@ -25,7 +25,7 @@ fn refusal(config: &Config) -> StorageError {
     Storage::open(Arc::new(OsDisk), config).err().expect("it opened")
 }
 
-fn check(config: &Config) -> Result<Report, StorageError> {
+fn check(config: &Config) -> Result<Verified, StorageError> {
     verify(Arc::new(OsDisk), &config.data_dir, &config.log_dir)
 }
 
@@ -117,7 +117,8 @@ fn foreign_files_are_left_alone_but_zookeepers_data_is_refused() {
 
 #[tokio::test]
 async fn a_lost_or_swapped_directory_is_refused() {
-    let ((root, ours), (_other, theirs)) = (fresh(), fresh());
+    let (root, ours) = fresh();
+    let (_other, theirs) = fresh();
     used(&ours).await;
     used(&theirs).await;
     let empty = root.path().join("empty");
@@ -156,7 +157,8 @@ fn old_snapshots_are_pruned_and_stay_readable_while_open() {
 
 #[test]
 fn a_received_snapshot_counts_only_when_whole_and_adopted() {
-    let ((_a, sender), (_b, config)) = (fresh(), fresh());
+    let (_a, sender) = fresh();
+    let (_b, config) = fresh();
     let mut bytes = Vec::new();
     write_snapshot(&open(&sender), 5).unwrap().bytes().unwrap().read_to_end(&mut bytes).unwrap();
     let snapshots = open(&config).snapshots;

@@ -6,6 +6,7 @@ mod pressure;
 mod simulated;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
@@ -14,6 +15,7 @@ use openraft::{EntryPayload, RaftLogReader};
 
 use self::simulated::SimulatedDisk;
 use super::*;
+use crate::config::{Config, LogSizes};
 use crate::raft_types::{Batch, Entry, LogId, SnapshotMeta, Vote};
 
 fn config(root: &Path) -> Config {

@@ -200,7 +200,8 @@ impl DiskFile for SimulatedFile {
                 }
                 overwrite(&mut inode.bytes, offset, sector);
                 inode.unsynced.push((offset, sector.to_vec()));
-                (offset, bytes) = (offset + sector.len(), rest);
+                offset += sector.len();
+                bytes = rest;
             }
             Ok(())
         })

@@ -28,12 +28,14 @@ pub(super) fn add(routes: &mut Routes) {
 async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
     let (incoming, BackupRequest {}, act) = admit(context.clone(), request).await?;
     let link = incoming.link().inspect_err(|failure| act.fail(&failure.message))?;
-    link.barrier().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
-    let (state, (chunks, output)) = (link.read(|view| view.state().clone()), mpsc::channel(4));
+    link.read_index().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
+    let state = link.read(|view| view.state().clone());
+    let (chunks, output) = mpsc::channel(4);
     let longest_timeout = context.settings.sessions.max;
     // Writing fails only when the caller has gone.
     tokio::task::spawn_blocking(move || {
-        let (backup, znodes) = (Backup::of(&state, longest_timeout), Cell::new(0));
+        let backup = Backup::of(&state, longest_timeout);
+        let znodes = Cell::new(0);
         let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
         act.end(backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1)))
     });
@@ -49,7 +51,9 @@ struct Chunks<'a> {
 impl io::Write for Chunks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let data = bytes[..bytes.len().min(CHUNK_BYTES)].to_vec();
-        let (written, total_znodes, zxid) = (data.len(), self.summary.znodes, self.summary.zxid.0);
+        let written = data.len();
+        let total_znodes = self.summary.znodes;
+        let zxid = self.summary.zxid.0;
         let chunk = BackupChunk { data, znodes: self.znodes.get(), total_znodes, zxid };
         self.chunks.blocking_send(Ok(chunk)).map(|()| written).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }

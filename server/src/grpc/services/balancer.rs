@@ -5,12 +5,12 @@ use latchd_recipes::registry;
 
 use super::registry::{instance, instance_path};
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::Claiming;
+use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Balancer/Hold", "balancer", |_, PickRequest { service, matching }| {
         let recipe = Pick { service: registry::service_path(&service)?, matching };
-        Ok(Claiming {
+        Ok(Acquire {
             recipe,
             wait_ms: None,
             reply: |picked, hold| Picked { hold: hold.0, instance: Some(instance(picked)) },

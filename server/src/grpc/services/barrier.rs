@@ -1,14 +1,13 @@
-use latchd_core::{Committed, Error, Event, EventKind, Path, View, Zxid};
+use latchd_core::{Committed, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
 use latchd_proto::v1::*;
 use latchd_recipes::barrier;
 use latchd_recipes::double_barrier::{self, DoubleBarrier};
-use latchd_replica::Topic;
 
 use super::lock::claim;
 use crate::grpc::convert;
 use crate::grpc::feed::{Feed, Start};
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::Claiming;
+use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, SetBarrierRequest { path, acl }| {
@@ -27,7 +26,7 @@ pub(super) fn add(routes: &mut Routes) {
     routes.hold("DoubleBarrier/Hold", "double_barrier", |call, request: EnterRequest| {
         let member = claim(call, "", &request.label, &request.acl)?;
         let recipe = DoubleBarrier::new(Path::parse(&request.path)?, request.size, member)?;
-        Ok(Claiming {
+        Ok(Acquire {
             recipe,
             wait_ms: request.wait_ms,
             reply: |round, hold| Entered { hold: hold.0, round: round.0 },
@@ -47,7 +46,7 @@ struct Gate {
 
 impl Gate {
     /// Gives the last message, if it has opened since `zxid`.
-    fn look(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Vec<Passage>, Error> {
+    fn look(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Vec<Passage>, Error> {
         self.is_open = match self.round {
             Some(round) => double_barrier::is_over(tree, &self.path, round)?,
             None => !barrier::is_up_since(tree, &self.path, zxid)?,
@@ -67,17 +66,17 @@ impl Feed for Gate {
         }]
     }
 
-    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<Passage>>, Error> {
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<Passage>>, Error> {
         self.look(tree, zxid).map(Some)
     }
 
-    fn page(&mut self, tree: View<'_>, _: Start) -> Result<(Passage, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(Passage, bool), Error> {
         Ok((self.look(tree, Zxid(u64::MAX))?.pop().unwrap_or_default(), false))
     }
 
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         changes: &[&Event],
     ) -> Result<impl IntoIterator<Item = Passage>, Error> {
         let removed = changes.iter().any(|change| change.kind == EventKind::Deleted);

@@ -61,7 +61,7 @@ fn change<R: Method + std::fmt::Debug>(
         act.end(replica.change(change(request)).await).map_err(AdminError::into_failure)?;
         // So that this member's next status shows the change. One that was just removed cannot.
         if let Ok(link) = replica.link() {
-            let _ = link.barrier().await;
+            let _ = link.read_index().await;
         }
         Ok(respond_once(reply(replica.status().leader.unwrap_or_default())))
     };
@@ -82,7 +82,8 @@ async fn status(context: Arc<Context>, request: Request) -> Result<Response, Fai
 
 /// How every member is doing, as far as this one can reach them.
 pub(crate) async fn cluster_status(context: &Context) -> StatusResponse {
-    let (reports, status) = (context.replica.survey().await, context.replica.status());
+    let reports = context.replica.survey().await;
+    let status = context.replica.status();
     let furthest = reports.values().map(|report| report.applied).max().unwrap_or_default();
     let members = status.members.into_iter().map(|member| {
         let report = reports.get(&member.id);

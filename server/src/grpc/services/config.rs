@@ -8,14 +8,15 @@ use crate::grpc::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, request: PublishRequest| {
-        let (value, acl) =
-            (Data::new(Some(&request.value))?, convert::acl_or_open(&request.acl, call.caller())?);
+        let value = Data::new(Some(&request.value))?;
+        let acl = convert::acl_or_open(&request.acl, call.caller())?;
         let plan =
             config::publish(config::path(&request.name)?, value, request.expected_revision.map(Version), acl);
         Ok((fenced(request.fence, plan)?, published))
     });
     routes.write(|_, request: RollbackRequest| {
-        let (to, expected) = (Version(request.revision), request.expected_revision.map(Version));
+        let to = Version(request.revision);
+        let expected = request.expected_revision.map(Version);
         Ok((fenced(request.fence, config::rollback(config::path(&request.name)?, to, expected))?, published))
     });
     routes.write(|_, request: DeleteConfigRequest| {
@@ -68,6 +69,6 @@ pub(super) fn revision(revision: latchd_core::Revision) -> Revision {
     }
 }
 
-pub(super) fn gray_revision(on_trial: latchd_core::Revision) -> Revision {
-    Revision { gray: true, ..revision(on_trial) }
+pub(super) fn gray_revision(in_gray: latchd_core::Revision) -> Revision {
+    Revision { gray: true, ..revision(in_gray) }
 }

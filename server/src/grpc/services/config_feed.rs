@@ -6,13 +6,12 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use latchd_core::{Data, Error, Event, EventKind, Path, View, Zxid};
+use latchd_core::{Data, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
 use latchd_proto::v1::{
     self, Revision, SubscribeRequest, SubscribeResponse, SubscribersRequest, SubscribersResponse,
 };
 use latchd_recipes::gray::Subscriber;
 use latchd_recipes::{config, gray};
-use latchd_replica::Topic;
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -64,7 +63,8 @@ impl Roll {
         let later =
             entries.range((Bound::Excluded((path.clone(), after)), Bound::Included((path, u64::MAX))));
         let described = later.map(|((_, number), entry)| {
-            let (Subscriber { id, labels }, (revision, gray)) = (entry.subscriber.clone(), *entry.has.lock());
+            let Subscriber { id, labels } = entry.subscriber.clone();
+            let (revision, gray) = *entry.has.lock();
             let address = entry.address.map(|address| address.to_string()).unwrap_or_default();
             (*number, v1::Subscriber { id, labels, address, revision, gray })
         });
@@ -104,16 +104,16 @@ impl Subscription {
         self.update(current.map(revision))
     }
 
-    fn present(&mut self, tree: View<'_>) -> Result<SubscribeResponse, Error> {
-        let Some(on_trial) = gray::release_for(tree, &self.key.0, &self.entry.subscriber)? else {
+    fn present(&mut self, tree: TreeView<'_>) -> Result<SubscribeResponse, Error> {
+        let Some(in_gray) = gray::release_for(tree, &self.key.0, &self.entry.subscriber)? else {
             return Ok(self.published(config::current(tree, &self.key.0)?));
         };
-        self.gray = Some(on_trial.data.clone());
-        Ok(self.update(Some(gray_revision(on_trial))))
+        self.gray = Some(in_gray.data.clone());
+        Ok(self.update(Some(gray_revision(in_gray))))
     }
 
     /// The present value, if a gray release makes that another than the one that it has.
-    fn correction(&mut self, tree: View<'_>) -> Result<Option<SubscribeResponse>, Error> {
+    fn correction(&mut self, tree: TreeView<'_>) -> Result<Option<SubscribeResponse>, Error> {
         let had = self.gray.clone();
         let present = self.present(tree)?;
         Ok((had != self.gray).then_some(present))
@@ -131,7 +131,7 @@ impl Feed for Subscription {
         (self.after_zxid != 0).then_some(Zxid(self.after_zxid))
     }
 
-    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<SubscribeResponse>>, Error> {
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<SubscribeResponse>>, Error> {
         self.present(tree)?;
         if gray::changed_after(tree, &self.key.0, zxid)? {
             self.gray = Some(Data::NULL);
@@ -143,14 +143,14 @@ impl Feed for Subscription {
         Ok(Some(missed))
     }
 
-    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(SubscribeResponse, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(SubscribeResponse, bool), Error> {
         Ok((SubscribeResponse { gap: start == Start::AfterGap, ..self.present(tree)? }, false))
     }
 
     /// Only the last change of a transaction was ever visible.
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         changes: &[&Event],
     ) -> Result<impl IntoIterator<Item = SubscribeResponse>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
@@ -158,10 +158,10 @@ impl Feed for Subscription {
             EventKind::AclChanged => false,
             // It only leads to other names.
             EventKind::Created => !change.data.is_null() || changes.len() > 1,
-            EventKind::DataChanged | EventKind::Deleted | EventKind::Marked => true,
+            EventKind::DataChanged | EventKind::Deleted | EventKind::RecipeStateChanged => true,
         };
         let Some(change) = changes.iter().rfind(has_news) else { return Ok(None) };
-        if change.kind != EventKind::Marked {
+        if change.kind != EventKind::RecipeStateChanged {
             return Ok(Some(self.published(change.revision())));
         }
         // In a replay, a later revision may have ended this release.

@@ -1,7 +1,6 @@
-use latchd_core::{Arithmetic, Committed, Error, Event, EventKind, Path, View};
+use latchd_core::{Arithmetic, Committed, Error, Event, EventKind, Path, Topic, TreeView};
 use latchd_proto::v1::*;
 use latchd_recipes::counter::{self, Counted};
-use latchd_replica::Topic;
 
 use crate::grpc::convert::{acl_or_open, fenced};
 use crate::grpc::feed::{Feed, Start};
@@ -48,18 +47,19 @@ impl Feed for Watch {
         vec![Topic::Node(self.0.clone())]
     }
 
-    fn page(&mut self, tree: View<'_>, _: Start) -> Result<(CounterValue, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(CounterValue, bool), Error> {
         Ok((CounterValue { value: counter::value(tree, &self.0)? }, false))
     }
 
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         changes: &[&Event],
     ) -> Result<impl IntoIterator<Item = CounterValue>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
-        let last =
-            changes.iter().rfind(|change| !matches!(change.kind, EventKind::AclChanged | EventKind::Marked));
+        let last = changes
+            .iter()
+            .rfind(|change| !matches!(change.kind, EventKind::AclChanged | EventKind::RecipeStateChanged));
         last.map(|change| Ok(CounterValue { value: change.data.number(&self.0)? })).transpose()
     }
 }

@@ -2,17 +2,17 @@ use latchd_core::{Committed, Data, Path, Stat};
 use latchd_proto::v1::*;
 use latchd_recipes::group::{self, member_path};
 
-use crate::grpc::convert;
 use crate::grpc::listing::Listing;
-use crate::grpc::paging;
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::Claiming;
+use crate::grpc::wait::Acquire;
+use crate::grpc::{convert, paging};
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Group/Hold", "group", |call, JoinRequest { path, id, status, acl }| {
-        let (status, acl) = (Data::new(Some(&status))?, convert::acl_or_open(&acl, call.caller())?);
+        let status = Data::new(Some(&status))?;
+        let acl = convert::acl_or_open(&acl, call.caller())?;
         let recipe = group::join(member_path(&Path::parse(&path)?, &id)?, status, acl);
-        Ok(Claiming { recipe, wait_ms: None, reply: |_, hold| Joined { hold: hold.0 } })
+        Ok(Acquire { recipe, wait_ms: None, reply: |_, hold| Joined { hold: hold.0 } })
     });
     routes.write(|_, UpdateStatusRequest { path, id, status }| {
         let plan = group::update(member_path(&Path::parse(&path)?, &id)?, Data::new(Some(&status))?);

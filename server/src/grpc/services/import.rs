@@ -37,7 +37,8 @@ async fn serve(context: Arc<Context>, request: Request) -> Result<Response, Fail
 }
 
 async fn import(context: &Context, incoming: Incoming) -> Result<ImportResponse, Failure> {
-    let (link, address) = (incoming.link()?, incoming.caller.address);
+    let link = incoming.link()?;
+    let address = incoming.caller.address;
     let open = Command::OpenSession { password: Password(rand::random()), timeout: SESSION_TIMEOUT, address };
     let opened = link.write(open).await.map_err(|failed| failed.error.into_failure())?;
     let session = Session { link, by: Attachment { session: SessionId(opened.zxid.0), epoch: 0 } };
@@ -69,7 +70,8 @@ impl Session {
 
     async fn receive(&self, mut incoming: Incoming) -> Result<ImportResponse, Failure> {
         self.write(Import::Begin).await?;
-        let (mut znodes, mut verified) = (0, None);
+        let mut znodes = 0;
+        let mut verified = None;
         loop {
             match incoming.next::<ImportRequest>().await?.and_then(|request| request.part) {
                 Some(Part::Copy(batch)) => {

@@ -1,9 +1,8 @@
-use latchd_core::{Error, Event, Path, View, Zxid};
+use latchd_core::{Error, Event, Path, Topic, TreeView, Zxid};
 use latchd_proto::v1::*;
+use latchd_recipes::claim::ClaimOptions;
 use latchd_recipes::latch::{self, Latch};
-use latchd_recipes::line::Claim;
-use latchd_recipes::oversight::Inspection;
-use latchd_replica::Topic;
+use latchd_recipes::lock_admin::Inspection;
 use prost::Message;
 
 use super::lock::{claim, grant};
@@ -11,12 +10,13 @@ use crate::grpc::convert;
 use crate::grpc::feed::{Feed, Start};
 use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::{Authority, Routes};
-use crate::grpc::wait::Claiming;
+use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Latch/Hold", "latch", |call, request: CampaignRequest| {
-        let candidate = Claim { delay_ms: request.delay_ms, ..claim(call, "", &request.id, &request.acl)? };
-        Ok(Claiming {
+        let candidate =
+            ClaimOptions { delay_ms: request.delay_ms, ..claim(call, "", &request.id, &request.acl)? };
+        Ok(Acquire {
             recipe: Latch { path: Path::parse(&request.path)?, candidate },
             wait_ms: request.wait_ms,
             reply: grant,
@@ -47,7 +47,7 @@ struct Observer {
 
 impl Observer {
     /// Whether the leader is another than before.
-    fn look(&mut self, tree: View<'_>) -> Result<bool, Error> {
+    fn look(&mut self, tree: TreeView<'_>) -> Result<bool, Error> {
         let leader = latch::leader(tree, &self.path)?.map(convert::claimant);
         let before = std::mem::replace(&mut self.leader, leader);
         Ok(before.as_ref().map(|leader| &leader.node) != self.leader.as_ref().map(|leader| &leader.node))
@@ -65,21 +65,21 @@ impl Feed for Observer {
         vec![Topic::Subtree(self.path.clone())]
     }
 
-    /// The present leader is the whole state, so it is sent unless the line has not moved.
-    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<ObserveResponse>>, Error> {
+    /// The present leader is the whole state, so it is sent unless the candidates have not changed.
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<ObserveResponse>>, Error> {
         self.look(tree)?;
         let moved = self.leader.is_none() || tree.read(&self.path)?.pzxid() > zxid;
         Ok(Some(moved.then(|| self.response()).into_iter().collect()))
     }
 
-    fn page(&mut self, tree: View<'_>, _: Start) -> Result<(ObserveResponse, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(ObserveResponse, bool), Error> {
         self.look(tree)?;
         Ok((self.response(), false))
     }
 
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         _: &[&Event],
     ) -> Result<impl IntoIterator<Item = ObserveResponse>, Error> {
         Ok(self.look(tree)?.then(|| self.response()))

@@ -11,9 +11,10 @@ mod group;
 mod import;
 mod latch;
 mod lock;
-mod oversight;
+mod lock_admin;
 mod queue;
 mod registry;
+mod session;
 mod tree;
 mod tree_copy;
 mod tree_watch;
@@ -33,9 +34,10 @@ pub(super) fn add(routes: &mut Routes) {
     import::add(routes);
     latch::add(routes);
     lock::add(routes);
-    oversight::add(routes);
+    lock_admin::add(routes);
     queue::add(routes);
     registry::add(routes);
+    session::add(routes);
     tree::add(routes);
     tree_watch::add(routes);
 }

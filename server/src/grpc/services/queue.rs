@@ -1,24 +1,26 @@
-use latchd_core::{Committed, Data, HoldId, Loans, Path};
+use latchd_core::{Committed, Data, HoldId, Path, TakenItems};
 use latchd_proto::v1::*;
 use latchd_recipes::queue::{self, Counts, Put, Queue, Take};
 
 use super::lock::claim;
 use crate::grpc::convert::{self, fenced};
-use crate::grpc::routes::{Routes, Shape};
-use crate::grpc::wait::Claiming;
+use crate::grpc::route::Shape;
+use crate::grpc::routes::Routes;
+use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, PutRequest { path, data, priority, delay_ms, bound, acl, fence }| {
-        let (data, acl) = (Data::new(Some(&data))?, convert::acl_or_open(&acl, call.caller())?);
+        let data = Data::new(Some(&data))?;
+        let acl = convert::acl_or_open(&acl, call.caller())?;
         let put = Put { data, priority, delay_ms, bound: (bound > 0).then_some(bound), acl };
         Ok((fenced(fence, Queue::at(Path::parse(&path)?)?.put(put))?, |_: &Committed| PutResponse {}))
     });
     routes.hold("Queue/Hold", "queue", |call, TakeRequest { path, wait_ms, acl }| {
         let recipe = Take { queue: Queue::at(Path::parse(&path)?)?, consumer: claim(call, "", "", &acl)? };
-        Ok(Claiming { recipe, wait_ms, reply: item })
+        Ok(Acquire { recipe, wait_ms, reply: item })
     });
     routes.add::<AcknowledgeRequest>(Shape::Unary, |call| {
-        call.release(call.decode::<AcknowledgeRequest>()?.hold, Loans::Delete)
+        call.release(call.decode::<AcknowledgeRequest>()?.hold, TakenItems::Delete)
     });
     routes.write(|_, PopRequest { path }| {
         let reply = |done: &Committed| PopResponse {

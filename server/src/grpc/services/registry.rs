@@ -7,12 +7,12 @@ use crate::grpc::convert;
 use crate::grpc::listing::Listing;
 use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
-use crate::grpc::wait::Claiming;
+use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.hold("Registry/Hold", "registry", |call, RegisterRequest { service, instance, acl }| {
         let recipe = registration(call, &service, instance, &acl)?.for_session()?;
-        Ok(Claiming {
+        Ok(Acquire {
             recipe,
             wait_ms: None,
             reply: |node, hold| Registration { hold: hold.0, id: node.name().to_owned() },
@@ -86,7 +86,8 @@ fn registration(
     instance: Option<Instance>,
     acl: &[AclEntry],
 ) -> Result<registry::Registration, Error> {
-    let (service, acl) = (registry::service_path(service)?, convert::acl_or_open(acl, call.caller())?);
+    let service = registry::service_path(service)?;
+    let acl = convert::acl_or_open(acl, call.caller())?;
     Ok(registry::Registration {
         service,
         instance: parse(instance)?,

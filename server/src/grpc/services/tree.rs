@@ -15,7 +15,8 @@ pub(super) fn add(routes: &mut Routes) {
     routes.read_as_asked(GetRequest::consistency, |reading, request| {
         let path = Path::parse(&request.path)?;
         let node = reading.tree.read(&path)?;
-        let (data, stat) = (node.data.get().map(<[u8]>::to_vec), Some(convert::stat(node.stat())));
+        let data = node.data.get().map(<[u8]>::to_vec);
+        let stat = Some(convert::stat(node.stat()));
         Ok(GetResponse { data, stat, details: request.with_details.then(|| tree_copy::details(&path, node)) })
     });
     routes.read_as_asked(ExistsRequest::consistency, |reading, request| {
@@ -51,7 +52,8 @@ pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, request: TransactRequest| {
         let mut plan = request.fences.into_iter().map(convert::fence).collect::<Result<Plan, _>>()?;
         // An operation may take several steps, and its result is that of the last.
-        let (mut last_steps, mut size) = (Vec::new(), TransactionSize::default());
+        let mut last_steps = Vec::new();
+        let mut size = TransactionSize::default();
         for operation in request.operations {
             let steps = steps(call, operation.operation)?;
             steps.iter().try_for_each(|step| size.add(step))?;
@@ -115,8 +117,8 @@ fn create(call: &Call<'_>, request: CreateRequest) -> Result<Plan, Error> {
     } else {
         Target::Exact(Path::parse(&request.path)?)
     };
-    let (data, acl) =
-        (Data::new(request.data.as_deref())?, convert::acl_or_open(&request.acl, call.caller())?);
+    let data = Data::new(request.data.as_deref())?;
+    let acl = convert::acl_or_open(&request.acl, call.caller())?;
     let parent = request.parents.then(|| target.parent()).flatten();
     let ensure = parent.map(|path| Step::Ensure { path, lifetime: Lifetime::Persistent, acl: acl.clone() });
     let guard = match &target {
@@ -134,17 +136,20 @@ fn create(call: &Call<'_>, request: CreateRequest) -> Result<Plan, Error> {
 }
 
 fn set(request: SetRequest) -> Result<Plan, Error> {
-    let (path, data) = (Path::parse(&request.path)?, Data::new(request.data.as_deref())?);
+    let path = Path::parse(&request.path)?;
+    let data = Data::new(request.data.as_deref())?;
     fenced(request.fence, [Step::SetData { path, data, version: request.version.map(Version) }].into())
 }
 
 fn set_acl(call: &Call<'_>, request: SetAclRequest) -> Result<Plan, Error> {
-    let (path, acl) = (Path::parse(&request.path)?, convert::acl(&request.acl, call.caller())?);
+    let path = Path::parse(&request.path)?;
+    let acl = convert::acl(&request.acl, call.caller())?;
     fenced(request.fence, [Step::SetAcl { path, acl, version: request.version.map(Version) }].into())
 }
 
 fn delete(request: DeleteRequest) -> Result<Plan, Error> {
-    let (path, version) = (Path::parse(&request.path)?, request.version.map(Version));
+    let path = Path::parse(&request.path)?;
+    let version = request.version.map(Version);
     fenced(
         request.fence,
         [if request.recursive { Step::DeleteTree { path, version } } else { Step::Delete { path, version } }]

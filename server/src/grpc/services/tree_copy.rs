@@ -1,6 +1,6 @@
 //! What `latchd export` reads of a node beside its data, and how `latchd import` puts it back.
 
-use latchd_core::{Data, Error, Fate, Guard, Lifetime, Node, Path, Permissions, Version};
+use latchd_core::{Data, Error, Guard, Lifetime, Node, NodeKind, Path, Permissions, Version};
 use latchd_proto::v1::{self, ImportNode, NodeDetails};
 use latchd_recipes::import::Import;
 use latchd_recipes::{Plan, queue};
@@ -9,14 +9,14 @@ use crate::grpc::call::Call;
 use crate::grpc::convert;
 
 pub(super) fn details(path: &Path, node: &Node) -> NodeDetails {
-    let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.marks().fate) {
-        (Lifetime::Ephemeral(_), _) | (_, Fate::Lingers(_) | Fate::Escort) => {
+    let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.kind()) {
+        (Lifetime::Ephemeral(_), _) | (_, NodeKind::LockDelay(_) | NodeKind::BarrierReady) => {
             (v1::Lifetime::Ephemeral, 0, None)
         }
-        (Lifetime::Ttl(ms), Fate::MovesUp | Fate::Lent) => {
+        (Lifetime::Ttl(ms), NodeKind::DelayedItem | NodeKind::TakenItem) => {
             (v1::Lifetime::Persistent, 0, Some(node.mtime.saturating_add_unsigned(ms)))
         }
-        (_, Fate::MovesUp | Fate::Lent) => (v1::Lifetime::Persistent, 0, Some(node.mtime)),
+        (_, NodeKind::DelayedItem | NodeKind::TakenItem) => (v1::Lifetime::Persistent, 0, Some(node.mtime)),
         (Lifetime::Ttl(ms), _) => (v1::Lifetime::Ttl, ms, None),
         (Lifetime::Container, _) => (v1::Lifetime::Container, 0, None),
         (Lifetime::Persistent, _) => (v1::Lifetime::Persistent, 0, None),
@@ -24,10 +24,10 @@ pub(super) fn details(path: &Path, node: &Node) -> NodeDetails {
     NodeDetails {
         lifetime: lifetime.into(),
         ttl_ms,
-        due_ms: due_ms.or(queue::fate_by_path(path).map(|_| 0)),
+        due_ms: due_ms.or(queue::kind_by_path(path).map(|_| 0)),
         next_sequence: node.next_sequence(),
         revision: node.keeps_history().then_some(node.version.0),
-        guarded: node.marks().guard != Permissions::NONE,
+        guarded: node.guard() != Permissions::NONE,
         folder: node.is_folder(),
     }
 }

@@ -1,7 +1,6 @@
-use latchd_core::{Data, Error, Event, EventKind, Node, Path, Stat, View, Zxid};
+use latchd_core::{Data, Error, Event, EventKind, Node, Path, Stat, Topic, TreeView, Zxid};
 use latchd_proto::v1::event::Kind;
 use latchd_proto::v1::{self, WatchOnceRequest, WatchOnceResponse, WatchRequest, WatchResponse};
-use latchd_replica::Topic;
 use prost::Message;
 
 use crate::grpc::convert;
@@ -29,7 +28,7 @@ fn event(kind: Kind, path: &Path, data: &Data, stat: Stat) -> v1::Event {
 fn event_of(change: &Event) -> v1::Event {
     let kind = match change.kind {
         EventKind::Created => Kind::Created,
-        EventKind::DataChanged | EventKind::AclChanged | EventKind::Marked => Kind::Changed,
+        EventKind::DataChanged | EventKind::AclChanged | EventKind::RecipeStateChanged => Kind::Changed,
         EventKind::Deleted => Kind::Deleted,
     };
     event(kind, &change.path, &change.data, change.stat)
@@ -61,13 +60,13 @@ impl Feed for Watch {
         Some(WatchResponse::default())
     }
 
-    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<WatchResponse>>, Error> {
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<WatchResponse>>, Error> {
         // Events carry the ACL of their time, so the present one is checked here.
         let unchanged = tree.find(&self.path)?.is_some_and(|node| node.mzxid <= zxid && node.aversion.0 == 0);
         Ok((unchanged && !self.request.recursive).then(Vec::new))
     }
 
-    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(WatchResponse, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(WatchResponse, bool), Error> {
         let top = tree.find(&self.path)?;
         if start == Start::New && self.request.changes_only {
             return Ok((WatchResponse::default(), false));
@@ -90,7 +89,7 @@ impl Feed for Watch {
 
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         changes: &[&Event],
     ) -> Result<impl IntoIterator<Item = WatchResponse>, Error> {
         // Silence would pass for "nothing has changed".
@@ -98,7 +97,7 @@ impl Feed for Watch {
             tree.require_read(own)?;
         }
         let visible = changes.iter().filter(move |change| {
-            change.kind != EventKind::Marked
+            change.kind != EventKind::RecipeStateChanged
                 && change.may_read(tree.caller())
                 && (change.path == self.path || change.may_read_parent(tree.caller()))
         });
@@ -137,7 +136,7 @@ impl Feed for WatchOnce {
     }
 
     /// A node that is there shows whether it has changed. For one that is not, only events can tell.
-    fn missed(&mut self, tree: View<'_>, zxid: Zxid) -> Result<Option<Vec<WatchOnceResponse>>, Error> {
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<WatchOnceResponse>>, Error> {
         let Some(node) = tree.find(&self.path)? else { return Ok(None) };
         let missed = match self.children {
             true => (node.pzxid() > zxid).then(|| self.bare(Kind::ChildrenChanged)),
@@ -149,7 +148,7 @@ impl Feed for WatchOnce {
         Ok(Some(missed.map(|event| self.fire(event)).into_iter().collect()))
     }
 
-    fn page(&mut self, tree: View<'_>, start: Start) -> Result<(WatchOnceResponse, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(WatchOnceResponse, bool), Error> {
         if start == Start::AfterGap {
             // It is not there now, and may have been. A spare event costs a look, and a missing one a hang.
             return Ok((self.fire(self.bare(Kind::Deleted)), false));
@@ -159,10 +158,8 @@ impl Feed for WatchOnce {
             || node.filter(|_| self.children).into_iter().flat_map(Node::children).map(|(name, _)| name);
         let what = "the list of children, which List gives in pages and Watch as a stream,";
         Error::check_size(what, names().map(|name| name.len() + 2).sum(), ONE_SHOT_CHILDREN_BYTES)?;
-        let (data, stat) = (
-            node.and_then(|node| node.data.get()).map(<[u8]>::to_vec),
-            node.map(|node| convert::stat(node.stat())),
-        );
+        let data = node.and_then(|node| node.data.get()).map(<[u8]>::to_vec);
+        let stat = node.map(|node| convert::stat(node.stat()));
         Ok((
             WatchOnceResponse {
                 data,
@@ -176,7 +173,7 @@ impl Feed for WatchOnce {
 
     fn changed(
         &mut self,
-        tree: View<'_>,
+        tree: TreeView<'_>,
         changes: &[&Event],
     ) -> Result<impl IntoIterator<Item = WatchOnceResponse>, Error> {
         for change in changes.iter().filter(|_| !self.fired) {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use latchd_core::{Caller, Error, State, Version, View};
+use latchd_core::{Caller, Error, State, TreeView, Version};
 use latchd_recipes::config;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::{Place, Shown, VALUE_BYTES, page};
+use super::paging::{Place, Shown, VALUE_BYTES, page};
 
 /// Past this, the differences are still right, but may not be the fewest.
 const DIFF_TIME: Duration = Duration::from_millis(100);
@@ -21,9 +21,10 @@ pub(super) fn show(state: &State, caller: &Caller, place: &Place) -> Result<Valu
     Ok(json!({ "names": names, "open": open }))
 }
 
-fn open(tree: View<'_>, name: &str, wanted: Option<Version>) -> Result<Value, Error> {
+fn open(tree: TreeView<'_>, name: &str, wanted: Option<Version>) -> Result<Value, Error> {
     let path = config::path(name)?;
-    let (history, chosen) = (config::history(tree, &path)?, config::get(tree, &path, wanted)?);
+    let history = config::history(tree, &path)?;
+    let chosen = config::get(tree, &path, wanted)?;
     let value = Shown::new(&chosen.data, VALUE_BYTES);
     let before = history.iter().take_while(|revision| revision.zxid < chosen.zxid).last();
     let changes = before.map(|before| {

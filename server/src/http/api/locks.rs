@@ -1,10 +1,10 @@
 //! Locks and elections, with who holds and who waits.
 
 use latchd_core::{Caller, Error, Path, State};
-use latchd_recipes::oversight::{self, Claimant, Inspection, Kind};
+use latchd_recipes::lock_admin::{self, Claimant, Inspection, Kind};
 use serde_json::{Value, json};
 
-use super::{PARTS, Place, Shown, page};
+use super::paging::{PARTS, Place, Shown, page};
 
 const LABEL_BYTES: usize = 200;
 
@@ -19,7 +19,7 @@ pub(super) fn leaders(state: &State, caller: &Caller, place: &Place) -> Result<V
 fn list(state: &State, caller: &Caller, place: &Place, is_wanted: fn(Kind) -> bool) -> Value {
     // A visitor who types a name may leave the slash out.
     let after = format!("/{}", place.after.trim_start_matches('/'));
-    let all = oversight::locks(state.view(caller), &Path::ROOT);
+    let all = lock_admin::locks(state.view(caller), &Path::ROOT);
     let on_page = |lock: &Inspection<'_>| place.after.is_empty() || lock.path.as_str() > after.as_str();
     page(all.filter(|lock| is_wanted(lock.kind) && on_page(lock)).map(|lock| describe(&lock)))
 }

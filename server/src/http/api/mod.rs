@@ -6,6 +6,7 @@
 mod configs;
 mod locks;
 mod overview;
+mod paging;
 mod services;
 mod sessions;
 mod tree;
@@ -13,28 +14,11 @@ mod tree;
 use axum::extract::Query;
 use axum::routing::{MethodRouter, get};
 use axum::{Extension, Json, Router};
-use latchd_core::{Caller, Data, Error, State};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use latchd_core::{Caller, Error, State};
+use serde_json::Value;
 
-use super::Visitor;
-
-const PAGE: usize = 100;
-/// How much of a value is shown.
-const VALUE_BYTES: usize = 64 << 10;
-/// How many parts of one item of a list are shown, such as the waiters of a lock.
-const PARTS: usize = 50;
-
-/// Where in a view the visitor is.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Place {
-    /// The node, service or config that is open.
-    name: String,
-    /// The last item of the page before.
-    after: String,
-    revision: Option<i32>,
-}
+use self::paging::Place;
+use super::guard::Visitor;
 
 pub(super) fn router() -> Router {
     Router::new()
@@ -51,34 +35,4 @@ fn view(show: fn(&State, &Caller, &Place) -> Result<Value, Error>) -> MethodRout
     get(async move |Extension(visitor): Extension<Visitor>, Query(place): Query<Place>| {
         visitor.read(move |state, caller| show(state, caller, &place)).await.map(Json)
     })
-}
-
-/// The first items, and whether there are more.
-fn page(items: impl Iterator<Item = impl Serialize>) -> Value {
-    let mut items: Vec<_> = items.take(PAGE + 1).collect();
-    let more = items.len() > PAGE;
-    items.truncate(PAGE);
-    json!({ "items": items, "more": more })
-}
-
-/// The start of a value, as text if it is text, and otherwise in hex.
-#[derive(Serialize)]
-struct Shown {
-    text: String,
-    bytes: usize,
-    binary: bool,
-    cut: bool,
-}
-
-impl Shown {
-    fn new(data: &Data, limit: usize) -> Self {
-        let (bytes, as_text) = (data.bytes(), str::from_utf8(data.bytes()));
-        let text = match as_text {
-            Ok(text) => text[..text.floor_char_boundary(limit)].to_owned(),
-            Err(_) => {
-                bytes[..bytes.len().min(limit)].chunks(16).map(hex::encode).collect::<Vec<_>>().join("\n")
-            }
-        };
-        Self { text, bytes: bytes.len(), binary: as_text.is_err(), cut: bytes.len() > limit }
-    }
 }

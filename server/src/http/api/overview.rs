@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::access::names_of;
 use crate::grpc::cluster_status;
-use crate::http::{Activity, Visitor};
+use crate::http::activity::Activity;
+use crate::http::guard::Visitor;
 
 pub(super) async fn show(
     Extension(Visitor { context, caller }): Extension<Visitor>,

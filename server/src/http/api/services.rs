@@ -4,7 +4,7 @@ use latchd_core::{Caller, Error, State};
 use latchd_recipes::registry::{self, Instance, Tenure};
 use serde_json::{Value, json};
 
-use super::{PARTS, Place, page};
+use super::paging::{PARTS, Place, page};
 
 /// All services with their first instances, or a page of the instances of one.
 pub(super) fn list(state: &State, caller: &Caller, place: &Place) -> Result<Value, Error> {
@@ -27,5 +27,5 @@ pub(super) fn list(state: &State, caller: &Caller, place: &Place) -> Result<Valu
         let services = registry::services(tree, &place.after)?;
         return Ok(page(services.filter_map(|service| describe(service, "", PARTS).ok())));
     }
-    Ok(page([describe(&place.name, &place.after, super::PAGE)?].into_iter()))
+    Ok(page([describe(&place.name, &place.after, super::paging::PAGE)?].into_iter()))
 }

@@ -2,11 +2,12 @@
 
 use axum::extract::Query;
 use axum::{Extension, Json};
-use latchd_core::{Path, SessionId, View};
+use latchd_core::{Path, SessionId, TreeView};
 use serde_json::{Value, json};
 
-use super::{PARTS, Place, page};
-use crate::http::{Refusal, Visitor};
+use super::paging::{PARTS, Place, page};
+use crate::http::guard::Visitor;
+use crate::http::refusal::Refusal;
 
 pub(super) async fn list(
     Extension(visitor): Extension<Visitor>,
@@ -29,6 +30,6 @@ pub(super) async fn list(
 }
 
 /// READ on each ancestor gives the next name in the path, and READ on the node gives its owner.
-fn may_find(tree: View<'_>, path: &Path) -> bool {
+fn may_find(tree: TreeView<'_>, path: &Path) -> bool {
     std::iter::successors(Some(path.clone()), Path::parent).all(|path| tree.read(&path).is_ok())
 }

@@ -5,12 +5,13 @@ use std::ops::Bound;
 use latchd_core::{Caller, Error, Lifetime, Node, Path, State};
 use serde_json::{Value, json};
 
-use super::{Place, Shown, VALUE_BYTES, page};
+use super::paging::{Place, Shown, VALUE_BYTES, page};
 
 pub(super) fn show(state: &State, caller: &Caller, place: &Place) -> Result<Value, Error> {
     let path = if place.name.is_empty() { Path::ROOT } else { Path::parse(&place.name)? };
     let tree = state.view(caller);
-    let (node, (acl, stat)) = (tree.read(&path)?, tree.acl(&path)?);
+    let node = tree.read(&path)?;
+    let (acl, stat) = tree.acl(&path)?;
     let children = node.children_from(Bound::Excluded(&place.after)).map(|(name, child)| {
         let details = tree.may_read(child).then(|| {
             json!({ "kind": kind(child), "children": child.child_count(), "bytes": child.data.bytes().len() })

@@ -47,7 +47,7 @@ export function leaders(page, place) {
     claimants(holders, "holder"),
     claimants(waiters, "waiter"),
   ]);
-  const heads = ["Election", "Leader", "Next in line"];
+  const heads = ["Election", "Leader", "Candidates"];
   return [h("section", table(heads, rows, "Nobody stands for election."), pager(place, page, (lock) => lock.path))];
 }
 

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use latchd_core::{Path, SessionId, State};
 
-use super::Report;
+use super::report::Report;
 use crate::zookeeper::connection::Connection;
 
 /// Each heading on a line, with its items indented below it.
@@ -18,8 +18,11 @@ fn outline<K: Display + Ord, V: Display>(pairs: impl Iterator<Item = (K, V)>) ->
 
 fn describe(connection: &Connection, more: &str) -> String {
     let shared = connection.shared.lock();
-    let (tally, queued) = (shared.outbox.for_connection, shared.queued.requests as u64);
-    let (address, received, sent) = (connection.address, tally.replies + queued, tally.sent());
+    let tally = shared.outbox.for_connection;
+    let queued = shared.queued.requests as u64;
+    let address = connection.address;
+    let received = tally.replies + queued;
+    let sent = tally.sent();
     format!(" /{address}[1](queued={queued},recved={received},sent={sent}{more})\n")
 }
 
@@ -42,10 +45,11 @@ impl Report<'_> {
         let (min, mean, max) = shared.outbox.for_connection.latency_ms();
         let (op, xid, zxid, at, took) =
             shared.outbox.last_reply.map_or(("SESS", 0, 0, 0, 0), |(ticket, zxid, took)| {
-                let at = (ticket.arrived + took).duration_since(self.door.started);
+                let at = (ticket.arrived + took).duration_since(self.service.started);
                 (ticket.op.abbreviation(), ticket.xid.max(0), zxid.0, at.as_millis(), took.as_millis())
             });
-        let (session, timeout) = (connection.attachment.session, connection.timeout.as_millis());
+        let session = connection.attachment.session;
+        let timeout = connection.timeout.as_millis();
         let established = connection.established.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
         format!(
             ",sid={session},lop={op},est={established},to={timeout},lcxid={xid:#x},lzxid={zxid:#x},lresp={at},\
@@ -114,7 +118,7 @@ impl Report<'_> {
 
     /// A copy, so that a long listing does not hold writes up.
     pub(super) fn state(&self) -> State {
-        self.door.context.replica.read(|view| view.state().clone())
+        self.service.context.replica.read(|view| view.state().clone())
     }
 
     /// READ on a node protects the names of its children.

@@ -1,36 +1,20 @@
 //! The four-letter words, in the shapes that ZooKeeper's monitoring tools parse.
 
 mod listings;
+mod report;
 mod summaries;
 
-use std::sync::Arc;
+use latchd_replica::Role;
 
-use latchd_core::Caller;
-use latchd_replica::{Role, Status};
-
-use super::ZooKeeperDoor;
-use super::connection::Connection;
-use super::tally::Tally;
-use crate::Peer;
+use self::report::Report;
+use super::service::ZooKeeperService;
+use crate::Remote;
 use crate::audit::Act;
 
-/// Clients choose features by the version, so it starts with that of the protocol.
-const VERSION: &str = concat!("3.9.0-latchd-", env!("CARGO_PKG_VERSION"));
 const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
 
-/// This member at the moment of one word.
-struct Report<'a> {
-    door: &'a ZooKeeperDoor,
-    status: Status,
-    /// The roles of the members that answer, if the word needs them.
-    others: Vec<Role>,
-    connections: Vec<Arc<Connection>>,
-    /// Paths are shown only if this caller could list them.
-    asker: Option<Caller>,
-}
-
-impl ZooKeeperDoor {
-    pub async fn answer(&self, word: &str, peer: &Peer) -> String {
+impl ZooKeeperService {
+    pub async fn answer(&self, word: &str, remote: &Remote) -> String {
         let context = &self.context;
         let settings = &context.settings.zookeeper;
         if !settings.allowed_words.iter().any(|allowed| allowed == word || allowed == "*") {
@@ -46,9 +30,9 @@ impl ZooKeeperDoor {
             _ => {}
         }
         let asker =
-            Some(context.access.before_login(peer)).filter(|caller| context.access.admit(caller).is_ok());
+            Some(context.access.before_login(remote)).filter(|caller| context.access.admit(caller).is_ok());
         if matches!(word, "crst" | "srst") {
-            Act::new("word", &context.access.before_login(peer), format_args!("{word}")).succeed();
+            Act::new("word", &context.access.before_login(remote), format_args!("{word}")).succeed();
         }
         let mut others = Vec::new();
         if word == "mntr" && status.own.role == Role::Leader {
@@ -56,7 +40,7 @@ impl ZooKeeperDoor {
             others.extend(reports.into_values().map(|report| report.role));
         }
         let connections = self.registry.lock().open.values().cloned().collect();
-        let report = Report { door: self, status, others, connections, asker };
+        let report = Report { service: self, status, others, connections, asker };
         match word {
             "ruok" => "imok".into(),
             "isro" => if serves { "rw" } else { "ro" }.into(),
@@ -75,18 +59,5 @@ impl ZooKeeperDoor {
             "wchs" => report.wchs(),
             _ => format!("latchd: {word} is not a four-letter word that this server knows\n"),
         }
-    }
-}
-
-impl Report<'_> {
-    fn crst(&self) -> String {
-        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_connection = Tally::default());
-        "Connection stats reset.\n".into()
-    }
-
-    fn srst(&self) -> String {
-        self.door.registry.lock().closed = Tally::default();
-        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_server = Tally::default());
-        "Server stats reset.\n".into()
     }
 }

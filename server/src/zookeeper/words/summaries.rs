@@ -5,13 +5,17 @@ use std::path::Path;
 use latchd_replica::Role;
 use latchd_replica::config::Suffrage;
 
-use super::{Report, VERSION};
+use super::report::Report;
 use crate::settings::host_name;
 use crate::zookeeper::members::{published, to_text};
 use crate::zookeeper::tally::Tally;
 
+/// Clients choose features by the version, so it starts with that of the protocol.
+const VERSION: &str = concat!("3.9.0-latchd-", env!("CARGO_PKG_VERSION"));
+
 pub(super) fn envi() -> String {
-    let (host, arch) = (host_name(), std::env::consts::ARCH);
+    let host = host_name();
+    let arch = std::env::consts::ARCH;
     format!("Environment:\nzookeeper.version={VERSION}\nhost.name={host}\nos.name=Linux\nos.arch={arch}\n")
 }
 
@@ -26,13 +30,14 @@ fn bytes_below(path: &Path) -> u64 {
 
 impl Report<'_> {
     fn mode(&self) -> &'static str {
-        let is_lone = self.door.context.settings.replica.members.is_empty();
+        let is_lone = self.service.context.settings.replica.members.is_empty();
         if is_lone { "standalone" } else { self.status.own.role.name() }
     }
 
     /// The traffic since the last `srst`, and the requests still to be answered.
     fn traffic(&self) -> (Tally, u64) {
-        let (mut tally, mut outstanding) = (self.door.registry.lock().closed, 0);
+        let mut tally = self.service.registry.lock().closed;
+        let mut outstanding = 0;
         for connection in &self.connections {
             let shared = connection.shared.lock();
             tally.add(&shared.outbox.for_server);
@@ -44,10 +49,12 @@ impl Report<'_> {
     pub(super) fn srvr(&self, clients: &str) -> String {
         let (tally, outstanding) = self.traffic();
         let (min, mean, max) = tally.latency_ms();
-        let (received, sent, connections) =
-            (tally.replies + outstanding, tally.sent(), self.connections.len());
-        let (zxid, mode) = (self.status.own.zxid.0, self.mode());
-        let nodes = self.door.context.replica.read(|view| view.state().node_count());
+        let received = tally.replies + outstanding;
+        let sent = tally.sent();
+        let connections = self.connections.len();
+        let zxid = self.status.own.zxid.0;
+        let mode = self.mode();
+        let nodes = self.service.context.replica.read(|view| view.state().node_count());
         format!(
             "Zookeeper version: {VERSION}\n{clients}Latency min/avg/max: {min}/{mean:.4}/{max}\n\
              Received: {received}\nSent: {sent}\nConnections: {connections}\nOutstanding: {outstanding}\n\
@@ -78,11 +85,12 @@ impl Report<'_> {
             ("open_file_descriptor_count", descriptors as u64),
             ("max_file_descriptor_count", most_descriptors.unwrap_or(u64::MAX)),
             ("quorum_size", voters.count() as u64),
-            ("uptime", self.door.started.elapsed().as_millis() as u64),
+            ("uptime", self.service.started.elapsed().as_millis() as u64),
         ];
         if self.mode() == Role::Leader.name() {
             let following = |role| self.others.iter().filter(|other| **other == role).count() as u64;
-            let (followers, observers) = (following(Role::Follower), following(Role::Observer));
+            let followers = following(Role::Follower);
+            let observers = following(Role::Observer);
             numbers.extend([
                 ("learners", followers + observers),
                 ("synced_followers", followers),
@@ -98,7 +106,7 @@ impl Report<'_> {
     }
 
     pub(super) fn dirs(&self) -> String {
-        let replica = &self.door.context.settings.replica;
+        let replica = &self.service.context.settings.replica;
         format!(
             "datadir_size: {}\nlogdir_size: {}\n",
             bytes_below(&replica.data_dir),
@@ -107,8 +115,9 @@ impl Report<'_> {
     }
 
     pub(super) fn conf(&self) -> String {
-        let settings = &self.door.context.settings;
-        let (replica, sessions) = (&settings.replica, settings.sessions);
+        let settings = &self.service.context.settings;
+        let replica = &settings.replica;
+        let sessions = settings.sessions;
         let pairs: [(&str, &dyn ToString); _] = [
             ("clientPort", &settings.ports.client.port),
             ("secureClientPort", &settings.ports.secure.as_ref().map_or(-1, |secure| i32::from(secure.port))),
@@ -124,7 +133,7 @@ impl Report<'_> {
         ];
         let mut text: String =
             pairs.iter().map(|(key, value)| format!("{key}={}\n", value.to_string())).collect();
-        let lines = published(&self.door.context).0;
+        let lines = published(&self.service.context).0;
         if !lines.is_empty() {
             text += &format!("membership: \n{}", to_text(&lines, &self.status));
         }

@@ -19,7 +19,7 @@ use crate::world::process::local_clock;
 use crate::world::{check, millis, one_in, sleep, tally};
 
 /// What outlasts one call.
-struct Turn {
+struct Holding {
     acquire: AcquireRequest,
     session: SessionRequest,
     session_id: u64,
@@ -32,16 +32,20 @@ struct Turn {
 pub async fn lock() -> Result<(), Failure> {
     let wait_ms = one_in(3).then(|| millis(0..500).as_millis() as u64);
     let acquire = AcquireRequest { path: LOCK.into(), wait_ms, ..Default::default() };
-    let mut turn =
-        Turn { acquire, session: new_session(), session_id: 0, deadline: None, granted: None, held: None };
+    let mut holding =
+        Holding { acquire, session: new_session(), session_id: 0, deadline: None, granted: None, held: None };
     loop {
-        match turn.call().await {
+        match holding.call().await {
             Err(failure) if failure.reason == "NOT_ACQUIRED" => {
-                check!("a resume keeps the hold", turn.granted.is_none() || !turn.is_sure(), "{failure:?}");
+                check!(
+                    "a resume keeps the hold",
+                    holding.granted.is_none() || !holding.is_sure(),
+                    "{failure:?}"
+                );
                 return Ok(());
             }
             Err(failure)
-                if turn.is_sure()
+                if holding.is_sure()
                     && (failure.reason.is_empty() || failure.outcome() != Outcome::Rejected) =>
             {
                 tally("Hold call resumed");
@@ -52,7 +56,7 @@ pub async fn lock() -> Result<(), Failure> {
     }
 }
 
-impl Turn {
+impl Holding {
     fn is_sure(&self) -> bool {
         self.deadline.as_ref().is_some_and(|deadline| !deadline.left().is_zero())
     }

@@ -137,7 +137,7 @@ async fn insist(key: &str, request: AcquireRequest) -> Result<Grant, Failure> {
     }
 }
 
-/// The session lives on, and nobody releases: a wait whose call is gone must leave the line by itself.
+/// The session lives on, and nobody releases: a wait whose call is gone must be withdrawn all the same.
 async fn outlive_own_wait(session: SessionId) {
     while history::read(|history| history.state.waits().any(|(owner, ..)| owner == session)) {
         sleep(millis(50..100)).await;

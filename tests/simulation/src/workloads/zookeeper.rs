@@ -27,7 +27,7 @@ impl Held for Connected {
 pub async fn lock() -> Result<(), &'static str> {
     let session = Session { timeout: millis(600..1500), ..Session::default() };
     let mut connection = Connection::open(any_member(), session).await.ok_or("no member answered")?;
-    let (claim, token) = join_line(&mut connection).await.ok_or("the claim may not have been made")?;
+    let (claim, token) = join_queue(&mut connection).await.ok_or("the claim may not have been made")?;
     let mut work = Work { claim, token, done: None };
     while work.go_on(&mut connection).await.is_none() {
         tally("ZooKeeper session resumed");
@@ -37,7 +37,7 @@ pub async fn lock() -> Result<(), &'static str> {
 }
 
 /// Gives the claim's name and czxid.
-async fn join_line(connection: &mut Connection) -> Option<(String, u64)> {
+async fn join_queue(connection: &mut Connection) -> Option<(String, u64)> {
     let prefix = format!("{LOCK}/_c_{:08x}-0000-4000-8000-000000000000-lock-", rand::random::<u32>());
     loop {
         match connection.create(&prefix, EPHEMERAL_SEQUENTIAL).await? {
@@ -69,8 +69,8 @@ impl Work {
     async fn go_on(&mut self, connection: &mut Connection) -> Option<()> {
         let connected = Arc::new(Connected::default());
         while self.done.is_none_or(|done| now() < done) {
-            let line = connection.children(LOCK).await?;
-            let is_first = line.iter().min_by_key(|name| &name[name.len() - 10..]) == Some(&self.claim);
+            let claims = connection.children(LOCK).await?;
+            let is_first = claims.iter().min_by_key(|name| &name[name.len() - 10..]) == Some(&self.claim);
             if is_first && now() < connection.is_sure_until() {
                 if self.done.is_none() {
                     exclusive(LOCK, self.token);

@@ -1,0 +1,183 @@
+//! Who is in a group, and nodes that stay for as long as a program runs.
+
+use std::fmt;
+use std::sync::Arc;
+
+use latchd_proto::v1::{
+    GroupMember, JoinRequest, ListGroupRequest, UpdateStatusRequest, WatchGroupRequest, WatchGroupResponse,
+};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::engine::Kept;
+use crate::recipes::roster::{self, Part};
+use crate::{Acl, AclEntry, Client, Error, ErrorKind, HoldState, Result, Roster, Subscription};
+
+/// A group, by its path.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Group {
+    client: Client,
+    path: String,
+    acl: Vec<AclEntry>,
+}
+
+/// A place in a group, which is taken again after each expired session. Dropping it leaves.
+#[must_use = "dropping a membership leaves the group"]
+pub struct Membership {
+    member: Member,
+    kept: Kept,
+}
+
+/// An ephemeral node that is made again whenever it is gone. Dropping this deletes it.
+#[must_use = "dropping it deletes the node"]
+pub struct KeptNode {
+    member: Member,
+    _keeper: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone)]
+struct Member {
+    group: Group,
+    id: String,
+    status: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Client {
+    /// The group at `path`.
+    pub fn group(&self, path: impl Into<String>) -> Group {
+        Group { client: self.clone(), path: path.into(), acl: self.default_acl() }
+    }
+
+    /// Creates an ephemeral node, in place of any that is there, and keeps it present: across expired
+    /// sessions, and if someone deletes it. If another takes its place, it waits for that one to go.
+    pub async fn keep_node(&self, path: &str, data: impl Into<Vec<u8>>) -> Result<KeptNode> {
+        let relative = || Error::rejected(ErrorKind::BadPath, format!("{path:?} does not start with /"));
+        let (parent, name) = path.rsplit_once('/').ok_or_else(relative)?;
+        let first = self.group(if parent.is_empty() { "/" } else { parent }).join(name, data).await?;
+        let member = first.member.clone();
+        let absence = self.barrier(path);
+        let keeper = self.engine.spawn(async move {
+            let mut membership = first;
+            loop {
+                membership.lost().await;
+                let again = async {
+                    absence.wait().await?;
+                    membership.member.clone().join().await
+                };
+                match again.await {
+                    Ok(next) => membership = next,
+                    Err(error) if error.kind() == ErrorKind::Closed => return,
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot create a kept node again yet");
+                        tokio::time::sleep(crate::engine::RETRY_PAUSE * 10).await;
+                    }
+                }
+            }
+        });
+        Ok(KeptNode { member, _keeper: keeper })
+    }
+}
+
+impl Group {
+    /// The ACL of the members that join through this handle, and of the group if it has to be created.
+    pub fn acl(mut self, acl: Acl) -> Self {
+        self.acl = acl.into();
+        self
+    }
+
+    /// Joins, in place of any member with the same id.
+    pub async fn join(&self, id: impl Into<String>, status: impl Into<Vec<u8>>) -> Result<Membership> {
+        Member { group: self.clone(), id: id.into(), status: Arc::new(Mutex::new(status.into())) }
+            .join()
+            .await
+    }
+
+    /// Replaces a member's status, whoever joined as it.
+    pub async fn update(&self, id: impl Into<String>, status: impl Into<Vec<u8>>) -> Result<()> {
+        self.client
+            .write(
+                UpdateStatusRequest { path: self.path.clone(), id: id.into(), status: status.into() },
+                drop,
+            )
+            .await
+    }
+
+    /// All members, in order of id.
+    pub async fn members(&self) -> Result<Vec<GroupMember>> {
+        self.client
+            .all_pages(
+                |after| ListGroupRequest { path: self.path.clone(), after },
+                |page| (page.members, page.next),
+            )
+            .await
+    }
+
+    /// The present members, then each join, change and departure.
+    pub async fn watch(&self) -> Result<Subscription<Roster<GroupMember>>> {
+        let mut follow = roster::follow(|member: &GroupMember| &member.id);
+        let fold = move |WatchGroupResponse { reset, present, gone, more }| {
+            follow(Part { reset, present, gone, more })
+        };
+        self.client.engine.subscribe(WatchGroupRequest { path: self.path.clone() }, fold).await
+    }
+}
+
+impl Member {
+    async fn join(self) -> Result<Membership> {
+        let Self { group: Group { client, path, acl }, id, status } = self.clone();
+        let ask = move || {
+            let request = JoinRequest {
+                path: path.clone(),
+                id: id.clone(),
+                status: status.lock().clone(),
+                acl: acl.clone(),
+            };
+            client.engine.hold(None, move |_| request.clone(), drop)
+        };
+        let guard = ask().granted().await?;
+        Ok(Membership { kept: Kept::new(&self.group.client.engine, guard, ask), member: self })
+    }
+
+    async fn update(&self, status: Vec<u8>) -> Result<()> {
+        self.group.update(&self.id, status.clone()).await?;
+        *self.status.lock() = status;
+        Ok(())
+    }
+}
+
+impl Membership {
+    /// `Suspended` also covers the time from an expiry until it has joined again.
+    pub fn state(&self) -> HoldState {
+        self.kept.state()
+    }
+
+    /// Resolves when someone else has replaced or removed the member, or the client is closed.
+    pub async fn lost(&self) -> Error {
+        self.kept.lost().await
+    }
+
+    /// Replaces the status, now and in later sessions.
+    pub async fn update(&self, status: impl Into<Vec<u8>>) -> Result<()> {
+        self.kept.check().await?;
+        self.member.update(status.into()).await
+    }
+
+    /// Leaves, and waits for the server to confirm.
+    pub async fn leave(self) -> Result<()> {
+        self.kept.release().await
+    }
+}
+
+impl KeptNode {
+    /// Replaces the data, now and whenever the node is made again.
+    pub async fn set(&self, data: impl Into<Vec<u8>>) -> Result<()> {
+        self.member.update(data.into()).await
+    }
+}
+
+impl fmt::Debug for Membership {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Membership").field(&self.member.group.path).field(&self.member.id).finish()
+    }
+}

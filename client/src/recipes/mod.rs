@@ -1,0 +1,18 @@
+//! One module for each recipe. They name requests and wrap replies: every decision is the server's.
+
+pub mod balancer;
+pub mod barrier;
+pub mod claim;
+pub mod config;
+pub mod counter;
+pub mod discovery;
+pub mod group;
+pub mod latch;
+pub mod lock;
+pub mod lock_admin;
+mod name;
+pub mod queue;
+pub mod read_write;
+pub mod registry;
+pub mod roster;
+pub mod selector;

@@ -1,0 +1,27 @@
+//! The part of each recipe that runs while an entry is applied: its steps, and the state that it keeps in nodes.
+//!
+//! A choice that depends on the state is made here, so contention never causes a retry. The `latchd-recipes` crate
+//! has the other part, which turns a request into these steps and reads their result.
+
+mod agreed_size;
+mod balancer;
+mod config;
+mod counter;
+mod details;
+mod lock;
+mod queue;
+mod registry;
+
+pub(crate) use self::agreed_size::{AgreedSize, agree_on_size};
+pub use self::balancer::{BalancerStep, InstanceLoad};
+pub(crate) use self::balancer::{Pool, end_pick};
+pub(crate) use self::config::ConfigState;
+pub use self::config::{ConfigStep, GrayRelease, Revision};
+pub use self::counter::{Arithmetic, CounterStep};
+pub use self::details::Guard;
+pub(crate) use self::details::set_details;
+pub(crate) use self::lock::{ClaimState, check_family, note_released_stand_ins, start_lock_delays};
+pub use self::lock::{Join, LockStep};
+pub use self::queue::QueueStep;
+pub(crate) use self::queue::make_ready;
+pub use self::registry::{Field, RegistryStep};

@@ -1,0 +1,4 @@
+//! Tests that apply commands to a whole state.
+
+mod limits;
+mod quotas;

@@ -1,0 +1,70 @@
+//! Who may set a quota. In ZooKeeper anyone may. Here it is whoever administers its subtree.
+
+use triomphe::Arc;
+
+use super::context::Transaction;
+use crate::tree::{Node, nearest_owned, quota_over, subject_of};
+use crate::types::{Caller, ClusterVersion, Error, Path, Permissions, limits};
+
+fn is_administered_by(node: &Node, caller: &Caller) -> bool {
+    node.acl.allows(caller, Permissions::ADMIN)
+        && node.children().all(|(_, child)| is_administered_by(child, caller))
+}
+
+impl Transaction<'_> {
+    /// `None` for a caller who may set any quota.
+    pub fn quota_author(&self) -> Option<Arc<Caller>> {
+        self.is_bound_to_own_quotas().then(|| Arc::new(self.caller.clone()))
+    }
+
+    fn is_bound_to_own_quotas(&self) -> bool {
+        self.is_at_least(ClusterVersion::V2) && !self.caller.is_super
+    }
+
+    /// Each costs a walk through a subtree.
+    pub fn count_quota_node(&mut self) -> Result<(), Error> {
+        let what = "nodes of quotas in a transaction";
+        Error::check_room(what, self.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
+        self.quota_nodes += 1;
+        Ok(())
+    }
+
+    /// A quota limits, and shows the size of, all that is below its subject.
+    pub fn require_whole_subtree(&self, subject: &str) -> Result<(), Error> {
+        if !self.is_bound_to_own_quotas() {
+            return Ok(());
+        }
+        let path = Path::parse(subject)?;
+        if self.tree.get(subject).is_some_and(|top| !is_administered_by(top, self.caller)) {
+            return Err(Error::NoAuth { path, needed: Permissions::ADMIN });
+        }
+        // Only the nearest quota counts, so this one would take its subtree out of one further up.
+        let above = path.parent().unwrap_or(Path::ROOT);
+        let outer = quota_over(&self.tree.root, &above).map(|(top, ..)| top);
+        outer.into_iter().chain([subject]).try_for_each(|top| self.require_owner(top))
+    }
+
+    fn require_owner(&self, subject: &str) -> Result<(), Error> {
+        match nearest_owned(&self.tree.root, subject) {
+            Some((path, node)) => node.acl.require(self.caller, Permissions::ADMIN, &Path::parse(path)?),
+            None => Ok(()),
+        }
+    }
+
+    /// Comes before any node's data is set. For a node of a quota, it gives the new author.
+    pub fn authorize_quota_change(&mut self, path: &Path) -> Result<Option<Arc<Caller>>, Error> {
+        let Some(subject) = subject_of(path).filter(|_| self.is_bound_to_own_quotas()) else {
+            return Ok(None);
+        };
+        self.count_quota_node()?;
+        self.require_whole_subtree(subject)?;
+        Ok(self.quota_author())
+    }
+
+    /// Comes before any node is deleted or gets another ACL.
+    pub fn require_quota_subject(&self, path: &Path) -> Result<(), Error> {
+        subject_of(path)
+            .filter(|_| self.is_bound_to_own_quotas())
+            .map_or(Ok(()), |top| self.require_owner(top))
+    }
+}

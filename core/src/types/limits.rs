@@ -1,0 +1,33 @@
+//! Bounds on what callers may ask for. None applies to the server's own clean-up.
+//!
+//! Those checked while a command is applied decide its outcome, so changing one needs a new
+//! cluster version.
+
+pub const DATA_BYTES: usize = 1 << 20;
+pub const PATH_BYTES: usize = 4096;
+pub const PATH_DEPTH: usize = 256;
+pub const ACL_ENTRIES: usize = 256;
+pub const IDENTITY_BYTES: usize = 1024;
+pub const TRANSACTION_STEPS: usize = 20_000;
+/// A transaction's ACLs once `auth` is expanded, which can be far more than was sent.
+pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
+/// After so many changed nodes a transaction may add nothing more. A step can create many parents.
+pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
+/// Making a quota's node counts the whole subtree that it is for.
+pub const TRANSACTION_QUOTA_NODES: usize = 16;
+/// The nodes below those that a transaction deletes recursively. Nothing else is served meanwhile.
+pub const TRANSACTION_DESCENDANTS: usize = 100_000;
+pub const SESSIONS: usize = 1_000_000;
+pub const EPHEMERALS_PER_SESSION: usize = 200_000;
+pub const HOLDS_PER_SESSION: usize = 200_000;
+/// The most that fits in the field where ZooKeeper keeps a TTL. It bounds delays too.
+pub const TTL_MS: u64 = (1 << 40) - 1;
+/// The last ten-digit suffix.
+pub const LAST_SEQUENCE: u64 = 9_999_999_999;
+/// Results kept for a session's retries, and the steps and bytes that they may have in all.
+pub const RESULTS_PER_SESSION: usize = 4096;
+pub const RESULT_STEPS_PER_SESSION: usize = 65_536;
+pub const RESULT_BYTES_PER_SESSION: usize = 64 << 20;
+/// Earlier values kept by a node with a history, and their size in all.
+pub const HISTORY_REVISIONS: usize = 64;
+pub const HISTORY_BYTES: usize = 8 << 20;

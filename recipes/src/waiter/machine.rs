@@ -1,0 +1,291 @@
+//! The states of a waiter, and what moves it from one to the next.
+
+use std::mem;
+use std::sync::Arc;
+
+use latchd_core::{
+    Attachment, Attempt, Caller, Command, Error, Hold, HoldId, LinkId, RequestId, State, Step, Topic, Wait,
+    WaitChange, Write, Zxid,
+};
+use smallvec::SmallVec;
+
+use super::action::{Action, Actions, Cleanup, Driver, Input};
+use super::attempt::OwnAttempt;
+use crate::lock_admin;
+use crate::recipe::{Recipe, Verdict};
+
+/// What a caller has asked for.
+pub struct Request<R> {
+    pub recipe: R,
+    pub caller: Arc<Caller>,
+    pub by: Attachment,
+    pub has_id: bool,
+    /// The caller's time to wait is over, or was zero.
+    pub is_out_of_time: bool,
+}
+
+enum Phase {
+    New,
+    /// `on` is `None` while an exchange is under way.
+    Waiting {
+        on: Option<Topic>,
+    },
+    Held {
+        was_asked: bool,
+    },
+    Over,
+}
+
+/// The command whose outcome a waiter needs before it decides anything more.
+enum Submitted {
+    /// What its attempt becomes, if that succeeds.
+    Adopt(OwnAttempt),
+    /// The error that the caller gets once the hold is gone.
+    Withdraw(Error),
+    Exchange,
+}
+
+pub struct Waiter<R: Recipe> {
+    request: Request<R>,
+    hold: HoldId,
+    attempt: OwnAttempt,
+    phase: Phase,
+    submitted: Option<Submitted>,
+    /// The hold itself, and each of the nodes that it had at `as_of`.
+    own_topics: SmallVec<Topic, 2>,
+    as_of: Zxid,
+    actions: Actions<R::Grant>,
+}
+
+impl<R: Recipe> Waiter<R> {
+    /// `state` must be as it is right after the request's `first_command` was applied.
+    pub fn new(request: Request<R>, hold: HoldId, attempt: Attempt, state: &State) -> Self {
+        Self {
+            attempt: OwnAttempt::new(attempt, state, request.by.session, hold),
+            request,
+            hold,
+            phase: Phase::New,
+            submitted: None,
+            own_topics: SmallVec::new(),
+            as_of: Zxid(0),
+            actions: Actions::new(),
+        }
+    }
+
+    /// Whether its request id recalled the hold of some other request. The driver must then cancel it.
+    pub fn has_reused_id(&self, state: &State) -> bool {
+        self.find_hold(state).is_ok_and(|hold| !self.request.recipe.made(hold))
+    }
+
+    /// Whether it has logged its own withdrawal, and will finish when that is applied.
+    pub fn is_withdrawing(&self) -> bool {
+        matches!(self.submitted, Some(Submitted::Withdraw(_)))
+    }
+
+    pub fn step(&mut self, input: Input, state: &State, driver: &impl Driver) -> Actions<R::Grant> {
+        match input {
+            Input::Changed => self.look(state, driver),
+            Input::TimedOut => {
+                self.request.is_out_of_time = true;
+                self.look(state, driver);
+            }
+            Input::Applied(outcome) => self.applied(outcome, state, driver),
+            Input::Refused(why) => match self.find_hold(state) {
+                Ok(hold) => self.give_up(hold, why, driver),
+                Err(_) => self.finish(Err(Error::NotAcquired), driver),
+            },
+        }
+        mem::take(&mut self.actions)
+    }
+
+    /// The call has ended from outside, and its caller hears nothing more.
+    pub fn cancel(&mut self, driver: &impl Driver) -> Cleanup {
+        if matches!(self.phase, Phase::Over) { Cleanup::default() } else { self.end_unanswered(driver) }
+    }
+
+    fn find_hold<'a>(&self, state: &'a State) -> Result<&'a Hold, Error> {
+        state.hold(self.request.by.session, self.hold)
+    }
+
+    fn look(&mut self, state: &State, driver: &impl Driver) {
+        if matches!(self.phase, Phase::Over) || self.submitted.is_some() {
+            return;
+        }
+        let is_held = matches!(self.phase, Phase::Held { .. });
+        let hold = match state.attached(self.request.by).and_then(|_| self.find_hold(state)) {
+            Ok(hold) => hold,
+            Err(Error::NotHolder) if is_held => return self.finish(Ok(()), driver),
+            Err(Error::NotHolder) => return self.finish(Err(Error::NotAcquired), driver),
+            Err(error) => return self.finish(Err(error), driver),
+        };
+        self.watch_own_nodes(hold);
+        let recipe = &self.request.recipe;
+        let verdict = match (state.check_intact(hold), &self.phase) {
+            (Ok(()), Phase::Held { .. }) => return self.tell_if_asked(state, hold),
+            (Ok(()), _) => recipe.evaluate(state.view(&self.request.caller), hold),
+            // The rest of a granted hold stays until it is released: its holder may still be at work.
+            // One that is broken at the first look was sent before, and may have been granted then.
+            (Err(lost), Phase::Held { .. } | Phase::New) => return self.finish(Err(lost), driver),
+            (Err(_), _) if recipe.rejoins() => Ok(Verdict::Exchange(recipe.plan().into_vec())),
+            (Err(lost), _) => Err(lost),
+        };
+        match verdict {
+            Ok(Verdict::Granted(grant)) => self.grant(grant, state, hold, driver),
+            Ok(Verdict::WaitFor(path)) => self.wait(Topic::Node(path), state, hold, driver),
+            Ok(Verdict::WaitBelow(path)) => self.wait(Topic::Children(path), state, hold, driver),
+            Ok(Verdict::Exchange(steps)) => self.exchange(steps, hold, driver),
+            Err(error) => self.give_up(hold, error, driver),
+        }
+    }
+
+    fn applied(&mut self, outcome: Result<(), Error>, state: &State, driver: &impl Driver) {
+        let is_over = matches!(self.phase, Phase::Over);
+        match (self.submitted.take(), outcome) {
+            (Some(Submitted::Adopt(adopted)), outcome) => {
+                if outcome.is_ok() {
+                    self.attempt = adopted;
+                }
+                // The call ended meanwhile, and its clean-up named the attempt before this one.
+                if is_over {
+                    let cleanup = self.end_unanswered(driver);
+                    return self.actions.push(Action::CleanUp(cleanup));
+                }
+            }
+            _ if is_over => return,
+            (Some(Submitted::Withdraw(why)), Ok(()) | Err(Error::NotHolder | Error::Lost(_))) => {
+                self.attempt.may_withdraw = false;
+                return self.finish(Err(why), driver);
+            }
+            (Some(Submitted::Exchange), Err(error)) if let Ok(hold) = self.find_hold(state) => {
+                return self.give_up(hold, error, driver);
+            }
+            _ => {}
+        }
+        self.look(state, driver);
+    }
+
+    fn watch_own_nodes(&mut self, hold: &Hold) {
+        if self.as_of == hold.committed.zxid {
+            return;
+        }
+        self.as_of = hold.committed.zxid;
+        self.actions.extend(self.own_topics.drain(..).map(Action::Unwatch));
+        self.own_topics.extend(hold.nodes().cloned().map(Topic::Node));
+        self.own_topics.push(Topic::Hold(self.request.by.session, self.hold));
+        self.actions.extend(self.own_topics.iter().cloned().map(Action::Watch));
+    }
+
+    fn grant(&mut self, grant: R::Grant, state: &State, hold: &Hold, driver: &impl Driver) {
+        let logged = state.wait(self.request.by.session, self.hold);
+        if logged.is_some() || !self.attempt.is_latest(hold) {
+            // The log must say first that a caller is told, so that no other copy withdraws the hold afterwards.
+            return self.adopt(hold, logged, None, driver);
+        }
+        let awaited = self.enter(Phase::Held { was_asked: false });
+        self.actions.extend(awaited.map(Action::Unwatch));
+        self.actions.push(Action::Granted(grant));
+        self.tell_if_asked(state, hold);
+    }
+
+    fn tell_if_asked(&mut self, state: &State, hold: &Hold) {
+        let is_asked = |node| state.view(&Caller::SERVER).read(node).is_ok_and(lock_admin::is_asked);
+        if matches!(self.phase, Phase::Held { was_asked: false }) && hold.nodes().any(is_asked) {
+            self.phase = Phase::Held { was_asked: true };
+            self.actions.push(Action::Asked);
+        }
+    }
+
+    fn wait(&mut self, topic: Topic, state: &State, hold: &Hold, driver: &impl Driver) {
+        let logged = state.wait(self.request.by.session, self.hold);
+        if logged == Some(Wait::Abandoned) || !self.attempt.was_ever_latest {
+            // Otherwise the leader would withdraw the hold, or nobody could.
+            return self.adopt(hold, logged, driver.unary_link(), driver);
+        }
+        self.attempt.saw_it_waiting(hold);
+        if self.request.is_out_of_time {
+            return self.give_up(hold, Error::NotAcquired, driver);
+        }
+        self.enter_waiting(Some(topic.clone()));
+        self.actions.push(Action::Watch(topic));
+    }
+
+    fn exchange(&mut self, steps: Vec<Step>, hold: &Hold, driver: &impl Driver) {
+        self.enter_waiting(None);
+        self.attempt.saw_it_waiting(hold);
+        if let Err(full) = driver.room_in_tree()
+            && steps.iter().any(Step::grows)
+        {
+            return self.give_up(hold, full, driver);
+        }
+        let write = Write {
+            caller: self.request.caller.clone(),
+            by: Some(self.request.by),
+            request: None,
+            answered_below: RequestId(0),
+            steps: steps.into(),
+        };
+        self.submit(Submitted::Exchange, Command::Exchange { write, hold: self.hold, since: self.as_of });
+    }
+
+    /// Becomes the hold's latest attempt, unless another has meanwhile.
+    fn adopt(&mut self, hold: &Hold, logged: Option<Wait>, waits_on: Option<LinkId>, driver: &impl Driver) {
+        let id = driver.unary_link().map_or(Attempt::STREAM, |_| Attempt::unary(driver.random()));
+        let adopted = OwnAttempt { id, was_ever_latest: true, may_withdraw: logged.is_some() };
+        self.submit(Submitted::Adopt(adopted), self.change(hold.attempt, WaitChange::Adopt(id, waits_on)));
+    }
+
+    /// Fails the call. If the hold is this copy's to withdraw, the caller hears only once it is gone.
+    fn give_up(&mut self, hold: &Hold, why: Error, driver: &impl Driver) {
+        if !self.attempt.is_latest(hold) {
+            self.finish(Err(Error::Superseded), driver);
+        } else if self.attempt.may_withdraw {
+            self.submit(Submitted::Withdraw(why), self.change(hold.attempt, WaitChange::Withdraw));
+        } else {
+            // Its holder may be at work, so it stays. `Lost` tells the caller to release it.
+            self.finish(Err(hold.nodes().next().cloned().map_or(why, Error::Lost)), driver);
+        }
+    }
+
+    fn finish(&mut self, result: Result<(), Error>, driver: &impl Driver) {
+        let is_granted_or_gone =
+            matches!(self.phase, Phase::Held { .. }) || result == Err(Error::NotAcquired);
+        let cleanup = if is_granted_or_gone { self.end() } else { self.end_unanswered(driver) };
+        self.actions.extend([Action::CleanUp(cleanup), Action::Finished(result)]);
+    }
+
+    /// A stream's hold stays for the next stream. That of a unary call which still owes its answer does not.
+    fn end_unanswered(&mut self, driver: &impl Driver) -> Cleanup {
+        let change = driver.unary_link().and(self.attempt.when_unanswered(self.request.has_id));
+        Cleanup { submit: change.map(|change| self.change(self.attempt.id, change)), ..self.end() }
+    }
+
+    fn end(&mut self) -> Cleanup {
+        let awaited = self.enter(Phase::Over);
+        Cleanup { unwatch: awaited.into_iter().chain(self.own_topics.drain(..)).collect(), submit: None }
+    }
+
+    fn enter_waiting(&mut self, on: Option<Topic>) {
+        if matches!(self.phase, Phase::New) {
+            self.actions.push(Action::Waiting);
+        }
+        let awaited = self.enter(Phase::Waiting { on });
+        self.actions.extend(awaited.map(Action::Unwatch));
+    }
+
+    /// Gives the topic that it has waited on until now.
+    fn enter(&mut self, next: Phase) -> Option<Topic> {
+        match mem::replace(&mut self.phase, next) {
+            Phase::Waiting { on } => on,
+            _ => None,
+        }
+    }
+
+    fn submit(&mut self, submitted: Submitted, command: Command) {
+        self.submitted = Some(submitted);
+        self.actions.push(Action::Submit(command));
+    }
+
+    fn change(&self, attempt: Attempt, change: WaitChange) -> Command {
+        Command::ChangeWait { by: self.request.by, hold: self.hold, attempt, change }
+    }
+}

@@ -1,0 +1,9 @@
+//! What callers use: a `Replica` to run a member, a `Link` to send it requests, and backups.
+
+mod backup;
+mod link;
+mod replica;
+
+pub use self::backup::{Backup, Summary};
+pub use self::link::Link;
+pub use self::replica::Replica;

@@ -1,0 +1,36 @@
+//! What a leader logs by itself, and how it makes sure that it still leads.
+
+use futures_util::StreamExt;
+use openraft::ReadPolicy;
+use openraft::raft::WriteOption;
+use openraft::type_config::alias::CommittedLeaderIdOf;
+
+use crate::member::Member;
+use crate::raft_types::{Batch, Types, term_of};
+use crate::state_machine::Logged;
+
+/// The most decisions in one entry, so that a mass expiry lets other writes through.
+const DECISIONS_PER_ENTRY: usize = 1000;
+
+impl Member {
+    /// Logs the decisions, and waits until they are applied. `None` means that some may not be.
+    pub(super) async fn decide(&self, term: u64, decisions: impl IntoIterator<Item = Logged>) -> Option<()> {
+        let decisions: Vec<_> = decisions.into_iter().collect();
+        for decisions in decisions.chunks(DECISIONS_PER_ENTRY) {
+            let mut commands = Vec::new();
+            decisions.iter().for_each(|decision| decision.encode_into(&mut commands));
+            let time_ms = self.config.host.wall_clock_ms();
+            let batch = Batch { origin: None, time_ms, commands: commands.into() };
+            let in_term = WriteOption::default().with_leader(CommittedLeaderIdOf::<Types>::new(term));
+            self.raft.client_write_many([batch], in_term).await.ok()?.next().await?.ok()?.ok()?;
+        }
+        Some(())
+    }
+
+    /// Has a quorum confirm that this member leads, and gives its term and read index.
+    pub(super) async fn confirm(&self) -> Option<(u64, u64)> {
+        let linearizer = self.raft.get_read_linearizer(ReadPolicy::ReadIndex).await.ok()?;
+        let read = *linearizer.read_log_id().log_id();
+        Some((term_of(&read), read.index))
+    }
+}

@@ -1,0 +1,208 @@
+//! Drives a [`Waiter`] for a gRPC call: its watches, its timer, its replies and its metrics.
+//!
+//! It has no task of its own. It runs inside the apply loop, so a hand-off is answered by the very entry that
+//! causes it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use latchd_core::{Error, Event, HoldId, LinkId};
+use latchd_proto::v1::reply::Kind;
+use latchd_recipes::waiter::{Action, Cleanup, Driver, Input, Request, Waiter, first_command, hold_of};
+use latchd_recipes::{Recipe, reused_id};
+use latchd_replica::{StateView, Watcher};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::call::{Call, Flow};
+use super::channel::{Channel, OpenCall};
+use super::hold_metrics::HoldMetrics;
+
+/// A request for a hold, as its service has decoded it.
+pub(super) struct Acquire<R: Recipe, M> {
+    pub recipe: R,
+    /// `None` waits for ever.
+    pub wait_ms: Option<u64>,
+    pub reply: fn(R::Grant, HoldId) -> M,
+}
+
+/// Which gauge counts the call.
+enum Counted {
+    Waiting { _timer: Option<AbortOnDropHandle<()>> },
+    Holding { since: Instant },
+}
+
+struct Progress<R: Recipe> {
+    waiter: Waiter<R>,
+    counted: Option<Counted>,
+}
+
+struct WaitingCall<R: Recipe, M> {
+    channel: Arc<Channel>,
+    id: u64,
+    request_bytes: usize,
+    arrived: Instant,
+    wait_ms: Option<u64>,
+    hold: HoldId,
+    reply: fn(R::Grant, HoldId) -> M,
+    metrics: Arc<HoldMetrics>,
+    /// Locked after the state, and before the watch table and the channel. It stays locked while a step's actions
+    /// are carried out, so that a `close` from another thread cannot leave a watch behind.
+    progress: Mutex<Progress<R>>,
+}
+
+impl Driver for Channel {
+    fn unary_link(&self) -> Option<LinkId> {
+        self.owes_answer.load(Ordering::Acquire).then(|| self.link.id())
+    }
+
+    fn room_in_tree(&self) -> Result<(), Error> {
+        self.link.room_in_tree()
+    }
+
+    fn random(&self) -> u64 {
+        rand::random()
+    }
+}
+
+pub(super) fn start<R: Recipe, M: Message + 'static>(
+    call: &Call<'_>,
+    Acquire { recipe, wait_ms, reply }: Acquire<R, M>,
+    metrics: &Arc<HoldMetrics>,
+) -> Result<Flow, Error> {
+    let Call { channel, id, arrived, .. } = *call;
+    let by = call.session()?;
+    let write = call.write_as(channel.caller.clone(), recipe.plan())?;
+    let (attempt, command) = first_command(&recipe, write, channel.link.cluster_version(), &**channel);
+    let caller = channel.caller.clone();
+    let request = Request { recipe, caller, by, has_id: id != 0, is_out_of_time: wait_ms == Some(0) };
+    let request_bytes = call.request.len();
+    let metrics = metrics.clone();
+    Ok(call.submit(command, move |channel, view, outcome| match hold_of(outcome) {
+        // The stream has sent the request twice, and the first copy's answer serves both.
+        Ok(_) if channel.is_ending(id) => {}
+        Ok(hold) => {
+            let waiter = Waiter::new(request, hold, attempt, view.state());
+            let progress = Mutex::new(Progress { waiter, counted: None });
+            let channel = channel.clone();
+            Arc::new(WaitingCall {
+                channel,
+                id,
+                request_bytes,
+                arrived,
+                wait_ms,
+                hold,
+                reply,
+                metrics,
+                progress,
+            })
+            .begin(view);
+        }
+        Err(error) => channel.finish(id, Err::<(), _>(error)),
+    }))
+}
+
+impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
+    fn begin(self: Arc<Self>, view: &StateView<'_>) {
+        let progress = &mut *self.progress.lock();
+        if progress.waiter.has_reused_id(view.state()) {
+            self.cancel(progress);
+            return self.channel.finish(self.id, Err::<(), _>(reused_id()));
+        }
+        match self.channel.keep_open(self.id, self.clone()) {
+            Ok(()) => self.step(progress, Input::Changed, view),
+            Err(full @ Error::Limit(_)) => self.step(progress, Input::Refused(full), view),
+            Err(_) => self.cancel(progress),
+        }
+    }
+
+    fn step(self: &Arc<Self>, progress: &mut Progress<R>, input: Input, view: &StateView<'_>) {
+        for action in progress.waiter.step(input, view.state(), &*self.channel) {
+            match action {
+                Action::Watch(topic) => view.watch(topic, self.clone()),
+                Action::Unwatch(topic) => view.unwatch(&topic, &**self),
+                Action::Submit(command) => {
+                    let call = self.clone();
+                    self.channel.link.submit_unchecked(command, move |view, outcome| {
+                        let applied = Input::Applied(outcome.map(drop).map_err(Error::from));
+                        call.step(&mut call.progress.lock(), applied, view);
+                    });
+                }
+                Action::Waiting => {
+                    let timer = self.wait_ms.map(|wait_ms| tokio::spawn(self.clone().time_out(wait_ms)));
+                    self.count_as(
+                        progress,
+                        Some(Counted::Waiting { _timer: timer.map(AbortOnDropHandle::new) }),
+                    );
+                    self.channel.send(self.id, Kind::Waiting, &(), 0);
+                }
+                Action::Granted(grant) => {
+                    let since = Instant::now();
+                    self.count_as(progress, Some(Counted::Holding { since }));
+                    self.metrics.wait_seconds.record(since - self.arrived);
+                    self.channel.send(self.id, Kind::Item, &(self.reply)(grant, self.hold), 0);
+                }
+                Action::Asked => self.channel.send(self.id, Kind::Asked, &(), 0),
+                Action::CleanUp(cleanup) => self.clean_up(cleanup),
+                Action::Finished(result) => {
+                    if let Some(Counted::Holding { since }) = progress.counted {
+                        self.metrics.hold_seconds.record(since.elapsed());
+                    }
+                    self.count_as(progress, None);
+                    self.channel.forget(self.id);
+                    self.channel.finish(self.id, result);
+                }
+            }
+        }
+    }
+
+    async fn time_out(self: Arc<Self>, wait_ms: u64) {
+        tokio::time::sleep(Duration::from_millis(wait_ms).saturating_sub(self.arrived.elapsed())).await;
+        self.channel.link.read(|view| self.step(&mut self.progress.lock(), Input::TimedOut, view));
+    }
+
+    fn cancel(&self, progress: &mut Progress<R>) {
+        self.count_as(progress, None);
+        self.clean_up(progress.waiter.cancel(&*self.channel));
+    }
+
+    fn clean_up(&self, Cleanup { unwatch, submit }: Cleanup) {
+        unwatch.iter().for_each(|topic| self.channel.link.unwatch(topic, self));
+        if let Some(command) = submit {
+            self.channel.link.submit_unchecked(command, |_, _| {});
+        }
+    }
+
+    fn count_as(&self, progress: &mut Progress<R>, next: Option<Counted>) {
+        let gauge = |counted: &Counted| match counted {
+            Counted::Waiting { .. } => &self.metrics.waiters,
+            Counted::Holding { .. } => &self.metrics.holders,
+        };
+        progress.counted.iter().for_each(|before| gauge(before).decrement(1));
+        next.iter().for_each(|now| gauge(now).increment(1));
+        progress.counted = next;
+    }
+}
+
+impl<R: Recipe, M: Message + 'static> Watcher for WaitingCall<R, M> {
+    fn changed(self: Arc<Self>, view: &StateView<'_>, _: &[&Event]) {
+        self.step(&mut self.progress.lock(), Input::Changed, view);
+    }
+}
+
+impl<R: Recipe, M: Message + 'static> OpenCall for WaitingCall<R, M> {
+    fn close(&self) {
+        self.cancel(&mut self.progress.lock());
+    }
+
+    fn is_ending(&self) -> bool {
+        self.progress.lock().waiter.is_withdrawing()
+    }
+
+    fn kept_bytes(&self) -> usize {
+        self.request_bytes
+    }
+}

@@ -1,0 +1,44 @@
+//! A client's connection, as every protocol gets it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::time::timeout;
+
+const LINGER: Duration = Duration::from_secs(1);
+
+/// The other end of a connection. Every HTTP and gRPC request has one in its extensions.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub address: SocketAddr,
+    /// The subject of its verified client certificate.
+    pub certificate: Option<Arc<str>>,
+}
+
+/// A connection, with TLS taken off.
+pub(crate) struct Socket {
+    pub reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+}
+
+impl Socket {
+    pub fn new(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        Self { reader: Box::new(reader), writer: Box::new(writer) }
+    }
+
+    /// Sends `last_words` and closes. Closing with input unread would reset the connection and lose them.
+    pub async fn finish(mut self, last_words: &[u8], patience: Duration) {
+        let say = async {
+            self.writer.write_all(last_words).await?;
+            self.writer.shutdown().await
+        };
+        if let Ok(Ok(())) = timeout(patience, say).await {
+            let _ = timeout(LINGER, tokio::io::copy(&mut self.reader, &mut tokio::io::sink())).await;
+        }
+    }
+}

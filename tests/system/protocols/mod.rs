@@ -1,0 +1,10 @@
+//! What a member accepts, refuses and logs, on each protocol.
+
+mod credentials;
+mod grpc_transport;
+mod logs;
+mod parsers;
+mod port;
+mod refusals;
+mod web;
+mod zookeeper;

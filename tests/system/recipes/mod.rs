@@ -1,0 +1,16 @@
+//! Each recipe, through the Rust client.
+
+mod balancer;
+mod barriers;
+mod config;
+mod counters;
+mod discovery_client;
+mod gray;
+mod guards;
+mod latch;
+mod lock;
+mod lock_admin;
+mod lock_kinds;
+mod presence;
+mod queue;
+mod registry;

@@ -1,0 +1,4 @@
+//! Sessions that lose their connection, and resume.
+
+mod failures;
+mod retries;

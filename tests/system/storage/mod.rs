@@ -1,0 +1,5 @@
+//! What a member keeps on disk.
+
+mod disks;
+mod durability;
+mod fixtures;

@@ -1,0 +1,6 @@
+//! Znodes, ACLs and watches.
+
+mod acls;
+mod import;
+mod nodes;
+mod watches;
