@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
-use crate::connection::Connection;
+use crate::options::connection::Connection;
 use crate::session::{Reply, Session};
 
 /// Longer than any run, which spares etcd the heartbeats.

@@ -11,27 +11,30 @@ mod run;
 #[expect(dead_code, reason = "other workloads use the rest")]
 #[path = "../../../../../../cli/src/bench/session.rs"]
 mod session;
-#[path = "../../../../../../cli/src/threads.rs"]
+#[path = "../../../../../../cli/src/process/threads.rs"]
 mod threads;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 
-use self::connection::Connection;
 use self::etcd::Etcd;
 use self::locks::Shape;
+use self::options::connection::Connection;
 use self::pipelined::Request;
 use self::run::{Measured, Options, Run};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-mod connection {
-    #[derive(clap::Args)]
-    pub struct Connection {
-        /// The members, with the leader first
-        #[arg(long, value_name = "HOST:PORT,...")]
-        pub server: String,
+/// Stands where the shared files look for the command line's flags.
+mod options {
+    pub mod connection {
+        #[derive(clap::Args)]
+        pub struct Connection {
+            /// The members, with the leader first
+            #[arg(long, value_name = "HOST:PORT,...")]
+            pub server: String,
+        }
     }
 }
 
