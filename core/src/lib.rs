@@ -13,17 +13,18 @@ mod tree;
 mod types;
 
 pub use recipes::{
-    Arithmetic, BalancerStep, ConfigStep, CounterStep, Field, GrayRelease, Guard, InstanceLoad, Join,
-    LockStep, QueueStep, RegistryStep, Revision,
+    AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, Field, GrayRelease, Guard, Instance,
+    InstanceLoad, Join, LockStep, Metadata, QueueStep, RegistryStep, Revision,
 };
 pub use state::{Command, Condition, Import, Imported, State, Step, TransactionSize, WaitChange, Write};
 pub use stored::{Loader, MisplacedRecord, StoredCommand, StoredRecord};
 pub use transaction::{Create, LEASES, PERMIT_WAITERS, TAKEN, Target, WAITING};
 pub use tree::{
     Attempt, Changes, ClaimKind, Committed, Effect, Event, EventKind, Failed, Hold, Lifetime, LinkId, Node,
-    NodeKind, Notice, Outcome, Session, Stat, TakenItems, Topic, TreeView, Wait, WaitQueue, Walk,
+    NodeKind, Notice, Outcome, Session, Stat, TakenItems, Topic, TreeView, Verdicts, Wait, WaitQueue, Walk,
 };
 pub use types::{
     Acl, AclEntry, Attachment, Caller, Class, ClusterVersion, Data, Error, FencingToken, HoldId, Identity,
-    InvalidPath, LockKind, Name, Password, Path, Permissions, RequestId, SessionId, Version, Zxid, limits,
+    InvalidPath, LockKind, Name, Password, Path, Permissions, RequestId, SessionId, Version, Zxid, heap,
+    limits,
 };

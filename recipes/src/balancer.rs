@@ -1,7 +1,7 @@
 //! Least-load balancing over a registered service. The choice is made as the entry is applied, so it
 //! counts the picks of all callers exactly.
 
-use latchd_core::{BalancerStep, Effect, Error, Field, Hold, Path, Step, TreeView};
+use latchd_core::{BalancerStep, Effect, Error, Hold, Node, Path, Step, TreeView};
 
 use crate::plan::Plan;
 use crate::recipe::{Recipe, Verdict, reused_id};
@@ -18,31 +18,27 @@ impl Recipe for Pick {
     type Grant = Registered;
 
     fn plan(&self) -> Plan {
-        let wanted = self.matching.iter().map(|(key, value)| Field {
-            keys: vec!["metadata".into(), key.clone()],
-            json: serde_json::Value::from(value.as_str()).to_string(),
-        });
-        let drained = Field { keys: vec!["enabled".into()], json: "false".into() };
-        [Step::Balancer(BalancerStep::Pick {
-            service: self.service.clone(),
-            wanted: wanted.collect(),
-            drained,
-        })]
-        .into()
+        [Step::Balancer(BalancerStep::pick(self.service.clone(), &self.matching))].into()
     }
 
     fn made(&self, hold: &Hold) -> bool {
         let is_instance = |path: &Path| path.parent().as_ref() == Some(&self.service);
-        matches!(hold.committed.effects.last(), Some(Effect::Selected { path, .. }) if is_instance(path))
+        matches!(hold.effects.last(), Some(Effect::Selected { path, .. }) if is_instance(path))
             && hold.nodes().next().is_none()
     }
 
-    fn evaluate(&self, _: TreeView<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
-        let Some(Effect::Selected { path, data, stat }) = hold.committed.effects.last() else {
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
+        let Some(Effect::Selected { path, data, stat }) = hold.effects.last() else {
             return Err(reused_id());
         };
         let junk = || Error::BadArgument(format!("{path} is among the instances, but does not hold one"));
-        Registered::parse(path.name(), data, stat).map(Verdict::Granted).ok_or_else(junk)
+        let is_unchanged =
+            |service: &&Node| service.child(path.name()).is_some_and(|node| node.mzxid == stat.mzxid);
+        let registered = match view.read(&self.service).ok().filter(is_unchanged) {
+            Some(service) => Registered::in_service(service, path.name()).map(|(registered, _)| registered),
+            None => Registered::parse(path.name(), data, stat),
+        };
+        registered.map(Verdict::Granted).ok_or_else(junk)
     }
 }
 

@@ -7,6 +7,10 @@ use crate::plan::{Plan, constant, ensure_shared_root};
 
 pub(crate) const ROOT: &str = "/config";
 
+pub fn root() -> Path {
+    constant(ROOT)
+}
+
 pub fn path(name: &str) -> Result<Path, Error> {
     Ok(constant(ROOT).join(name)?)
 }

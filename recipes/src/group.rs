@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use latchd_core::{
-    Acl, Create, Data, Error, Hold, Lifetime, Name, Node, Path, Permissions, Step, Target, TreeView,
+    Acl, Create, Data, Error, Hold, Lifetime, Node, Path, Permissions, Step, Target, TreeView,
 };
 
 use crate::plan::{Plan, below, protect};
@@ -61,7 +61,7 @@ pub fn members<'a>(
     view: TreeView<'a>,
     group: &Path,
     after: &str,
-) -> Result<impl Iterator<Item = (&'a Name, &'a Node)> + use<'a>, Error> {
+) -> Result<impl Iterator<Item = (&'a str, &'a Node)> + use<'a>, Error> {
     let children = view.find(group)?.map(|group| group.children_from(Bound::Excluded(after)));
     Ok(children.into_iter().flatten().filter(move |(_, member)| view.may_read(member)))
 }

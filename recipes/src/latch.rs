@@ -38,11 +38,14 @@ impl Recipe for Latch {
 
 /// Nobody leads while the last leader's delay runs.
 pub fn leader(view: TreeView<'_>, path: &Path) -> Result<Option<Claimant>, Error> {
-    let first = view
-        .find(path)?
-        .and_then(|latch| latch.wait_queue().first())
-        .filter(|(_, claim)| claim.owner().is_some());
-    Ok(first.map(|(name, claim)| Claimant::of(view, path, name, claim)))
+    Ok(leader_by(view, path, view.find(path)?.and_then(|latch| latch.wait_queue().first())))
+}
+
+/// The leader while this was the first claim.
+pub fn leader_by(view: TreeView<'_>, path: &Path, first: Option<(&str, &Node)>) -> Option<Claimant> {
+    first
+        .filter(|(_, claim)| claim.owner().is_some())
+        .map(|(name, claim)| Claimant::of(view, path, name, claim))
 }
 
 /// Makes `successor` the next leader, and asks the present one to resign. The candidates between them

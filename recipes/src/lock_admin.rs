@@ -1,11 +1,10 @@
 //! Who holds and who waits, for every kind of lock, and how to make a holder let go.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use latchd_core::{
-    ClaimKind, Condition, Data, Error, FencingToken, LEASES, LockKind, LockStep, Name, Node, PERMIT_WAITERS,
-    Path, SessionId, Step, TreeView, Zxid,
+    ClaimKind, Condition, Data, Error, FencingToken, LEASES, LockKind, LockStep, Node, PERMIT_WAITERS, Path,
+    SessionId, Step, TreeView, Zxid,
 };
 
 use crate::claim::LATCH_MARKER;
@@ -45,7 +44,7 @@ pub struct Details {
 }
 
 impl Claimant {
-    pub(crate) fn of(view: TreeView<'_>, folder: &Path, name: &Name, claim: &Node) -> Self {
+    pub fn of(view: TreeView<'_>, folder: &Path, name: &str, claim: &Node) -> Self {
         let details = view.may_read(claim).then(|| Details {
             session: claim.owner(),
             address: view.address_of_owner(claim),
@@ -82,7 +81,7 @@ impl<'a> Inspection<'a> {
         };
         let folder =
             |name| Some((path.child(name), node.child(name).filter(|folder| view.may_read(folder))?));
-        let is_latch = node.wait_queue().first_name().is_some_and(|name| is_candidate(name));
+        let is_latch = node.wait_queue().first_name().is_some_and(is_candidate);
         let (kind, leases, queue) = match kind {
             LockKind::Semaphore => {
                 (Kind::Semaphore(node.agreed_size()), folder(LEASES), folder(PERMIT_WAITERS))
@@ -116,13 +115,13 @@ impl<'a> Inspection<'a> {
         self.queue.as_ref().map_or(0, |(_, node)| node.wait_queue().len()) - self.holders_in_queue
     }
 
-    fn holding(&self) -> impl Iterator<Item = (&Path, &Name, &Node)> {
+    fn holding(&self) -> impl Iterator<Item = (&Path, &str, &Node)> {
         claims(&self.leases).chain(claims(&self.queue).take(self.holders_in_queue))
     }
 }
 
 /// Each with its folder and its name.
-fn claims<'a>(folder: &'a Option<(Path, &Node)>) -> impl Iterator<Item = (&'a Path, &'a Name, &'a Node)> {
+fn claims<'a>(folder: &'a Option<(Path, &Node)>) -> impl Iterator<Item = (&'a Path, &'a str, &'a Node)> {
     folder
         .iter()
         .flat_map(|(path, node)| node.wait_queue().iter().map(move |(name, claim)| (path, name, claim)))
@@ -132,27 +131,43 @@ fn is_candidate(name: &str) -> bool {
     name.contains(LATCH_MARKER)
 }
 
-/// The locks at or below `under` that the caller may read and could find by listing, in order of path.
-/// It looks at every ephemeral node, so run it on a copy of the state.
-pub fn locks<'a>(view: TreeView<'a>, under: &Path) -> impl Iterator<Item = Inspection<'a>> + use<'a> {
-    let lock_of = |claim: &Path| match ClaimKind::of(claim.name()) {
-        ClaimKind::Lease | ClaimKind::PermitWaiter => claim.parent()?.parent(),
-        ClaimKind::Plain
-            if claim.name().contains(ClaimKind::Plain.marker()) || is_candidate(claim.name()) =>
-        {
-            claim.parent()
+/// The locks at or below `under` that the caller may read and could find by listing, after `after` in the order of
+/// a walk. It may pass many nodes for each, so run it on a copy of the state.
+pub fn locks<'a>(
+    view: TreeView<'a>,
+    under: &Path,
+    after: Option<&str>,
+) -> impl Iterator<Item = Inspection<'a>> + use<'a> {
+    let is_listed =
+        std::iter::successors(under.parent(), Path::parent).all(|above| view.read(&above).is_ok());
+    let is_before = |after: &str| after.split('/').lt(under.as_str().split('/'));
+    let start = match after.filter(|after| !is_before(after)) {
+        Some(after) => after
+            .strip_prefix(under.as_str())
+            .filter(|rest| under.is_root() || rest.is_empty() || rest.starts_with('/'))
+            .map(Some),
+        None => Some(None),
+    };
+    let nodes = start.filter(|_| is_listed).and_then(|start| {
+        let top = view.read(under).ok().filter(|_| start.is_none()).map(|node| (under.clone(), node));
+        let below = view.walk_where(under, start.unwrap_or_default(), Node::has_claims_below).ok()?;
+        Some(top.into_iter().chain(below))
+    });
+    let locks = nodes.into_iter().flatten().filter(|(_, node)| is_lock(node));
+    locks.filter_map(move |(path, _)| Inspection::of(view, &path).ok()?)
+}
+
+/// Other recipes have wait queues too, and a semaphore's are in its folders.
+fn is_lock(node: &Node) -> bool {
+    let is_locks_own = |name: &str| match ClaimKind::of(name) {
+        ClaimKind::Read | ClaimKind::Write => true,
+        // The last is kazoo's.
+        ClaimKind::Plain => {
+            name.contains(ClaimKind::Plain.marker()) || is_candidate(name) || name.contains("lock__")
         }
-        // kazoo's.
-        ClaimKind::Plain if claim.name().contains("lock__") => claim.parent(),
-        ClaimKind::Plain => None,
-        ClaimKind::Read | ClaimKind::Write => claim.parent(),
+        ClaimKind::Lease | ClaimKind::PermitWaiter => false,
     };
-    let paths: BTreeSet<_> =
-        view.transient_nodes().filter(|claim| claim.below(under).is_some()).filter_map(lock_of).collect();
-    let is_listed = move |path: &Path| {
-        std::iter::successors(path.parent(), Path::parent).all(|above| view.read(&above).is_ok())
-    };
-    paths.into_iter().filter(is_listed).filter_map(move |path| Inspection::of(view, &path).ok()?)
+    LockKind::at(node) == Some(LockKind::Semaphore) || node.wait_queue().names().any(is_locks_own)
 }
 
 /// The holders of a lock, or the one claim that `path` names, each with its czxid.

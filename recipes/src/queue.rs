@@ -4,8 +4,8 @@
 //! acknowledged in `taken`. Both sort after the items, where Curator's consumers do not look.
 
 use latchd_core::{
-    Acl, Committed, Condition, Create, Data, Effect, Error, Hold, Lifetime, NodeKind, Path, QueueStep, Stat,
-    Step, TAKEN, Target, TreeView, WAITING,
+    Acl, Condition, Create, Data, Effect, Error, Hold, Lifetime, NodeKind, Path, QueueStep, Stat, Step,
+    TAKEN, Target, TreeView, WAITING,
 };
 
 use crate::claim;
@@ -131,8 +131,8 @@ pub(crate) fn is_item(path: &Path) -> bool {
     path.name().starts_with(ITEM)
 }
 
-pub fn popped(committed: &Committed) -> Option<Item> {
-    let Effect::Selected { data, stat, .. } = committed.effects.last()? else { return None };
+pub fn popped(effects: &[Effect]) -> Option<Item> {
+    let Effect::Selected { data, stat, .. } = effects.last()? else { return None };
     Some(Item::new(data, stat))
 }
 
@@ -168,7 +168,7 @@ impl Recipe for Take {
     }
 
     fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {
-        if let Some(item) = popped(&hold.committed) {
+        if let Some(item) = popped(&hold.effects) {
             return Ok(Verdict::Granted(item));
         }
         Ok(match claim::evaluate(view, first_node(hold)?)? {

@@ -1,10 +1,11 @@
 //! A service registry in the layout of Curator's ServiceDiscovery: `/services/NAME/ID`, holding JSON.
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use latchd_core::{Acl, BalancerStep, Data, Error, Path, Permissions, RegistryStep, Stat, Step, TreeView};
-use serde::{Deserialize, Serialize};
+use latchd_core::{
+    Acl, BalancerStep, Data, Error, Node, Path, Permissions, RegistryStep, Stat, Step, TreeView,
+};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::group;
@@ -13,7 +14,7 @@ use crate::plan::{Plan, below, constant, ensure_shared_root, json_data};
 
 pub(crate) const ROOT: &str = "/services";
 
-pub type Metadata = BTreeMap<String, String>;
+pub use latchd_core::Metadata;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
@@ -63,20 +64,18 @@ impl std::fmt::Display for Address {
 
 /// Curator's `ServiceInstance`. It reads `payload` as a Java class, so that stays null, and what is
 /// ours goes in fields that it ignores.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Json {
     name: String,
     id: String,
     address: String,
     port: Option<u16>,
     ssl_port: Option<u16>,
-    #[serde(skip_deserializing)]
     payload: (),
     #[serde(rename = "registrationTimeUTC")]
     registration_time: i64,
     service_type: String,
-    #[serde(skip_deserializing)]
     uri_spec: (),
     #[serde(skip_serializing_if = "Option::is_none")]
     enabled: Option<bool>,
@@ -101,20 +100,35 @@ pub enum Tenure {
 impl Registered {
     /// `None` for a node that holds something else.
     pub fn parse(id: &str, data: &Data, stat: &Stat) -> Option<Self> {
-        let json: Json = serde_json::from_slice(data.bytes()).ok()?;
-        let address = Address { host: json.address, port: json.port.or(json.ssl_port)? };
-        let weight = json.weight.max(1);
-        let draining = json.enabled == Some(false);
-        let instance = Instance { id: id.to_owned(), address, metadata: json.metadata, weight, draining };
-        Some(Self {
-            instance,
-            tenure: if stat.ephemeral_owner == 0 { Tenure::Persistent } else { Tenure::Session },
-        })
+        Self::of(id, &latchd_core::Instance::decode(data), stat.ephemeral_owner != 0)
+    }
+
+    /// With its load. It parses nothing.
+    pub(crate) fn in_service(service: &Node, id: &str) -> Option<(Self, u32)> {
+        let (decoded, load) = service.instance(id)?;
+        let registered = Self::of(id, decoded, service.child(id)?.owner().is_some())?;
+        Some((registered, load.load.saturating_add(load.reported)))
+    }
+
+    fn of(id: &str, decoded: &latchd_core::Instance, has_session: bool) -> Option<Self> {
+        let (host, port) = decoded.address.as_ref()?;
+        let instance = Instance {
+            id: id.to_owned(),
+            address: Address { host: host.to_string(), port: *port },
+            metadata: decoded.metadata().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            weight: decoded.weight,
+            draining: decoded.is_draining,
+        };
+        Some(Self { instance, tenure: if has_session { Tenure::Session } else { Tenure::Persistent } })
     }
 }
 
+pub fn root() -> Path {
+    constant(ROOT)
+}
+
 pub fn service_path(service: &str) -> Result<Path, Error> {
-    below(&constant(ROOT), "a service name", service)
+    below(&root(), "a service name", service)
 }
 
 pub fn instance_path(service: &Path, id: &str) -> Result<Path, Error> {
@@ -204,34 +218,49 @@ pub fn deregister(path: Path) -> Plan {
     ])
 }
 
-/// The instances that the caller may read, each with its load, in order of id after `after`.
+/// The instances that have this metadata and that the caller may read, each with its load, in order of id after
+/// `after`.
 pub fn instances<'a>(
     view: TreeView<'a>,
     service: &Path,
-    after: &'a str,
+    wanted: &'a Metadata,
+    after: &str,
 ) -> Result<impl Iterator<Item = (Registered, u32)> + use<'a>, Error> {
-    let pool = view.find(service)?;
-    Ok(group::members(view, service, after)?.filter_map(move |(id, node)| {
-        let instance = pool?.load_of(id);
-        Some((
-            Registered::parse(id, &node.data, &node.stat())?,
-            instance.load.saturating_add(instance.reported),
-        ))
-    }))
+    let found = view.find(service)?.map(|service| {
+        let is_listed = move |id: &&str| {
+            service.instance(id).is_some_and(|(instance, _)| instance.matches(wanted))
+                && service.child(id).is_some_and(|node| view.may_read(node))
+        };
+        service
+            .instance_candidates(wanted, after)
+            .filter(is_listed)
+            .filter_map(|id| Registered::in_service(service, id))
+    });
+    Ok(found.into_iter().flatten())
+}
+
+/// The services that the caller may read and whose names end so, ignoring case. The shortest come first.
+pub fn services_ending_with<'a>(
+    view: TreeView<'a>,
+    suffix: &str,
+) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
+    let root = view.find(&root()).ok().flatten();
+    let named =
+        root.map(|root| root.services_ending_with(suffix).filter_map(|name| Some((name, root.child(name)?))));
+    named
+        .into_iter()
+        .flatten()
+        .filter(move |(_, service)| view.may_read(service) && service.child_count() > 0)
 }
 
 /// The services that the caller may read and that have instances, in order after `after`.
 pub fn services<'a>(view: TreeView<'a>, after: &'a str) -> Result<impl Iterator<Item = &'a str>, Error> {
-    let all = view
-        .find(&constant(ROOT))?
-        .into_iter()
-        .flat_map(move |root| root.children_from(Bound::Excluded(after)));
-    Ok(all
-        .filter(move |(_, node)| view.may_read(node) && node.child_count() > 0)
-        .map(|(name, _)| name.as_str()))
+    let all =
+        view.find(&root())?.into_iter().flat_map(move |root| root.children_from(Bound::Excluded(after)));
+    Ok(all.filter(move |(_, node)| view.may_read(node) && node.child_count() > 0).map(|(name, _)| name))
 }
 
 pub fn instance_count(view: TreeView<'_>) -> usize {
-    let root = view.find(&constant(ROOT)).ok().flatten();
+    let root = view.find(&root()).ok().flatten();
     root.into_iter().flat_map(|root| root.children()).map(|(_, service)| service.child_count()).sum()
 }

@@ -59,6 +59,8 @@ pub struct Config {
     pub snapshots_kept: usize,
     /// Past this size, writes that could grow the tree are refused.
     pub tree_bytes_limit: u64,
+    /// The most that changes may take while watches have yet to hear of them. Past it, the slowest watch is ended.
+    pub unsent_event_bytes_limit: usize,
     /// How often members compare their state.
     pub digest_interval: Duration,
     pub log_sizes: LogSizes,
@@ -83,10 +85,16 @@ impl Config {
             snapshot_after_bytes: 64 << 20,
             snapshots_kept: 2,
             tree_bytes_limit: 8 << 30,
+            unsent_event_bytes_limit: 96 << 20,
             digest_interval: Duration::from_secs(300),
             log_sizes: LogSizes::default(),
             host: Arc::new(OsHost::default()),
         }
+    }
+
+    /// What the writes that wait on this member may take. They are admitted before they count towards the tree.
+    pub(crate) fn pending_bytes_limit(&self) -> usize {
+        (self.tree_bytes_limit / 16).clamp(8 << 20, 256 << 20) as usize
     }
 
     pub(crate) fn founding_voters(&self) -> BTreeSet<MemberId> {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
+use crate::share::Processors;
 use crate::{Access, RequestMetrics, Settings};
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
@@ -22,6 +23,7 @@ pub struct Context {
     /// Cancelled when the server wants its clients to move to another member.
     pub stopping: CancellationToken,
     pub(crate) budget: Arc<Budget>,
+    pub(crate) processors: Processors,
     last_warning: Mutex<Option<Instant>>,
 }
 
@@ -30,6 +32,7 @@ impl Context {
         Self {
             replica,
             budget: Budget::new(settings.limits.client_bytes.get()),
+            processors: Processors::new(settings.replica.host.clone()),
             access: Access::new(&settings),
             settings,
             requests: RequestMetrics::default(),
@@ -56,7 +59,7 @@ impl Context {
                 "Past this, the client that holds most is dropped.",
                 self.budget.limit,
             ),
-            ("latchd_connections_limit", "The most client connections, or 0 for no limit.", limits.total),
+            ("latchd_connections_limit", "The most client connections.", limits.total),
         ] {
             metrics::describe_gauge!(name, help);
             metrics::gauge!(name).set(value as f64);

@@ -1,8 +1,8 @@
 //! The latchd server: gRPC, ZooKeeper's protocol and HTTP on one port.
 //!
 //! A protocol (`grpc`, `zookeeper`, `http`, `dns`) decodes, calls and encodes. It never holds a rule about paths,
-//! ACLs or sessions. What protocols share lies below them: `session`, `access`, `audit` and `budget`. Above them,
-//! `listener` hands each connection to its protocol, and `server` starts and stops it all.
+//! ACLs or sessions. What protocols share lies below them: `session`, `access`, `audit`, `budget` and `share`.
+//! Above them, `listener` hands each connection to its protocol, and `server` starts and stops it all.
 
 mod access;
 mod admin_token;
@@ -19,9 +19,9 @@ mod request_metrics;
 mod server;
 mod session;
 mod settings;
+mod share;
 mod socket;
 mod test_node;
-mod time_slice;
 mod tls;
 mod trace;
 mod zookeeper;

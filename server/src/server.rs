@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::listener::{self, ConnectionLimiter, Encryption, Port};
+use crate::settings::ConnectionLimits;
 use crate::tls::Tls;
 use crate::zookeeper::{self, ZooKeeperService};
 use crate::{AdminToken, Context, Endpoint, Settings, TlsError, dns, grpc, http};
@@ -62,6 +63,9 @@ impl Server {
         {
             tracing::warn!(%error, file = token.file.to_str(), "cannot save the admin token, so admin calls will fail");
         }
+        let (tree_bytes, limits) = (context.settings.replica.tree_bytes_limit, context.settings.limits);
+        tracing::info!(tree_bytes, client_bytes = limits.client_bytes, connections = limits.total, "limits");
+
         let monitoring = http::monitoring(context.clone());
         let activity = Arc::new(http::Activity::default());
         let pages = http::pages(context.clone(), activity.clone());
@@ -71,9 +75,14 @@ impl Server {
             true => only_tls.clone(),
             false => tls.map_or(Encryption::Off, Encryption::Offered),
         };
-        let limiter = || ConnectionLimiter::new(context.settings.limits);
         let zookeeper = Some(ZooKeeperService::new(context.clone()));
-        let port = Port { context: context.clone(), limiter: limiter(), encryption, routes, zookeeper };
+        let port = Port {
+            context: context.clone(),
+            limiter: ConnectionLimiter::new(limits),
+            encryption,
+            routes,
+            zookeeper,
+        };
 
         let mut ports = JoinSet::new();
         let mut chores = JoinSet::new();
@@ -83,7 +92,7 @@ impl Server {
         if let Some(listener) = metrics {
             // With limits of its own, so that a member that is full of clients can still be watched.
             let context = context.clone();
-            let limiter = limiter();
+            let limiter = ConnectionLimiter::new(ConnectionLimits { total: limits.side_total, ..limits });
             let port =
                 Port { context, limiter, encryption: Encryption::Off, routes: monitoring, zookeeper: None };
             ports.spawn(port.serve(listener));

@@ -29,7 +29,7 @@ pub(crate) fn agree_on_size(
             return Err(Error::WrongSize { path, present, asked: size });
         }
         tx.prepare_change();
-        *tx.tree.get_mut(path.as_str()).extension_mut() = AgreedSize(size);
+        tx.tree.adjust(path.as_str(), |node| *node.extension_mut() = AgreedSize(size));
     }
     tx.guard_if_protected(&path);
     Ok(())

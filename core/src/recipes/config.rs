@@ -86,9 +86,14 @@ fn bytes_of(history: &VecDeque<Revision>) -> usize {
 }
 
 impl Extension for ConfigState {
-    fn size(&self) -> usize {
-        let gray = self.gray.as_ref().map_or(0, |gray| gray.data.bytes().len() + gray.audience.bytes().len());
-        gray + self.history.as_ref().map_or(0, bytes_of)
+    fn heap_size(&self) -> usize {
+        let gray = self
+            .gray
+            .iter()
+            .map(|gray| size_of::<GrayRelease>() + gray.data.heap_size() + gray.audience.heap_size());
+        let history =
+            self.history.iter().flatten().map(|revision| size_of::<Revision>() + revision.data.heap_size());
+        gray.chain(history).sum()
     }
 
     fn is_value(&self) -> bool {

@@ -30,17 +30,19 @@ pub(crate) fn set_details(
         return Err(Error::Limit(format!("{next_sequence} is past the last sequence number")));
     }
     tx.prepare_change();
-    let node = tx.tree.get_mut(path.as_str());
-    if next_sequence > node.next_sequence() {
-        node.extra_mut().created = next_sequence;
-    }
-    if let Some(revision) = revision.filter(|_| is_new) {
-        start_history(node, revision);
-    }
-    match guard {
-        Some(Guard::Folder) => node.set_guard(guard::FOLDER),
-        Some(Guard::Recipe) if node.guard() == Permissions::NONE => node.set_guard(guard::OWNERS),
-        _ => {}
-    }
-    Ok(if is_new { Effect::Created { stat: node.stat(), path } } else { Effect::None })
+    let stat = tx.tree.adjust(path.as_str(), |node| {
+        if next_sequence > node.next_sequence() {
+            node.extra_mut().created = next_sequence;
+        }
+        if let Some(revision) = revision.filter(|_| is_new) {
+            start_history(node, revision);
+        }
+        match guard {
+            Some(Guard::Folder) => node.set_guard(guard::FOLDER),
+            Some(Guard::Recipe) if node.guard() == Permissions::NONE => node.set_guard(guard::OWNERS),
+            _ => {}
+        }
+        node.stat()
+    });
+    Ok(if is_new { Effect::Created { stat, path } } else { Effect::None })
 }

@@ -4,7 +4,6 @@
 //! has the other part, which turns a request into these steps and reads their result.
 
 mod agreed_size;
-mod balancer;
 mod config;
 mod counter;
 mod details;
@@ -13,8 +12,6 @@ mod queue;
 mod registry;
 
 pub(crate) use self::agreed_size::{AgreedSize, agree_on_size};
-pub use self::balancer::{BalancerStep, InstanceLoad};
-pub(crate) use self::balancer::{Pool, end_pick};
 pub(crate) use self::config::ConfigState;
 pub use self::config::{ConfigStep, GrayRelease, Revision};
 pub use self::counter::{Arithmetic, CounterStep};
@@ -24,4 +21,5 @@ pub(crate) use self::lock::{ClaimState, check_family, note_released_stand_ins, s
 pub use self::lock::{Join, LockStep};
 pub use self::queue::QueueStep;
 pub(crate) use self::queue::make_ready;
-pub use self::registry::{Field, RegistryStep};
+pub use self::registry::{AddressKind, BalancerStep, Field, Instance, InstanceLoad, Metadata, RegistryStep};
+pub(crate) use self::registry::{Service, cost_of_pick, end_pick, index_all_services, index_new_services};

@@ -5,13 +5,20 @@ use std::time::Duration;
 use super::command::Command;
 use super::release::free_resources;
 use super::state_machine::State;
-use crate::recipes::start_lock_delays;
+use crate::recipes::{index_new_services, start_lock_delays};
 use crate::tree::{Changes, Committed, Notice, Outcome, Results, Session};
 use crate::types::{ClusterVersion, Error, SessionId, Zxid, limits};
 
 impl State {
     /// Applies a command at a time in milliseconds since 1970, and adds what it did to `changes`.
     pub fn apply(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
+        let first_event = changes.events.len();
+        let outcome = self.run(command, time, changes);
+        index_new_services(&mut self.tree, &changes.events[first_event..]);
+        outcome
+    }
+
+    fn run(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
         self.begin_due_epoch(time);
         let mut zxid = self.zxid.next();
         match command {
@@ -73,7 +80,7 @@ impl State {
     }
 
     fn end_session(&mut self, session: SessionId, zxid: Zxid, changes: &mut Changes) -> Result<(), Error> {
-        self.sessions.remove(&session).ok_or(Error::SessionExpired)?;
+        self.result_bytes -= self.sessions.remove(&session).ok_or(Error::SessionExpired)?.results.bytes;
         self.staged.take_if(|staged| staged.session == session);
         free_resources(&mut self.tree, session, zxid, &mut changes.events);
         changes.notices.push(Notice::Detached(session));

@@ -17,6 +17,7 @@ impl State {
             free_resources(&mut state.tree, session, self.zxid, &mut Vec::new());
         }
         state.sessions.clear();
+        state.result_bytes = 0;
         state.staged = None;
         state
     }

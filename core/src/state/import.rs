@@ -122,7 +122,7 @@ impl Tree {
     fn place(&mut self, imported: Imported) -> Result<(), Error> {
         let path = imported.path.clone();
         if REPLACED.contains(&path) {
-            self.rewrite(&path, |node| imported.write_over(node));
+            self.adjust(path.as_str(), |node| imported.write_over(node));
             return Ok(());
         }
         let (parent, name) = path.split().unwrap_or_default();
@@ -133,28 +133,19 @@ impl Tree {
         }
         let mut node = Node::new(Data::NULL, Acl::OPEN, Lifetime::Persistent, Zxid(0), 0);
         imported.write_over(&mut node);
-        self.index(&path, &node);
-        let parent = self.get_mut(parent);
-        let acl = parent.acl.clone();
-        parent.extra_mut().add_child(name.into(), node, &acl);
+        self.index(&path, &mut node);
+        self.adjust(parent, |parent| parent.extra_mut().children.insert(name.into(), node.into()));
         Ok(())
-    }
-
-    fn rewrite(&mut self, path: &Path, change: impl FnOnce(&mut Node)) {
-        let node = self.get_mut(path.as_str());
-        let before = node.size("");
-        change(node);
-        let after = node.size("");
-        self.bytes = self.bytes + after - before;
     }
 
     /// Takes over what is the cluster's own, and tells watchers of all that differs.
     fn inherit(&mut self, empty: &Self, events: &mut Vec<Event>) {
         self.resources = empty.resources.clone();
+        self.memory.resize(0, self.resources.values().map(|owned| owned.heap_size()).sum());
         self.version = empty.version;
         self.restore = empty.restore.clone();
         if let Some(config) = empty.get(Path::CONFIG.as_str()) {
-            self.rewrite(&Path::CONFIG, |node| *node = config.clone());
+            self.adjust(Path::CONFIG.as_str(), |node| *node = config.clone());
         }
         self.usage().recount_all();
         announce(Path::ROOT, &self.root, &self.root.acl, events);

@@ -6,6 +6,7 @@ mod apply;
 mod backup;
 mod command;
 mod condition;
+mod cost;
 mod execute;
 mod import;
 mod reaping;

@@ -8,7 +8,7 @@ use crate::types::{Error, Path, Zxid};
 impl State {
     /// The containers that go if they stay as they are, each with its last change.
     pub fn empty_containers(&self) -> impl Iterator<Item = (&Path, Zxid)> {
-        self.tree.containers.iter().filter_map(|path| self.idle(path))
+        self.tree.empty_containers.iter().filter_map(|path| self.idle(path))
     }
 
     /// The childless TTL nodes whose time was over before `time`, earliest first, each with its last change.

@@ -13,10 +13,7 @@ pub(super) fn release(
     zxid: Zxid,
     events: &mut Vec<Event>,
 ) -> Result<(), Error> {
-    let hold = tree.resources.get_mut(&session).and_then(|resources| {
-        resources.waits.remove(&id);
-        resources.holds.remove(&id)
-    });
+    let hold = tree.remove_hold(session, id);
     give_back(tree, session, &*hold.ok_or(Error::NotHolder)?, taken, zxid, events)
 }
 
@@ -32,10 +29,12 @@ pub(super) fn give_back(
     for part in hold.parts.iter().rev() {
         let path = &part.path;
         match (part.kind, tree.has_part(part)) {
-            (PartKind::Ephemeral, true) => match tree.resources_mut(session).ephemerals.get_mut(path) {
-                Some(shares @ 2..) => *shares -= 1,
-                _ => tree.remove(path, zxid, events),
-            },
+            (PartKind::Ephemeral, true) => {
+                match tree.resources.get_mut(&session).and_then(|owned| owned.ephemerals.get_mut(path)) {
+                    Some(shares @ 2..) => *shares -= 1,
+                    _ => tree.remove(path, zxid, events),
+                }
+            }
             (PartKind::Item, true) if taken == TakenItems::Return => make_ready(tree, path, zxid, events),
             (PartKind::Item, true) => tree.remove(path, zxid, events),
             (PartKind::Ephemeral | PartKind::Item, false) => result = Err(Error::Lost(path.clone())),
@@ -48,8 +47,8 @@ pub(super) fn give_back(
 
 /// For a session that has ended.
 pub(super) fn free_resources(tree: &mut Tree, session: SessionId, zxid: Zxid, events: &mut Vec<Event>) {
-    let Some(resources) = tree.resources.remove(&session) else { return };
-    for part in resources.holds.values().flat_map(|hold| &hold.parts) {
+    let Some(resources) = tree.take_resources(session) else { return };
+    for part in resources.holds.iter().flat_map(|(_, hold)| &hold.parts) {
         match part.kind {
             PartKind::Pick if tree.has_part(part) => end_pick(tree, &part.path),
             PartKind::Item if tree.has_part(part) => make_ready(tree, &part.path, zxid, events),

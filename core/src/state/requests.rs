@@ -5,8 +5,8 @@ use super::execute::run_steps;
 use super::release::{give_back, release};
 use super::state_machine::State;
 use crate::transaction::{Requester, Transaction};
-use crate::tree::{Attempt, Changes, Committed, Hold, Notice, Outcome, TakenItems};
-use crate::types::{Attachment, Error, HoldId, RequestId, SessionId, Zxid, limits};
+use crate::tree::{Attempt, Changes, Committed, Effect, Hold, Notice, Outcome, TakenItems};
+use crate::types::{Attachment, ClusterVersion, Error, HoldId, RequestId, SessionId, Zxid, limits};
 
 impl State {
     pub(crate) fn write(&mut self, write: Write, time: i64, changes: &mut Changes) -> Outcome {
@@ -23,7 +23,7 @@ impl State {
     /// What an earlier copy of the write took, and still has.
     pub(crate) fn hold_of(&self, write: &Write) -> Option<(HoldId, Committed)> {
         let id = HoldId(write.request?.0);
-        Some((id, self.tree.hold(write.by?.session, id)?.committed.clone()))
+        Some((id, self.tree.hold(write.by?.session, id)?.committed(id)))
     }
 
     /// What `apply` would answer without running the command, since a copy of it came before.
@@ -31,7 +31,7 @@ impl State {
         let Write { by: Some(by), request: Some(id), .. } = command.write()? else { return None };
         match (self.attached(*by), self.tree.hold(by.session, HoldId(id.0))) {
             (Err(detached), _) => Some(Err(detached.into())),
-            (_, Some(hold)) => Some(Ok(hold.committed.clone())),
+            (_, Some(hold)) => Some(Ok(hold.committed(HoldId(id.0)))),
             (Ok(session), None) => session.results.recall(*id),
         }
     }
@@ -50,12 +50,27 @@ impl State {
             return outcome;
         }
         let outcome = run(self);
-        let version = self.version();
-        if let Some(session) = self.session_mut(by.session) {
-            session.results.forget_below(answered_below);
-            session.results.record(id, outcome.clone(), version);
-        }
+        let kept = match outcome {
+            // While the hold lasts it has the answer, and afterwards no answer needs the effects.
+            Ok(Committed { zxid, hold: hold @ Some(_), .. }) if self.version() >= ClusterVersion::V2 => {
+                Ok(Committed { hold, ..Committed::without_effects(zxid) })
+            }
+            _ => outcome.clone(),
+        };
+        self.record(by.session, id, kept, answered_below);
         outcome
+    }
+
+    fn record(&mut self, session: SessionId, id: RequestId, outcome: Outcome, answered_below: RequestId) {
+        let version = self.version();
+        let is_short = version >= ClusterVersion::V2 && self.result_bytes > limits::RESULT_BYTES;
+        self.change_results(session, |results| {
+            results.forget_below(answered_below);
+            results.record(id, outcome, version);
+            if is_short {
+                results.trim_to_share();
+            }
+        });
     }
 
     pub(super) fn exchange(
@@ -69,8 +84,8 @@ impl State {
         let by = write.by.ok_or(Error::NoSession)?;
         self.attached(by)?;
         let hold = self.tree.hold(by.session, id).ok_or(Error::NotHolder)?;
-        if hold.committed.zxid != since {
-            return Ok(hold.committed.clone());
+        if hold.zxid != since {
+            return Ok(hold.committed(id));
         }
         let committed = self.execute(write, Some(id), time, changes)?;
         changes.notices.push(Notice::HoldChanged(by.session, id));
@@ -97,7 +112,12 @@ impl State {
         let committed = Committed { zxid, effects, hold };
         if let Some((session, id)) = session.zip(hold) {
             let attempt = self.tree.hold(session, id).map_or(Attempt::STREAM, |exchanged| exchanged.attempt);
-            let hold = Hold { parts, committed: committed.clone(), attempt };
+            let effects = match committed.effects.last() {
+                _ if self.version() < ClusterVersion::V2 => committed.effects[..].into(),
+                Some(selected @ Effect::Selected { .. }) => [selected.clone()].into(),
+                _ => Box::default(),
+            };
+            let hold = Hold { parts, zxid, effects, attempt };
             // The new hold comes first, so that a node which both share is not deleted in between.
             if let Some(exchanged) = self.tree.add_hold(session, id, hold) {
                 drop(give_back(
@@ -121,14 +141,13 @@ impl State {
         changes: &mut Changes,
     ) -> Outcome {
         let zxid = self.zxid.next();
-        let version = self.version();
         let released = release(&mut self.tree, session, hold, taken, zxid, &mut changes.events);
         if released != Err(Error::NotHolder) {
             self.zxid = zxid;
             changes.notices.push(Notice::HoldChanged(session, hold));
-        } else if let Some((request, session)) = hold.request().zip(self.session_mut(session)) {
+        } else if let Some(request) = hold.request() {
             // The request may still be on its way, and must not bring the claim back.
-            session.results.record(request, Err(Error::NotAcquired.into()), version);
+            self.record(session, request, Err(Error::NotAcquired.into()), RequestId(0));
         }
         released?;
         Ok(Committed::without_effects(zxid))

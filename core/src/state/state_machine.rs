@@ -1,6 +1,8 @@
 //! The state, and what can be read from it.
 
-use crate::tree::{Hold, Session, Sessions, Tree, TreeView, Wait};
+use std::ops::Bound;
+
+use crate::tree::{Hold, Results, Session, Sessions, Tree, TreeView, Wait};
 use crate::types::{Attachment, Caller, ClusterVersion, Error, HoldId, Path, SessionId, Zxid};
 
 /// A clone takes constant time.
@@ -9,6 +11,8 @@ pub struct State {
     pub(crate) zxid: Zxid,
     pub(crate) tree: Tree,
     pub(crate) sessions: Sessions,
+    /// The sum over all sessions' results.
+    pub(crate) result_bytes: usize,
     pub(crate) staged: Option<Staged>,
     /// A new leader has not had an epoch of its own yet.
     pub(crate) epoch_is_due: bool,
@@ -28,16 +32,26 @@ impl State {
     }
 
     pub fn view<'a>(&'a self, caller: &'a Caller) -> TreeView<'a> {
-        TreeView { tree: &self.tree, caller, sessions: &self.sessions }
+        TreeView { tree: &self.tree, caller, sessions: &self.sessions, verdicts: None }
     }
 
     pub fn node_count(&self) -> u64 {
         self.tree.nodes
     }
 
-    /// About how much memory the nodes take.
+    /// About how much memory it takes: nodes, indexes, sessions, holds and results.
     pub fn tree_bytes(&self) -> u64 {
-        self.tree.bytes + self.staged.as_ref().map_or(0, |staged| staged.tree.bytes)
+        let staged = self.staged.as_ref().map_or(0, |staged| staged.tree.memory.bytes());
+        (self.tree.memory.bytes() + staged) as u64 + self.session_bytes() + self.result_bytes()
+    }
+
+    /// Each has entries in two maps, and a clock on the leader.
+    pub fn session_bytes(&self) -> u64 {
+        self.sessions.len() as u64 * 400
+    }
+
+    pub fn result_bytes(&self) -> u64 {
+        self.result_bytes as u64
     }
 
     pub fn session(&self, id: SessionId) -> Option<&Session> {
@@ -46,6 +60,20 @@ impl State {
 
     pub fn sessions(&self) -> impl ExactSizeIterator<Item = (SessionId, &Session)> {
         self.sessions.iter().map(|(id, session)| (*id, &**session))
+    }
+
+    /// A new session has a higher id than all before it.
+    pub fn sessions_after(&self, id: SessionId) -> impl Iterator<Item = (SessionId, &Session)> {
+        self.sessions.range((Bound::Excluded(id), Bound::Unbounded)).map(|(id, session)| (*id, &**session))
+    }
+
+    pub(crate) fn change_results(&mut self, id: SessionId, change: impl FnOnce(&mut Results)) {
+        let Some(Session { results, .. }) = self.sessions.get_mut(&id).map(triomphe::Arc::make_mut) else {
+            return;
+        };
+        self.result_bytes -= results.bytes;
+        change(results);
+        self.result_bytes += results.bytes;
     }
 
     pub(crate) fn session_mut(&mut self, id: SessionId) -> Option<&mut Session> {

@@ -5,8 +5,8 @@ use super::command::{Command, WaitChange};
 use super::state_machine::State;
 use super::step::Step;
 use crate::recipes::{Arithmetic, CounterStep};
-use crate::tree::{Lifetime, NodeKind, TakenItems};
-use crate::types::{Acl, ClusterVersion, Error, Path, SessionId};
+use crate::tree::{Lifetime, Node, NodeKind, TakenItems};
+use crate::types::{Acl, Caller, ClusterVersion, Error, Path, SessionId};
 
 impl State {
     /// The state of a member that has applied nothing. Members of every version begin from this one.
@@ -30,20 +30,20 @@ impl State {
         let version = self.version();
         let too_large = self.sessions().filter(|(_, session)| session.results.is_too_much(version));
         for id in too_large.map(|(id, _)| id).collect::<Vec<SessionId>>() {
-            if let Some(session) = self.session_mut(id) {
-                session.results.trim(version);
-            }
+            self.change_results(id, |results| results.trim(version));
         }
     }
 
     /// Version 1 left a config or a counter as a container, if its node began as one.
     fn keep_values_on_containers(&mut self) {
-        let has_value = |path: &&Path| {
-            self.tree.get(path.as_str()).is_some_and(|node| {
-                node.keeps_history() || (node.version.0 != 0 && node.data.bytes().len() == size_of::<i64>())
-            })
+        let has_value = |(_, node): &(Path, &Node)| {
+            node.lifetime == Lifetime::Container
+                && (node.keeps_history()
+                    || (node.version.0 != 0 && node.data.bytes().len() == size_of::<i64>()))
         };
-        for path in self.tree.containers.iter().filter(has_value).cloned().collect::<Vec<_>>() {
+        let server = Caller::SERVER;
+        let nodes = self.view(&server).walk(&Path::ROOT, "").into_iter().flatten();
+        for path in nodes.filter(has_value).map(|(path, _)| path).collect::<Vec<_>>() {
             self.tree.make_persistent(&path);
         }
     }
@@ -158,7 +158,7 @@ mod tests {
         assert_eq!(state.tree.get("/ids").unwrap().lifetime, Lifetime::Container);
         state.upgrade(ClusterVersion::V2);
         assert_eq!(
-            (state.tree.get("/ids").unwrap().lifetime, state.tree.containers.len()),
+            (state.tree.get("/ids").unwrap().lifetime, state.tree.empty_containers.len()),
             (Lifetime::Persistent, 0)
         );
     }

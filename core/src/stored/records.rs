@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::convert::{Stores, stored};
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, NodeKind, Path, Stat};
 use crate::recipes::{AgreedSize, ClaimState, ConfigState};
-use crate::tree::Extensions;
+use crate::tree::{Extensions, NodeKind as Kind, Rare};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "it lives only while it is encoded or decoded")]
@@ -66,16 +66,18 @@ pub(crate) struct Extra {
 
 impl Stores<crate::tree::Extra> for Extra {
     fn store(extra: &crate::tree::Extra) -> Self {
-        let config = extra.extensions.get::<ConfigState>();
-        let claim = extra.extensions.get::<ClaimState>().copied().unwrap_or_default();
+        let none = Rare::default();
+        let Rare { kind, extensions, .. } = extra.rare.as_deref().unwrap_or(&none);
+        let config = extensions.get::<ConfigState>();
+        let claim = extensions.get::<ClaimState>().copied().unwrap_or_default();
         Self {
             created: extra.created,
             pzxid: extra.pzxid.0,
             history: config.and_then(|config| Stores::store(&config.history)),
             gray: config.and_then(|config| Stores::store(&config.gray)),
-            kind: Stores::store(&extra.kind),
+            kind: Stores::store(kind),
             is_release_requested: claim.is_release_requested,
-            agreed_size: extra.extensions.get::<AgreedSize>().map_or(0, |size| size.0),
+            agreed_size: extensions.get::<AgreedSize>().map_or(0, |size| size.0),
             token: Stores::store(&claim.token),
         }
     }
@@ -93,13 +95,10 @@ impl Stores<crate::tree::Extra> for Extra {
         if agreed_size != 0 {
             extensions.get_or_insert_with(|| AgreedSize(agreed_size));
         }
-        crate::tree::Extra {
-            created,
-            pzxid: pzxid.load(),
-            kind: kind.load(),
-            extensions,
-            ..Default::default()
-        }
+        let kind = kind.load();
+        let is_rare = kind != Kind::Ordinary || extensions.iter().next().is_some();
+        let rare = is_rare.then(|| Box::new(Rare { kind, extensions, quota_author: None }));
+        crate::tree::Extra { created, pzxid: pzxid.load(), rare, ..Default::default() }
     }
 }
 
@@ -156,17 +155,15 @@ pub(crate) struct Hold {
     committed: Committed,
 }
 
-impl Stores<crate::Hold> for Hold {
-    fn store(hold: &crate::Hold) -> Self {
-        Self { parts: Stores::store(&hold.parts), committed: Stores::store(&hold.committed) }
+impl Hold {
+    pub fn store(id: crate::HoldId, hold: &crate::Hold) -> Self {
+        Self { parts: Stores::store(&hold.parts), committed: Stores::store(&hold.committed(id)) }
     }
 
-    fn load(self) -> crate::Hold {
-        crate::Hold {
-            parts: self.parts.load(),
-            committed: self.committed.load(),
-            attempt: crate::Attempt::STREAM,
-        }
+    pub fn load(self) -> crate::Hold {
+        let crate::Committed { zxid, effects, .. } = self.committed.load();
+        let effects = effects.into_iter().collect();
+        crate::Hold { parts: self.parts.load(), zxid, effects, attempt: crate::Attempt::STREAM }
     }
 }
 

@@ -3,11 +3,11 @@
 use triomphe::Arc;
 
 use super::convert::Stores;
-use super::records::{Record, StoredRecord};
-use crate::recipes::Pool;
+use super::records::{Hold, Record, StoredRecord};
+use crate::recipes::{InstanceLoad, Service, index_all_services};
 use crate::state::{Staged, State};
-use crate::tree::{Attempt, Node, Restore};
-use crate::types::{Acl, ClusterVersion, Name, Path, Permissions, Zxid};
+use crate::tree::{Attempt, Child, Children, Effect, Node, Restore, Session, Tree};
+use crate::types::{ClusterVersion, Name, Path, Permissions, Zxid};
 
 impl State {
     /// Hands each record in turn to `emit`, and stops at its first error. Equal states give equal records, and
@@ -33,8 +33,8 @@ impl State {
             emit(Record::Session(id.0, Stores::store(session)))?;
         }
         for (session, resources) in &self.tree.resources {
-            for (id, hold) in &resources.holds {
-                emit(Record::Hold(session.0, id.0, Stores::store(&**hold)))?;
+            for (id, hold) in resources.holds.iter() {
+                emit(Record::Hold(session.0, id.0, Hold::store(*id, hold)))?;
                 let wait = resources.waits.get(id).copied();
                 if hold.attempt != Attempt::STREAM || wait.is_some() {
                     let attempt = hold.attempt.0;
@@ -53,13 +53,12 @@ fn write_children<E>(
     emit: &mut impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
     parent.children().try_for_each(|(name, node)| {
-        let load = Stores::store(&parent.extension::<Pool>().and_then(|pool| pool.get(name)));
-        emit(Record::Node { depth, name: name.clone(), node: Stores::store(node), load })?;
-        if let Some(extra) = &node.extra
-            && (extra.guard != Permissions::NONE || extra.quota_author.is_some())
-        {
-            let quota_author = extra.quota_author.as_deref().map(Stores::store);
-            emit(Record::Protection { guard: extra.guard.0, quota_author })?;
+        let load =
+            Stores::store(&parent.extension::<Service>().and_then(|service| service.stored_load(name)));
+        emit(Record::Node { depth, name: name.into(), node: Stores::store(node), load })?;
+        if node.guard() != Permissions::NONE || node.quota_author().is_some() {
+            let quota_author = node.quota_author().map(Stores::store);
+            emit(Record::Protection { guard: node.guard().0, quota_author })?;
         }
         write_children(node, depth + 1, emit)
     })
@@ -117,29 +116,26 @@ impl Loader {
             Record::Node { .. } if self.stage != Stage::Nodes => return Err(MisplacedRecord),
             Record::Root { zxid, node } => {
                 self.stage = Stage::Nodes;
-                let node: Node = node.load();
                 self.state.zxid = zxid.load();
-                self.state.tree.bytes = node.size("");
-                self.state.tree.root = Arc::new(node);
-                self.state.tree.nodes = 1;
+                let Tree { version, restore, .. } = self.state.tree.clone();
+                self.state.tree = Tree { version, restore, ..Tree::with_root(node.load()) };
             }
             Record::Node { depth, name, node, load } => {
                 if !(1..=(self.open.len() + 1).min(crate::limits::PATH_DEPTH)).contains(&depth) {
                     return Err(MisplacedRecord);
                 }
                 self.close_down_to(depth - 1);
-                let (parent, siblings) = self.innermost();
-                let is_in_order = name.as_str() > siblings.0.last().map_or("", |(last, _)| last.as_str());
+                let (parent, siblings) = match self.open.last_mut() {
+                    Some((_, node, children)) => (&*node, children),
+                    None => (&*self.state.tree.root, &mut self.top),
+                };
+                let is_in_order = name.as_str() > siblings.nodes.last().map_or("", |(last, _)| last.as_str());
                 if !is_in_order || name.contains('/') || parent.owner().is_some() {
                     return Err(MisplacedRecord);
                 }
+                siblings.loads.extend(load.map(Stores::load));
                 let path = self.open.last().map_or(&Path::ROOT, |(parent, ..)| parent).child(&name);
-                if let Some(load) = load {
-                    self.innermost().0.extension_mut::<Pool>().insert(name, load.load());
-                }
-                let node: Node = node.load();
-                self.state.tree.index(&path, &node);
-                self.open.push((path, node, Siblings::default()));
+                self.open.push((path, node.load(), Siblings::default()));
             }
             Record::Protection { guard, quota_author } => {
                 let (_, node, _) = self.open.last_mut().ok_or(MisplacedRecord)?;
@@ -147,7 +143,9 @@ impl Loader {
                 node.set_quota_author(quota_author.map(|author| Arc::new(author.load())));
             }
             Record::Session(id, session) => {
-                drop(self.state.sessions.insert(id.load(), Arc::new(session.load())))
+                let session: Session = session.load();
+                self.state.result_bytes += session.results.bytes;
+                self.state.sessions.insert(id.load(), Arc::new(session));
             }
             Record::Staged(session) => {
                 self.close_all();
@@ -159,7 +157,14 @@ impl Loader {
             }
             Record::Hold(session, id, hold) => {
                 self.close_all();
-                self.state.tree.add_hold(session.load(), id.load(), hold.load());
+                let mut hold = hold.load();
+                if let Some(Effect::Selected { path, data, .. }) = hold.effects.last_mut()
+                    && let Some(node) = self.state.tree.get(path.as_str()).filter(|node| node.data == *data)
+                {
+                    // They shared it when it was taken.
+                    *data = node.data.clone();
+                }
+                self.state.tree.add_hold(session.load(), id.load(), hold);
             }
             Record::Attempt { session, hold, attempt, wait } => {
                 self.state.tree.set_attempt(session.load(), hold.load(), attempt.load(), wait.load());
@@ -170,14 +175,15 @@ impl Loader {
 
     pub fn finish(mut self) -> State {
         self.close_all();
+        index_all_services(&mut self.state.tree);
         self.state
     }
 
     fn close_all(&mut self) {
         self.stage = Stage::AfterNodes;
         self.close_down_to(0);
-        let (root, children) = self.innermost();
-        std::mem::take(children).join(root);
+        let children = std::mem::take(&mut self.top);
+        self.state.tree.adjust("/", |root| children.join(root));
     }
 
     fn close_down_to(&mut self, depth: usize) {
@@ -185,35 +191,31 @@ impl Loader {
             && let Some((path, mut node, children)) = self.open.pop()
         {
             children.join(&mut node);
-            let (parent, siblings) = self.innermost();
-            siblings.push(path.name().into(), node, &parent.acl);
-        }
-    }
-
-    fn innermost(&mut self) -> (&mut Node, &mut Siblings) {
-        match self.open.last_mut() {
-            Some((_, node, children)) => (node, children),
-            None => (Arc::make_mut(&mut self.state.tree.root), &mut self.top),
+            self.state.tree.index(&path, &mut node);
+            let siblings = self.open.last_mut().map_or(&mut self.top, |(.., siblings)| siblings);
+            siblings.nodes.push((path.name().into(), Arc::new(node)));
         }
     }
 }
 
-/// Children in order of name. A map that gets them all at once fills its pages, and one that gets them
-/// singly leaves each page half empty.
+/// Children in order of name.
 #[derive(Default)]
-struct Siblings(Vec<(Name, Arc<Node>)>);
+struct Siblings {
+    nodes: Vec<(Name, Arc<Node>)>,
+    /// One for each, or none.
+    loads: Vec<InstanceLoad>,
+}
 
 impl Siblings {
-    fn push(&mut self, name: Name, mut node: Node, parent_acl: &Acl) {
-        node.acl.share_with(self.0.last().map_or(parent_acl, |(_, sibling)| &sibling.acl));
-        self.0.push((name, Arc::new(node)));
-    }
-
     fn join(self, parent: &mut Node) {
-        if !self.0.is_empty() {
+        if !self.nodes.is_empty() {
             let extra = parent.extra_mut();
-            self.0.iter().for_each(|(name, child)| extra.claims.add(name, child.may_be_claim()));
-            extra.children.extend(self.0);
+            let claims = |child: &Node| child.claims_below() + u32::from(child.may_be_claim());
+            extra.claims_below = self.nodes.iter().map(|(_, child)| claims(child)).sum();
+            extra.children = Children::from_sorted(self.nodes);
+        }
+        if !self.loads.is_empty() {
+            *parent.extension_mut() = Service::of(parent, self.loads);
         }
     }
 }
@@ -226,7 +228,7 @@ mod tests {
     fn load(nodes: &[(usize, &str, Lifetime)]) -> Result<(), MisplacedRecord> {
         let mut loader = Loader::default();
         nodes.iter().try_for_each(|&(depth, name, lifetime)| {
-            let node = Stores::store(&Node::new(Data::NULL, Acl::OPEN, lifetime, Zxid(1), 0));
+            let node = Stores::store(&Node::new(Data::NULL, crate::Acl::OPEN, lifetime, Zxid(1), 0));
             loader.push(StoredRecord(match depth {
                 0 => Record::Root { zxid: 1, node },
                 _ => Record::Node { depth, name: name.into(), node, load: None },

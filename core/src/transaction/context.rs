@@ -101,7 +101,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn view(&self) -> TreeView<'_> {
-        TreeView { tree: self.tree, caller: self.caller, sessions: self.sessions }
+        TreeView { tree: self.tree, caller: self.caller, sessions: self.sessions, verdicts: None }
     }
 
     /// Comes before every change to the tree.

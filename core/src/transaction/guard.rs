@@ -50,7 +50,7 @@ impl Transaction<'_> {
         {
             self.expect_many_changes();
             self.prepare_change();
-            self.tree.get_mut(path.as_str()).set_guard(OWNERS);
+            self.tree.adjust(path.as_str(), |node| node.set_guard(OWNERS));
         }
     }
 

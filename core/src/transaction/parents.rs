@@ -125,7 +125,7 @@ impl Transaction<'_> {
         }
         let differs = folder.acl != acl;
         self.prepare_change();
-        self.tree.get_mut(path.as_str()).set_guard(FOLDER);
+        self.tree.adjust(path.as_str(), |folder| folder.set_guard(FOLDER));
         if differs {
             self.write_acl(path, acl);
         }

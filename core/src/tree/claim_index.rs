@@ -1,15 +1,13 @@
 //! The index of a node's claims, which spares every operation on a lock a list of its siblings.
 
-use imbl::OrdSet;
-
 use super::claim_name::{ClaimKind, Family, split_sequence};
-use crate::types::Name;
+use crate::types::{Name, SmallSet};
 
 /// A claim's position. A reader that shares a writer's number comes after it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
     sequence: u64,
-    reads: bool,
+    pub reads: bool,
     pub name: Name,
 }
 
@@ -29,8 +27,8 @@ impl Position {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClaimIndex {
     /// Readers are kept apart, so that one finds the writer ahead of it without passing the others.
-    pub(super) readers: OrdSet<Position>,
-    pub(super) others: OrdSet<Position>,
+    pub(super) readers: SmallSet<Position>,
+    pub(super) others: SmallSet<Position>,
     /// How many children are of each `Family`. Some of those are in neither set.
     families: [u32; Family::ALL.len()],
 }
@@ -40,7 +38,7 @@ impl ClaimIndex {
     pub fn add(&mut self, name: &Name, may_be_claim: bool) {
         self.count(name, may_be_claim, 1);
         if may_be_claim && let Some(position) = Position::of(name.clone()) {
-            self.set_of(&position).insert(position);
+            self.set_of(&position).insert(position, ());
         }
     }
 
@@ -55,6 +53,10 @@ impl ClaimIndex {
         self.families[family as usize] > 0
     }
 
+    pub fn heap_size(&self) -> usize {
+        self.readers.heap_size() + self.others.heap_size()
+    }
+
     fn count(&mut self, name: &str, may_be_claim: bool, change: i32) {
         if let Some(family) = Family::of_name(name, may_be_claim) {
             let count = &mut self.families[family as usize];
@@ -62,7 +64,7 @@ impl ClaimIndex {
         }
     }
 
-    fn set_of(&mut self, position: &Position) -> &mut OrdSet<Position> {
+    fn set_of(&mut self, position: &Position) -> &mut SmallSet<Position> {
         if position.reads { &mut self.readers } else { &mut self.others }
     }
 }

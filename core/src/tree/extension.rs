@@ -9,12 +9,12 @@ use std::any::Any;
 use std::fmt::Debug;
 
 use super::stat::Stat;
-use crate::types::{Data, Name};
+use crate::types::{Acl, Data};
 
 /// The tree calls these as it changes, whichever protocol asked for the change.
 pub(crate) trait Extension: Any + CloneExtension + Debug + Send + Sync {
-    /// The bytes that count towards the tree's limit.
-    fn size(&self) -> usize {
+    /// What it takes of the heap, beside its own box. It is asked around each change, so it must be quick.
+    fn heap_size(&self) -> usize {
         0
     }
 
@@ -26,11 +26,12 @@ pub(crate) trait Extension: Any + CloneExtension + Debug + Send + Sync {
     /// Comes before the node's data is replaced, with the old data.
     fn replacing_data(&mut self, _old: &Data, _stat: &Stat) {}
 
-    fn child_added(&mut self, _name: &str) {}
+    fn child_added(&mut self, _name: &str, _data: &Data, _acl: &Acl) {}
 
-    fn child_changed(&mut self, _name: &str) {}
+    /// Comes after the change, with what the child now has.
+    fn child_changed(&mut self, _name: &str, _data: &Data, _acl: &Acl) {}
 
-    fn child_removed(&mut self, _name: &Name) {}
+    fn child_removed(&mut self, _name: &str) {}
 
     /// Whether it is dropped with the node's last child.
     fn is_about_children(&self) -> bool {
@@ -65,6 +66,7 @@ impl Extensions {
 
     pub fn get_or_insert_with<T: Extension>(&mut self, make: impl FnOnce() -> T) -> &mut T {
         if self.get::<T>().is_none() {
+            self.0.reserve_exact(1);
             self.0.push(Box::new(make()));
         }
         let found = self.iter_mut().find_map(|extension| (extension as &mut dyn Any).downcast_mut());
@@ -77,6 +79,11 @@ impl Extensions {
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut dyn Extension> {
         self.0.iter_mut().map(|extension| &mut **extension)
+    }
+
+    pub fn heap_size(&self) -> usize {
+        let boxed = |extension: &dyn Extension| size_of::<Box<dyn Extension>>() + size_of_val(extension);
+        self.iter().map(|extension| boxed(extension) + extension.heap_size()).sum()
     }
 
     pub fn last_child_removed(&mut self) {

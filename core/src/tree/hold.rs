@@ -1,32 +1,82 @@
 //! Holds: all that one request took, which one release gives back.
 
-use imbl::OrdMap;
 use smallvec::SmallVec;
 use triomphe::Arc;
 
-use super::outcome::Committed;
-use crate::types::{HoldId, Path, Zxid};
+use super::outcome::{Committed, Effect};
+use crate::types::{HoldId, Path, SmallMap, Zxid, heap};
 
 /// What a session owns.
 #[derive(Clone, Default)]
 pub(crate) struct SessionResources {
     /// Each ephemeral node, with the number of holds that share it.
-    pub ephemerals: OrdMap<Path, u32>,
-    pub holds: OrdMap<HoldId, Arc<Hold>>,
+    pub ephemerals: SmallMap<Path, u32>,
+    pub holds: SmallMap<HoldId, Arc<Hold>>,
     /// The holds that a unary call has waited for, and whose grant nobody has been told of.
-    pub waits: OrdMap<HoldId, Wait>,
+    pub waits: SmallMap<HoldId, Wait>,
+    /// What the paths and the holds take.
+    contents_size: usize,
+}
+
+impl SessionResources {
+    pub fn add_ephemeral(&mut self, path: &Path) {
+        self.contents_size += heap::text(path.as_str());
+        self.ephemerals.insert(path.clone(), 0);
+    }
+
+    pub fn remove_ephemeral(&mut self, path: &Path) {
+        self.contents_size -= self.ephemerals.remove(path).map_or(0, |_| heap::text(path.as_str()));
+    }
+
+    /// Gives the hold that it replaces.
+    pub fn add_hold(&mut self, id: HoldId, hold: Hold) -> Option<Arc<Hold>> {
+        self.contents_size += hold.heap_size();
+        self.holds.insert(id, Arc::new(hold)).inspect(|replaced| self.contents_size -= replaced.heap_size())
+    }
+
+    pub fn remove_hold(&mut self, id: HoldId) -> Option<Arc<Hold>> {
+        self.waits.remove(&id);
+        self.holds.remove(&id).inspect(|hold| self.contents_size -= hold.heap_size())
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.ephemerals.heap_size() + self.holds.heap_size() + self.waits.heap_size() + self.contents_size
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Hold {
     pub(crate) parts: SmallVec<HoldPart, 1>,
-    /// What its steps did, which is also the answer if the request is sent again.
-    pub committed: Committed,
+    /// When it was taken, or last exchanged.
+    pub zxid: Zxid,
+    /// What its steps did, as far as the answer to its request depends on that.
+    pub effects: Box<[Effect]>,
     /// The latest copy of its request.
     pub attempt: Attempt,
 }
 
+/// A pick shares its instance's data until that changes. A snapshot has a copy for each, so large ones count.
+const SHARED_INSTANCE_BYTES: usize = 512;
+
 impl Hold {
+    /// The outcome of its request, if that is sent again.
+    pub(crate) fn committed(&self, id: HoldId) -> Committed {
+        Committed { zxid: self.zxid, effects: self.effects.iter().cloned().collect(), hold: Some(id) }
+    }
+
+    fn heap_size(&self) -> usize {
+        let parts = if self.parts.len() > 1 { size_of_val(&self.parts[..]) } else { 0 };
+        let effects = heap::allocation(size_of_val(&*self.effects));
+        let selected = match self.effects.last() {
+            Some(Effect::Selected { path, data, .. }) => {
+                let shared = if self.nodes().next().is_none() { SHARED_INSTANCE_BYTES } else { 0 };
+                heap::text(path.as_str()) + data.heap_size().saturating_sub(shared)
+            }
+            _ => 0,
+        };
+        heap::allocation(size_of::<usize>() + size_of::<Self>()) + parts + effects + selected
+    }
+
     /// The parts without which it is lost. A pick stays valid when its instance goes.
     pub(crate) fn essential_parts(&self) -> impl Iterator<Item = &HoldPart> {
         self.parts.iter().filter(|part| part.kind != PartKind::Pick)

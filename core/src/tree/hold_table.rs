@@ -29,27 +29,39 @@ impl Tree {
     }
 
     /// Gives the hold that it replaces, which the caller must give back.
-    pub fn add_hold(&mut self, session: SessionId, id: HoldId, hold: Hold) -> Option<Arc<Hold>> {
-        let is_shared = |part: &&HoldPart| part.kind == PartKind::Ephemeral && self.has_part(part);
-        let shared: SmallVec<_, 1> = hold.parts.iter().filter(is_shared).collect();
-        let resources = self.resources_mut(session);
+    pub fn add_hold(&mut self, session: SessionId, id: HoldId, mut hold: Hold) -> Option<Arc<Hold>> {
+        hold.parts.shrink_to_fit();
+        let is_shared = |part: &&mut HoldPart| part.kind == PartKind::Ephemeral && self.has_part(part);
+        let shared: SmallVec<_, 1> = hold.parts.iter_mut().filter(is_shared).collect();
+        let ephemerals = &mut self.resources.entry(session).or_default().ephemerals;
         for part in shared {
-            if let Some(shares) = resources.ephemerals.get_mut(&part.path) {
+            if let Some((path, shares)) = ephemerals.get_key_value_mut(&part.path) {
+                // So that one copy of the path serves all.
+                part.path = path.clone();
                 *shares += 1;
             }
         }
-        resources.holds.insert(id, Arc::new(hold))
+        self.change_resources(session, |owned| owned.add_hold(id, hold))
+    }
+
+    pub fn remove_hold(&mut self, session: SessionId, id: HoldId) -> Option<Arc<Hold>> {
+        self.resources
+            .contains_key(&session)
+            .then(|| self.change_resources(session, |owned| owned.remove_hold(id)))?
     }
 
     pub fn set_attempt(&mut self, session: SessionId, id: HoldId, attempt: Attempt, wait: Option<Wait>) {
-        let Some(resources) = self.resources.get_mut(&session) else { return };
-        let Some(hold) = resources.holds.get_mut(&id) else { return };
-        if hold.attempt != attempt {
-            Arc::make_mut(hold).attempt = attempt;
+        if self.hold(session, id).is_none() {
+            return;
         }
-        match wait {
-            Some(wait) => resources.waits.insert(id, wait),
-            None => resources.waits.remove(&id),
-        };
+        self.change_resources(session, |owned| {
+            if let Some(hold) = owned.holds.get_mut(&id).filter(|hold| hold.attempt != attempt) {
+                Arc::make_mut(hold).attempt = attempt;
+            }
+            match wait {
+                Some(wait) => owned.waits.insert(id, wait),
+                None => owned.waits.remove(&id),
+            };
+        });
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here checks a permission before a change, and nothing here depends on a recipe's module. A recipe keeps
 //! its state in a node as an `Extension`.
 
+mod children;
 mod claim_index;
 mod claim_name;
 mod data_tree;
@@ -10,6 +11,7 @@ mod event;
 mod extension;
 mod hold;
 mod hold_table;
+mod memory;
 mod node;
 mod outcome;
 mod quota;
@@ -17,10 +19,12 @@ mod restore;
 mod session;
 mod stat;
 mod topic;
+mod verdicts;
 mod view;
 mod wait_queue;
 mod walk;
 
+pub(crate) use self::children::{Child, Children};
 pub use self::claim_name::ClaimKind;
 pub(crate) use self::claim_name::{Family, split_sequence};
 pub(crate) use self::data_tree::Tree;
@@ -28,7 +32,7 @@ pub use self::event::{Changes, Event, EventKind, Notice};
 pub(crate) use self::extension::{Extension, Extensions};
 pub use self::hold::{Attempt, Hold, LinkId, TakenItems, Wait};
 pub(crate) use self::hold::{HoldPart, PartKind};
-pub(crate) use self::node::Extra;
+pub(crate) use self::node::{Extra, Rare};
 pub use self::node::{Lifetime, Node, NodeKind};
 pub use self::outcome::{Committed, Effect, Failed, Outcome};
 pub(crate) use self::quota::{Usage, check_quota, nearest_owned, quota_over, subject_of};
@@ -37,6 +41,7 @@ pub use self::session::Session;
 pub(crate) use self::session::{Results, Sessions};
 pub use self::stat::Stat;
 pub use self::topic::Topic;
+pub use self::verdicts::Verdicts;
 pub use self::view::TreeView;
 pub use self::wait_queue::WaitQueue;
 pub use self::walk::Walk;

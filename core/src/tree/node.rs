@@ -2,13 +2,12 @@
 
 use std::ops::Bound;
 
-use imbl::OrdMap;
 use triomphe::Arc;
 
-use super::claim_index::ClaimIndex;
+use super::children::{Child, Children};
 use super::extension::{Extension, Extensions};
 use super::stat::Stat;
-use crate::types::{Acl, Caller, Data, Name, Permissions, SessionId, Version, Zxid, names};
+use crate::types::{Acl, Caller, Data, Permissions, SessionId, Version, Zxid, heap, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lifetime {
@@ -60,12 +59,19 @@ pub(crate) struct Extra {
     /// How many children were ever created, which is the next sequence number.
     pub created: u64,
     pub pzxid: Zxid,
-    pub kind: NodeKind,
     pub guard: Permissions,
+    /// How many of its descendants may be claims, so that a search for locks can pass over the rest of the tree.
+    pub claims_below: u32,
+    pub children: Children<Node>,
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What most locks never need either.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rare {
+    pub kind: NodeKind,
     /// Who set these limits of a quota, unless that was the admin.
     pub quota_author: Option<Arc<Caller>>,
-    pub children: OrdMap<Name, Arc<Node>>,
-    pub claims: ClaimIndex,
     pub extensions: Extensions,
 }
 
@@ -116,26 +122,48 @@ impl Node {
         self.extra.as_ref().map_or(0, |extra| extra.children.len())
     }
 
+    /// It stops counting at about `most`.
+    pub fn descendant_count(&self, most: usize) -> usize {
+        let mut count = self.child_count();
+        let mut children = self.children();
+        while count < most
+            && let Some((_, child)) = children.next()
+        {
+            count += if child.child_count() > 0 { child.descendant_count(most - count) } else { 0 };
+        }
+        count
+    }
+
     pub fn child(&self, name: &str) -> Option<&Self> {
         self.extra.as_ref()?.children.get(name).map(|child| &**child)
     }
 
     /// In order of name.
-    pub fn children(&self) -> impl Iterator<Item = (&Name, &Self)> {
+    pub fn children(&self) -> impl Iterator<Item = (&str, &Self)> {
         self.children_from(Bound::Unbounded)
     }
 
     pub fn children_from<'a>(
         &'a self,
         start: Bound<&str>,
-    ) -> impl Iterator<Item = (&'a Name, &'a Self)> + use<'a> {
-        let range =
-            self.extra.as_ref().map(|extra| extra.children.range::<_, str>((start, Bound::Unbounded)));
-        range.into_iter().flatten().map(|(name, child)| (name, &**child))
+    ) -> impl Iterator<Item = (&'a str, &'a Self)> + use<'a> {
+        self.extra.as_ref().map(|extra| extra.children.iter_from(start)).into_iter().flatten()
+    }
+
+    pub(crate) fn only_child(&self) -> Option<(&str, &Self)> {
+        self.extra.as_ref()?.children.only()
+    }
+
+    pub fn has_claims_below(&self) -> bool {
+        self.claims_below() > 0
+    }
+
+    pub(crate) fn claims_below(&self) -> u32 {
+        self.extra.as_ref().map_or(0, |extra| extra.claims_below)
     }
 
     /// Those whose names have this prefix.
-    pub fn children_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a Name, &'a Self)> {
+    pub fn children_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Self)> {
         self.children_from(Bound::Included(prefix)).take_while(move |(name, _)| name.starts_with(prefix))
     }
 
@@ -154,12 +182,12 @@ impl Node {
     }
 
     pub fn kind(&self) -> NodeKind {
-        self.extra.as_ref().map_or(NodeKind::Ordinary, |extra| extra.kind)
+        self.rare().map_or(NodeKind::Ordinary, |rare| rare.kind)
     }
 
     pub(crate) fn set_kind(&mut self, kind: NodeKind) {
         if kind != self.kind() {
-            self.extra_mut().kind = kind;
+            self.rare_mut().kind = kind;
         }
     }
 
@@ -172,11 +200,6 @@ impl Node {
         if guard != self.guard() {
             self.extra_mut().guard = guard;
         }
-    }
-
-    /// Whether it is a claim, if its name is that of one. A claim in its lock delay has no owner any more.
-    pub(crate) fn may_be_claim(&self) -> bool {
-        self.owner().is_some() || matches!(self.kind(), NodeKind::LockDelay(_))
     }
 
     pub(crate) fn may_have_children(&self) -> bool {
@@ -194,16 +217,28 @@ impl Node {
         self.extra.get_or_insert_with(|| Box::new(Extra { pzxid, ..Extra::default() }))
     }
 
+    pub(crate) fn rare(&self) -> Option<&Rare> {
+        self.extra.as_ref()?.rare.as_deref()
+    }
+
+    pub(crate) fn rare_mut(&mut self) -> &mut Rare {
+        self.extra_mut().rare.get_or_insert_default()
+    }
+
     pub(crate) fn extension<T: Extension>(&self) -> Option<&T> {
-        self.extra.as_ref()?.extensions.get()
+        self.rare()?.extensions.get()
     }
 
     pub(crate) fn extension_mut<T: Extension + Default>(&mut self) -> &mut T {
-        self.extra_mut().extensions.get_or_insert_with(T::default)
+        self.rare_mut().extensions.get_or_insert_with(T::default)
     }
 
     pub(crate) fn extensions(&self) -> impl Iterator<Item = &dyn Extension> {
-        self.extra.iter().flat_map(|extra| extra.extensions.iter())
+        self.rare().into_iter().flat_map(|rare| rare.extensions.iter())
+    }
+
+    pub(crate) fn extensions_mut(&mut self) -> Option<&mut Extensions> {
+        Some(&mut self.extra.as_mut()?.rare.as_mut()?.extensions)
     }
 
     /// Tells its extensions that its data is about to be replaced.
@@ -211,24 +246,25 @@ impl Node {
         if self.extensions().next().is_some() {
             let old = self.data.clone();
             let stat = self.stat();
-            self.extra_mut()
-                .extensions
-                .iter_mut()
-                .for_each(|extension| extension.replacing_data(&old, &stat));
+            self.rare_mut().extensions.iter_mut().for_each(|extension| extension.replacing_data(&old, &stat));
         }
     }
 
-    /// About how much memory it takes, without its children.
-    pub(crate) fn size(&self, name: &str) -> u64 {
-        let extensions: usize = self.extensions().map(Extension::size).sum();
-        (192 + name.len() + self.data.bytes().len() + self.acl.size() + extensions) as u64
+    /// Without its name, its ACL and its children themselves.
+    pub(crate) fn heap_size(&self) -> usize {
+        // The hold of whoever took an item has the same bytes, and counts them.
+        let is_as_taken =
+            self.kind() == NodeKind::TakenItem && self.due().is_none() && self.mzxid == self.czxid;
+        let data = if is_as_taken { 0 } else { self.data.heap_size() };
+        let extra = self.extra.as_ref().map_or(0, |extra| size_of::<Extra>() + extra.children.heap_size());
+        let rare = self.rare().map_or(0, |rare| size_of::<Rare>() + rare.extensions.heap_size());
+        heap::allocation(size_of::<usize>() + size_of::<Self>()) + data + extra + rare
     }
 }
 
-impl Extra {
-    pub fn add_child(&mut self, name: Name, mut child: Node, parent_acl: &Acl) {
-        child.acl.share_with(self.children.get_prev(&name).map_or(parent_acl, |(_, sibling)| &sibling.acl));
-        self.claims.add(&name, child.may_be_claim());
-        self.children.insert(name, Arc::new(child));
+impl Child for Node {
+    /// A claim in its lock delay has no owner any more.
+    fn may_be_claim(&self) -> bool {
+        self.owner().is_some() || matches!(self.kind(), NodeKind::LockDelay(_))
     }
 }

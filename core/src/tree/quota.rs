@@ -3,6 +3,7 @@
 
 use triomphe::Arc;
 
+use super::memory::Memory;
 use super::node::Node;
 use crate::types::{Acl, AclEntry, Caller, ClusterVersion, Data, Error, Identity, Path, Permissions, names};
 
@@ -81,13 +82,13 @@ fn is_admin_only(acl: &Acl) -> bool {
 }
 
 impl Node {
-    fn quota_author(&self) -> Option<&Caller> {
-        self.extra.as_ref()?.quota_author.as_deref()
+    pub(crate) fn quota_author(&self) -> Option<&Caller> {
+        self.rare()?.quota_author.as_deref()
     }
 
     pub(crate) fn set_quota_author(&mut self, author: Option<Arc<Caller>>) {
-        if author.is_some() || self.extra.is_some() {
-            self.extra_mut().quota_author = author;
+        if author.is_some() || self.rare().is_some() {
+            self.rare_mut().quota_author = author;
         }
     }
 }
@@ -144,7 +145,7 @@ pub(crate) fn check_quota(root: &Node, path: &Path, acl: &Acl, change: Usage) ->
 /// The parts of a tree that change when usage is recorded.
 pub(crate) struct UsageRecorder<'t> {
     pub root: &'t mut Arc<Node>,
-    pub bytes: &'t mut u64,
+    pub memory: &'t mut Memory,
     pub version: ClusterVersion,
 }
 
@@ -172,7 +173,7 @@ impl UsageRecorder<'_> {
         let before = self.root.clone();
         while let Some(path) = unvisited.pop() {
             for (name, _) in before.descendant(path.as_str()).into_iter().flat_map(Node::children) {
-                match name.as_str() {
+                match name {
                     USAGE => self.recount(&path.as_str()[Path::QUOTAS.as_str().len()..]),
                     _ => unvisited.push(path.child(name)),
                 }
@@ -200,14 +201,12 @@ impl UsageRecorder<'_> {
         let path = path_of_usage(top);
         if self.root.descendant(&path).is_some() {
             let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
-            let usage = Arc::make_mut(self.root).descendant_mut(&path);
-            let before = usage.size("");
-            usage.data = data;
-            if let Some(acl) = acl {
-                usage.acl = acl;
-            }
-            let after = usage.size("");
-            *self.bytes = *self.bytes + after - before;
+            self.memory.change_node(Arc::make_mut(self.root).descendant_mut(&path), |usage| {
+                usage.data = data;
+                if let Some(acl) = acl {
+                    usage.acl = acl;
+                }
+            });
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::outcome::{Effect, Outcome};
+use super::outcome::{Committed, Effect, Outcome};
 use crate::types::{ClusterVersion, Error, Password, RequestId, SessionId, limits};
 
 /// A result that keeps a node's data counts as more steps.
@@ -39,23 +39,26 @@ pub(crate) struct Results {
     /// In order of id.
     pub kept: VecDeque<(RequestId, Outcome)>,
     pub steps: usize,
-    bytes: usize,
+    pub bytes: usize,
 }
 
-/// About how much a result takes, in memory or in a snapshot.
+/// About how much a result takes. Members must agree on it, so it does not follow the types in memory.
 fn bytes(outcome: &Outcome) -> usize {
-    let beyond_itself = |effect: &Effect| match effect {
+    const RESULT: usize = 192;
+    const FURTHER_EFFECT: usize = 128;
+    let quoted = |effect: &Effect| match effect {
         Effect::Created { path, .. } => path.as_str().len(),
         Effect::Selected { path, data, .. } => path.as_str().len() + data.bytes().len(),
         _ => 0,
     };
-    match outcome {
-        Ok(committed) => {
-            committed.effects.iter().map(|effect| size_of::<Effect>() + beyond_itself(effect)).sum()
+    RESULT
+        + match outcome {
+            Ok(Committed { effects, .. }) if effects.len() <= 1 => effects.iter().map(quoted).sum::<usize>(),
+            Ok(Committed { effects, .. }) => {
+                effects.iter().map(|effect| FURTHER_EFFECT + quoted(effect)).sum()
+            }
+            Err(failed) => failed.error.quoted_len(),
         }
-        // No error quotes more than a path and a few words.
-        Err(_) => 2 * limits::PATH_BYTES,
-    }
 }
 
 fn steps(outcome: &Outcome) -> usize {
@@ -85,6 +88,10 @@ impl Results {
         if let (Err(index), true) = (self.position(id), id >= self.floor) {
             self.steps += steps(&outcome);
             self.bytes += bytes(&outcome);
+            if self.kept.len() == self.kept.capacity() {
+                // Doubling would leave half of a full table unused.
+                self.kept.reserve_exact(1 + self.kept.len() / 4);
+            }
             self.kept.insert(index, (id, outcome));
         }
         self.trim(version);
@@ -93,6 +100,13 @@ impl Results {
     /// Forgets the oldest, until the rest are within the limits.
     pub fn trim(&mut self, version: ClusterVersion) {
         while self.is_too_much(version) {
+            self.forget_below(RequestId(self.kept[0].0.0 + 1));
+        }
+    }
+
+    /// For when all sessions together keep too much.
+    pub fn trim_to_share(&mut self) {
+        while self.bytes > limits::RESULT_BYTES_WHEN_SHORT && self.kept.len() > 1 {
             self.forget_below(RequestId(self.kept[0].0.0 + 1));
         }
     }
@@ -108,6 +122,9 @@ impl Results {
         while let Some((_, outcome)) = self.kept.pop_front_if(|(id, _)| *id < floor) {
             self.steps -= steps(&outcome);
             self.bytes -= bytes(&outcome);
+        }
+        if self.kept.capacity() > 4 * self.kept.len() + 16 {
+            self.kept.shrink_to(2 * self.kept.len());
         }
     }
 

@@ -1,5 +1,6 @@
 //! The tree as one caller may read it.
 
+use std::cell::RefCell;
 use std::net::IpAddr;
 
 use super::data_tree::Tree;
@@ -7,7 +8,8 @@ use super::event::Event;
 use super::node::Node;
 use super::session::Sessions;
 use super::stat::Stat;
-use crate::types::{AclEntry, Caller, Error, Path, Permissions};
+use super::verdicts::Verdicts;
+use crate::types::{Acl, AclEntry, Caller, Error, Path, Permissions};
 
 /// READ on a node gives its data, its stat and the names of its children. Code that goes from a node
 /// to a child must ask `may_read` before it shows more of that child than its name.
@@ -16,6 +18,7 @@ pub struct TreeView<'a> {
     pub(crate) tree: &'a Tree,
     pub(crate) caller: &'a Caller,
     pub(crate) sessions: &'a Sessions,
+    pub(crate) verdicts: Option<&'a RefCell<Verdicts>>,
 }
 
 impl<'a> TreeView<'a> {
@@ -27,7 +30,8 @@ impl<'a> TreeView<'a> {
     }
 
     pub fn read(self, path: &Path) -> Result<&'a Node, Error> {
-        self.access(path, Permissions::READ)
+        let node = self.tree.get(path.as_str()).ok_or_else(|| Error::NoNode(path.clone()))?;
+        self.require(&node.acl, path).map(|()| node)
     }
 
     /// Like `read`, for a node that need not exist.
@@ -39,7 +43,27 @@ impl<'a> TreeView<'a> {
     }
 
     pub fn may_read(self, node: &Node) -> bool {
-        node.acl.allows(self.caller, Permissions::READ)
+        self.allows_read(&node.acl)
+    }
+
+    pub fn allows_read(self, acl: &Acl) -> bool {
+        let verdict = acl.allows(self.caller, Permissions::READ);
+        if let Some(verdicts) = self.verdicts.filter(|_| !acl.is_open()) {
+            Verdicts::note(verdicts, acl, verdict);
+        }
+        verdict
+    }
+
+    fn require(self, acl: &Acl, path: &Path) -> Result<(), Error> {
+        let refusal = || Error::NoAuth { path: path.clone(), needed: Permissions::READ };
+        self.allows_read(acl).then_some(()).ok_or_else(refusal)
+    }
+
+    /// Runs `read`, and also gives the verdicts of its READ checks. It must make them all through the view.
+    pub fn noting_verdicts<T>(self, read: impl FnOnce(TreeView<'_>) -> T) -> (T, Verdicts) {
+        let verdicts = RefCell::default();
+        let result = read(TreeView { verdicts: Some(&verdicts), ..self });
+        (result, verdicts.into_inner())
     }
 
     pub fn caller(self) -> &'a Caller {
@@ -48,18 +72,12 @@ impl<'a> TreeView<'a> {
 
     /// Fails unless the caller could read the node at the time of the event.
     pub fn require_read(self, event: &Event) -> Result<(), Error> {
-        event.acl.require(self.caller, Permissions::READ, &event.path)
+        self.require(&event.acl, &event.path)
     }
 
     /// Where the session that owns the node last connected from.
     pub fn address_of_owner(self, node: &Node) -> Option<IpAddr> {
         self.sessions.get(&node.owner()?)?.address
-    }
-
-    /// Every node that could be a claim, readable or not, in no useful order.
-    pub fn transient_nodes(self) -> impl Iterator<Item = &'a Path> {
-        let ephemerals = self.tree.resources.values().flat_map(|resources| resources.ephemerals.keys());
-        ephemerals.chain(self.tree.timers.iter().map(|(_, path)| path))
     }
 
     /// Password digests are hidden from a caller without ADMIN.

@@ -1,11 +1,10 @@
 //! A node's wait queue: its claims, in order. A claim is an ephemeral child whose name ends in ten digits.
 
-use imbl::OrdSet;
-
-use super::claim_index::Position;
-use super::claim_name::{ClaimKind, Family};
+use super::children::Child;
+use super::claim_index::{ClaimIndex, Position};
+use super::claim_name::{ClaimKind, Family, split_sequence};
 use super::node::Node;
-use crate::types::Name;
+use crate::types::SmallSet;
 
 /// A node's claims. Nothing here lists or sorts them: each step is O(log n).
 #[derive(Clone, Copy)]
@@ -19,7 +18,7 @@ impl Node {
 
 impl<'a> WaitQueue<'a> {
     pub fn len(self) -> usize {
-        self.sets().map(OrdSet::len).sum()
+        self.only().iter().count() + self.sets().map(SmallSet::len).sum::<usize>()
     }
 
     pub fn is_empty(self) -> bool {
@@ -27,38 +26,42 @@ impl<'a> WaitQueue<'a> {
     }
 
     pub fn has(self, name: &str) -> bool {
-        Position::of(name.into()).is_some_and(|position| self.sets().any(|set| set.contains(&position)))
+        self.0.child(name).is_some_and(|child| is_claim(name, child))
     }
 
-    pub fn first(self) -> Option<(&'a Name, &'a Node)> {
+    pub fn first(self) -> Option<(&'a str, &'a Node)> {
         let first = self.first_name()?;
         Some((first, self.0.child(first)?))
     }
 
-    pub fn first_name(self) -> Option<&'a Name> {
-        Some(&self.sets().filter_map(OrdSet::get_min).min()?.name)
+    pub fn first_name(self) -> Option<&'a str> {
+        self.only().or_else(|| Some(&self.sets().filter_map(SmallSet::first_key).min()?.name))
     }
 
-    pub fn iter(self) -> impl Iterator<Item = (&'a Name, &'a Node)> {
+    pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a Node)> {
         self.names().filter_map(move |name| Some((name, self.0.child(name)?)))
     }
 
-    pub fn names(self) -> impl Iterator<Item = &'a Name> {
-        let mut sets: Vec<_> = self.sets().map(|set| set.iter().peekable()).collect();
-        std::iter::from_fn(move || {
+    pub fn names(self) -> impl Iterator<Item = &'a str> {
+        let mut sets: Vec<_> = self.sets().map(|set| set.keys().peekable()).collect();
+        self.only().into_iter().chain(std::iter::from_fn(move || {
             let heads = sets.iter_mut().filter_map(|set| Some((*set.peek()?, set)));
-            Some(&heads.min_by_key(|(head, _)| *head)?.1.next()?.name)
-        })
+            Some(heads.min_by_key(|(head, _)| *head)?.1.next()?.name.as_str())
+        }))
     }
 
     /// The nearest claim that keeps this one waiting. This is the one rule of every kind of lock.
-    pub fn blocker_of(self, name: &str) -> Option<&'a Name> {
+    pub fn blocker_of(self, name: &str) -> Option<&'a str> {
         if self.first_name()? == name {
             return None;
         }
+        let position = Position::of(name.into())?;
         match ClaimKind::of(name) {
-            ClaimKind::Plain | ClaimKind::Write | ClaimKind::PermitWaiter => self.predecessor(name),
-            ClaimKind::Read => self.writer_ahead_of(name),
+            ClaimKind::Plain | ClaimKind::Write | ClaimKind::PermitWaiter => {
+                self.nearest_before(&position, true)
+            }
+            // Its own writer has the same number.
+            ClaimKind::Read => self.nearest_before(&position.start_of_number(), false),
             ClaimKind::Lease => None,
         }
     }
@@ -70,24 +73,39 @@ impl<'a> WaitQueue<'a> {
 
     /// The libraries that have claims here, also those that are not in the queue.
     pub(crate) fn families(self) -> impl Iterator<Item = Family> {
-        let index = self.0.extra.as_ref().map(|extra| &extra.claims);
-        Family::ALL.into_iter().filter(move |family| index.is_some_and(|index| index.has(*family)))
+        let only = self.0.only_child().and_then(|(name, child)| Family::of_name(name, child.may_be_claim()));
+        let index = self.index();
+        Family::ALL
+            .into_iter()
+            .filter(move |family| only == Some(*family) || index.is_some_and(|index| index.has(*family)))
     }
 
-    fn predecessor(self, name: &str) -> Option<&'a Name> {
-        let position = Position::of(name.into())?;
-        let nearest = self.sets().filter_map(|set| set.range::<_, Position>(..&position).next_back()).max();
-        nearest.map(|ahead| &ahead.name)
+    fn nearest_before(self, position: &Position, counts_readers: bool) -> Option<&'a str> {
+        let Some(ClaimIndex { readers, others, .. }) = self.index() else {
+            let counts = |only: Position| only < *position && (counts_readers || !only.reads);
+            return self.only().filter(|only| Position::of((*only).into()).is_some_and(counts));
+        };
+        let reader = counts_readers.then(|| readers.key_before(position)).flatten();
+        Some(&others.key_before(position).max(reader)?.name)
     }
 
-    /// The nearest claim before this one that is not a reader's, nor its own writer's.
-    fn writer_ahead_of(self, name: &str) -> Option<&'a Name> {
-        let start_of_number = Position::of(name.into())?.start_of_number();
-        Some(&self.0.extra.as_ref()?.claims.others.range(..start_of_number).next_back()?.name)
+    /// The claim that is the node's only child, and so is in no index.
+    fn only(self) -> Option<&'a str> {
+        self.0.only_child().filter(|(name, child)| is_claim(name, child)).map(|(name, _)| name)
     }
 
-    fn sets(self) -> impl Iterator<Item = &'a OrdSet<Position>> {
-        let both = self.0.extra.iter().flat_map(|extra| [&extra.claims.others, &extra.claims.readers]);
-        both.filter(|set| !set.is_empty())
+    fn index(self) -> Option<&'a ClaimIndex> {
+        self.0.extra.as_ref()?.children.claims()
     }
+
+    fn sets(self) -> impl Iterator<Item = &'a SmallSet<Position>> {
+        self.index()
+            .into_iter()
+            .flat_map(|index| [&index.others, &index.readers])
+            .filter(|set| !set.is_empty())
+    }
+}
+
+fn is_claim(name: &str, child: &Node) -> bool {
+    child.may_be_claim() && split_sequence(name).is_some()
 }

@@ -4,37 +4,47 @@ use std::ops::Bound;
 
 use super::node::Node;
 use super::view::TreeView;
-use crate::types::{Error, Name, Path, names};
+use crate::types::{Error, Path, names};
 
-type Children<'a> = Box<dyn Iterator<Item = (&'a Name, &'a Node)> + 'a>;
+type Children<'a> = Box<dyn Iterator<Item = (&'a str, &'a Node)> + 'a>;
 
 /// Yields each parent before its children, and siblings by name. It does not look below a node that
 /// the caller may not read.
 pub struct Walk<'a> {
     view: TreeView<'a>,
+    is_wanted: fn(&Node) -> bool,
     open: Vec<(Path, Children<'a>)>,
 }
 
 impl<'a> TreeView<'a> {
     /// The descendants whose names the caller may know, starting after the relative path `after`.
     pub fn walk(self, path: &Path, after: &str) -> Result<Walk<'a>, Error> {
-        Ok(Walk::new(self, path.clone(), self.read(path)?, after))
+        self.walk_where(path, after, |_| true)
+    }
+
+    /// The same, but it passes over each node that is not wanted, and all below that.
+    pub fn walk_where(
+        self,
+        path: &Path,
+        after: &str,
+        is_wanted: fn(&Node) -> bool,
+    ) -> Result<Walk<'a>, Error> {
+        Ok(Walk { view: self, is_wanted, open: Vec::new() }.start(path.clone(), self.read(path)?, after))
     }
 }
 
 impl<'a> Walk<'a> {
-    fn new(view: TreeView<'a>, mut path: Path, top: &'a Node, after: &str) -> Self {
-        let mut walk = Self { view, open: Vec::new() };
+    fn start(mut self, mut path: Path, top: &'a Node, after: &str) -> Self {
         let mut node = top;
         for name in names(after) {
-            walk.enter(&path, node, Bound::Excluded(name));
-            match node.child(name).filter(|child| view.may_read(child)) {
+            self.enter(&path, node, Bound::Excluded(name));
+            match node.child(name).filter(|child| self.view.may_read(child)) {
                 Some(child) => (path, node) = (path.child(name), child),
-                None => return walk,
+                None => return self,
             }
         }
-        walk.enter(&path, node, Bound::Unbounded);
-        walk
+        self.enter(&path, node, Bound::Unbounded);
+        self
     }
 
     fn enter(&mut self, path: &Path, node: &'a Node, start: Bound<&str>) {
@@ -50,7 +60,7 @@ impl<'a> Iterator for Walk<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let (parent, children) = self.open.last_mut()?;
-            if let Some((name, node)) = children.next() {
+            if let Some((name, node)) = children.find(|(_, node)| (self.is_wanted)(node)) {
                 let path = parent.child(name);
                 self.enter(&path, node, Bound::Unbounded);
                 return Some((path, node));

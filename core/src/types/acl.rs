@@ -12,7 +12,7 @@ use super::path::Path;
 use super::permissions::Permissions;
 
 /// Whom an ACL entry speaks of, or whom a caller has proved to be.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identity {
     Anyone,
     /// `user:base64(sha1(user:password))`
@@ -96,7 +96,7 @@ impl Caller {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AclEntry {
     pub identity: Identity,
     pub permissions: Permissions,
@@ -105,7 +105,7 @@ pub struct AclEntry {
 const OPEN: &[AclEntry] = &[AclEntry { identity: Identity::Anyone, permissions: Permissions::ALL }];
 
 /// A node's access control list. The open one, which most nodes have, takes no memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Acl(pub(crate) Option<Arc<Vec<AclEntry>>>);
 
 impl Acl {
@@ -138,7 +138,10 @@ impl Acl {
         match &entries[..] {
             [] => Err(Error::InvalidAcl("it has no entries".into())),
             open if open == OPEN => Ok(Self::OPEN),
-            _ => Ok(Self(Some(Arc::new(entries)))),
+            _ => {
+                entries.shrink_to_fit();
+                Ok(Self(Some(Arc::new(entries))))
+            }
         }
     }
 
@@ -152,7 +155,7 @@ impl Acl {
         caller.is_super || self.0.as_ref().is_none_or(|entries| entries.iter().any(grants))
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.0.is_none()
     }
 
@@ -173,11 +176,9 @@ impl Acl {
         if self.allows(caller, needed) { Ok(()) } else { Err(Error::NoAuth { path: path.clone(), needed }) }
     }
 
-    /// Neighbours in the tree mostly have one ACL, of which one copy is enough.
-    pub(crate) fn share_with(&mut self, neighbour: &Self) {
-        if self == neighbour {
-            *self = neighbour.clone();
-        }
+    /// Quicker than equality, and enough for the ACLs in one tree, which has one copy of each.
+    pub(crate) fn is_same_copy(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
     pub(crate) fn size(&self) -> usize {

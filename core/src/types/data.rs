@@ -27,6 +27,10 @@ impl Data {
         self.get().unwrap_or_default()
     }
 
+    pub fn heap_size(&self) -> usize {
+        self.get().map_or(0, |bytes| super::heap::allocation(size_of::<usize>() + bytes.len()))
+    }
+
     pub fn is_null(&self) -> bool {
         self.0.is_none()
     }

@@ -121,6 +121,33 @@ impl Error {
         }
     }
 
+    /// The length of the path or the text that it carries.
+    pub(crate) fn quoted_len(&self) -> usize {
+        use Error::*;
+        match self {
+            NoNode(path)
+            | NodeExists(path)
+            | NotEmpty(path)
+            | NoChildrenForEphemerals(path)
+            | Lost(path)
+            | NoInstance(path)
+            | Upgrade(path)
+            | NoGrayRelease(path)
+            | MixedLocks(path)
+            | BadVersion { path, .. }
+            | NoAuth { path, .. }
+            | Fenced { path, .. }
+            | NoRevision { path, .. }
+            | WrongKind { path, .. }
+            | WrongSize { path, .. }
+            | Full { path, .. } => path.as_str().len(),
+            InvalidAcl(why) | BadPath(why) | BadArgument(why) | TooLarge(why) | Limit(why)
+            | NotReady(why) => why.len(),
+            NoSession | SessionExpired | SessionMoved | NotHolder | NotAcquired | Forgotten | Overtaken
+            | NoQuorum | DiskFull | Overloaded | Superseded => 0,
+        }
+    }
+
     pub fn malformed(cause: impl std::fmt::Display) -> Self {
         Self::BadArgument(format!("the request is malformed: {cause}"))
     }

@@ -15,7 +15,7 @@ pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
 pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
 /// Making a quota's node counts the whole subtree that it is for.
 pub const TRANSACTION_QUOTA_NODES: usize = 16;
-/// The nodes below those that a transaction deletes recursively. Nothing else is served meanwhile.
+/// The nodes below those that a transaction deletes recursively. Other writes wait meanwhile.
 pub const TRANSACTION_DESCENDANTS: usize = 100_000;
 pub const SESSIONS: usize = 1_000_000;
 pub const EPHEMERALS_PER_SESSION: usize = 200_000;
@@ -27,7 +27,10 @@ pub const LAST_SEQUENCE: u64 = 9_999_999_999;
 /// Results kept for a session's retries, and the steps and bytes that they may have in all.
 pub const RESULTS_PER_SESSION: usize = 4096;
 pub const RESULT_STEPS_PER_SESSION: usize = 65_536;
-pub const RESULT_BYTES_PER_SESSION: usize = 64 << 20;
+pub const RESULT_BYTES_PER_SESSION: usize = 32 << 20;
+/// While all sessions' results have more than the first, a session keeps the second and its newest result.
+pub const RESULT_BYTES: usize = 32 << 20;
+pub const RESULT_BYTES_WHEN_SHORT: usize = 1 << 20;
 /// Earlier values kept by a node with a history, and their size in all.
 pub const HISTORY_REVISIONS: usize = 64;
 pub const HISTORY_BYTES: usize = 8 << 20;

@@ -4,10 +4,12 @@ mod acl;
 mod cluster_version;
 mod data;
 mod error;
+pub mod heap;
 mod ids;
 pub mod limits;
 mod path;
 mod permissions;
+mod small_map;
 
 pub use self::acl::{Acl, AclEntry, Caller, Identity};
 pub use self::cluster_version::ClusterVersion;
@@ -17,3 +19,4 @@ pub use self::ids::{Attachment, FencingToken, HoldId, Password, RequestId, Sessi
 pub(crate) use self::path::names;
 pub use self::path::{InvalidPath, Name, Path};
 pub use self::permissions::Permissions;
+pub(crate) use self::small_map::{SmallMap, SmallSet};

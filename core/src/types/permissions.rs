@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::BitOr;
 
 /// A set of permissions, with ZooKeeper's bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Permissions(pub u8);
 
 impl Permissions {

@@ -52,7 +52,7 @@ impl OwnAttempt {
     /// `state` must be as it is right after this copy was applied.
     pub fn new(id: Attempt, state: &State, session: SessionId, hold: HoldId) -> Self {
         let own = state.hold(session, hold).ok().filter(|hold| hold.attempt == id);
-        let is_first_copy = own.is_some_and(|hold| hold.committed.zxid == state.zxid());
+        let is_first_copy = own.is_some_and(|hold| hold.zxid == state.zxid());
         let is_logged_as_waiting = own.is_some() && state.wait(session, hold).is_some();
         Self { id, was_ever_latest: own.is_some(), may_withdraw: is_first_copy || is_logged_as_waiting }
     }

@@ -4,8 +4,8 @@ use std::mem;
 use std::sync::Arc;
 
 use latchd_core::{
-    Attachment, Attempt, Caller, Command, Error, Hold, HoldId, LinkId, RequestId, State, Step, Topic, Wait,
-    WaitChange, Write, Zxid,
+    Attachment, Attempt, Caller, Command, Error, Hold, HoldId, LinkId, Path, RequestId, State, Step, Topic,
+    Wait, WaitChange, Write, Zxid,
 };
 use smallvec::SmallVec;
 
@@ -24,15 +24,11 @@ pub struct Request<R> {
     pub is_out_of_time: bool,
 }
 
+#[derive(Clone, Copy)]
 enum Phase {
     New,
-    /// `on` is `None` while an exchange is under way.
-    Waiting {
-        on: Option<Topic>,
-    },
-    Held {
-        was_asked: bool,
-    },
+    Waiting,
+    Held { was_asked: bool },
     Over,
 }
 
@@ -45,14 +41,24 @@ enum Submitted {
     Exchange,
 }
 
-pub struct Waiter<R: Recipe> {
+/// What only a waiter that has not been granted needs. A member may have millions that have.
+struct Ungranted<R> {
     request: Request<R>,
+    /// `None` while an exchange is under way.
+    awaited: Option<Topic>,
+    submitted: Option<Submitted>,
+}
+
+pub struct Waiter<R: Recipe> {
+    by: Attachment,
     hold: HoldId,
     attempt: OwnAttempt,
+    has_id: bool,
     phase: Phase,
-    submitted: Option<Submitted>,
-    /// The hold itself, and each of the nodes that it had at `as_of`.
-    own_topics: SmallVec<Topic, 2>,
+    ungranted: Option<Box<Ungranted<R>>>,
+    /// It watches the hold itself, and each of these nodes, which the hold had at `as_of`.
+    own_nodes: SmallVec<Path, 1>,
+    /// Zero while it watches none of them.
     as_of: Zxid,
     actions: Actions<R::Grant>,
 }
@@ -61,32 +67,40 @@ impl<R: Recipe> Waiter<R> {
     /// `state` must be as it is right after the request's `first_command` was applied.
     pub fn new(request: Request<R>, hold: HoldId, attempt: Attempt, state: &State) -> Self {
         Self {
-            attempt: OwnAttempt::new(attempt, state, request.by.session, hold),
-            request,
+            by: request.by,
             hold,
+            attempt: OwnAttempt::new(attempt, state, request.by.session, hold),
+            has_id: request.has_id,
             phase: Phase::New,
-            submitted: None,
-            own_topics: SmallVec::new(),
+            ungranted: Some(Box::new(Ungranted { request, awaited: None, submitted: None })),
+            own_nodes: SmallVec::new(),
             as_of: Zxid(0),
             actions: Actions::new(),
         }
     }
 
+    pub fn hold(&self) -> HoldId {
+        self.hold
+    }
+
     /// Whether its request id recalled the hold of some other request. The driver must then cancel it.
     pub fn has_reused_id(&self, state: &State) -> bool {
-        self.find_hold(state).is_ok_and(|hold| !self.request.recipe.made(hold))
+        self.find_hold(state)
+            .ok()
+            .zip(self.request())
+            .is_some_and(|(hold, request)| !request.recipe.made(hold))
     }
 
     /// Whether it has logged its own withdrawal, and will finish when that is applied.
     pub fn is_withdrawing(&self) -> bool {
-        matches!(self.submitted, Some(Submitted::Withdraw(_)))
+        matches!(self.submitted(), Some(Submitted::Withdraw(_)))
     }
 
     pub fn step(&mut self, input: Input, state: &State, driver: &impl Driver) -> Actions<R::Grant> {
         match input {
             Input::Changed => self.look(state, driver),
             Input::TimedOut => {
-                self.request.is_out_of_time = true;
+                self.ungranted.iter_mut().for_each(|ungranted| ungranted.request.is_out_of_time = true);
                 self.look(state, driver);
             }
             Input::Applied(outcome) => self.applied(outcome, state, driver),
@@ -103,31 +117,40 @@ impl<R: Recipe> Waiter<R> {
         if matches!(self.phase, Phase::Over) { Cleanup::default() } else { self.end_unanswered(driver) }
     }
 
+    fn request(&self) -> Option<&Request<R>> {
+        self.ungranted.as_ref().map(|ungranted| &ungranted.request)
+    }
+
+    fn submitted(&self) -> Option<&Submitted> {
+        self.ungranted.as_ref()?.submitted.as_ref()
+    }
+
     fn find_hold<'a>(&self, state: &'a State) -> Result<&'a Hold, Error> {
-        state.hold(self.request.by.session, self.hold)
+        state.hold(self.by.session, self.hold)
     }
 
     fn look(&mut self, state: &State, driver: &impl Driver) {
-        if matches!(self.phase, Phase::Over) || self.submitted.is_some() {
+        if matches!(self.phase, Phase::Over) || self.submitted().is_some() {
             return;
         }
         let is_held = matches!(self.phase, Phase::Held { .. });
-        let hold = match state.attached(self.request.by).and_then(|_| self.find_hold(state)) {
+        let hold = match state.attached(self.by).and_then(|_| self.find_hold(state)) {
             Ok(hold) => hold,
             Err(Error::NotHolder) if is_held => return self.finish(Ok(()), driver),
             Err(Error::NotHolder) => return self.finish(Err(Error::NotAcquired), driver),
             Err(error) => return self.finish(Err(error), driver),
         };
         self.watch_own_nodes(hold);
-        let recipe = &self.request.recipe;
-        let verdict = match (state.check_intact(hold), &self.phase) {
-            (Ok(()), Phase::Held { .. }) => return self.tell_if_asked(state, hold),
-            (Ok(()), _) => recipe.evaluate(state.view(&self.request.caller), hold),
+        let verdict = match (state.check_intact(hold), self.phase, self.request()) {
+            (Ok(()), _, None) => return self.tell_if_asked(state, hold),
+            (Ok(()), _, Some(request)) => request.recipe.evaluate(state.view(&request.caller), hold),
             // The rest of a granted hold stays until it is released: its holder may still be at work.
             // One that is broken at the first look was sent before, and may have been granted then.
-            (Err(lost), Phase::Held { .. } | Phase::New) => return self.finish(Err(lost), driver),
-            (Err(_), _) if recipe.rejoins() => Ok(Verdict::Exchange(recipe.plan().into_vec())),
-            (Err(lost), _) => Err(lost),
+            (Err(lost), _, None) | (Err(lost), Phase::New, _) => return self.finish(Err(lost), driver),
+            (Err(_), _, Some(Request { recipe, .. })) if recipe.rejoins() => {
+                Ok(Verdict::Exchange(recipe.plan().into_vec()))
+            }
+            (Err(lost), ..) => Err(lost),
         };
         match verdict {
             Ok(Verdict::Granted(grant)) => self.grant(grant, state, hold, driver),
@@ -140,7 +163,7 @@ impl<R: Recipe> Waiter<R> {
 
     fn applied(&mut self, outcome: Result<(), Error>, state: &State, driver: &impl Driver) {
         let is_over = matches!(self.phase, Phase::Over);
-        match (self.submitted.take(), outcome) {
+        match (self.ungranted.as_mut().and_then(|ungranted| ungranted.submitted.take()), outcome) {
             (Some(Submitted::Adopt(adopted)), outcome) => {
                 if outcome.is_ok() {
                     self.attempt = adopted;
@@ -165,24 +188,31 @@ impl<R: Recipe> Waiter<R> {
     }
 
     fn watch_own_nodes(&mut self, hold: &Hold) {
-        if self.as_of == hold.committed.zxid {
+        if self.as_of == hold.zxid {
             return;
         }
-        self.as_of = hold.committed.zxid;
-        self.actions.extend(self.own_topics.drain(..).map(Action::Unwatch));
-        self.own_topics.extend(hold.nodes().cloned().map(Topic::Node));
-        self.own_topics.push(Topic::Hold(self.request.by.session, self.hold));
-        self.actions.extend(self.own_topics.iter().cloned().map(Action::Watch));
+        let earlier = self.take_own_topics();
+        self.actions.extend(earlier.map(Action::Unwatch));
+        self.as_of = hold.zxid;
+        self.own_nodes.extend(hold.nodes().cloned());
+        let topics = hold.nodes().cloned().map(Topic::Node).chain([Topic::Hold(self.by.session, self.hold)]);
+        self.actions.extend(topics.map(Action::Watch));
+    }
+
+    fn take_own_topics(&mut self) -> impl Iterator<Item = Topic> + use<R> {
+        let hold = (mem::take(&mut self.as_of) != Zxid(0)).then_some(Topic::Hold(self.by.session, self.hold));
+        mem::take(&mut self.own_nodes).into_iter().map(Topic::Node).chain(hold)
     }
 
     fn grant(&mut self, grant: R::Grant, state: &State, hold: &Hold, driver: &impl Driver) {
-        let logged = state.wait(self.request.by.session, self.hold);
+        let logged = state.wait(self.by.session, self.hold);
         if logged.is_some() || !self.attempt.is_latest(hold) {
             // The log must say first that a caller is told, so that no other copy withdraws the hold afterwards.
             return self.adopt(hold, logged, None, driver);
         }
         let awaited = self.enter(Phase::Held { was_asked: false });
         self.actions.extend(awaited.map(Action::Unwatch));
+        self.ungranted = None;
         self.actions.push(Action::Granted(grant));
         self.tell_if_asked(state, hold);
     }
@@ -196,13 +226,13 @@ impl<R: Recipe> Waiter<R> {
     }
 
     fn wait(&mut self, topic: Topic, state: &State, hold: &Hold, driver: &impl Driver) {
-        let logged = state.wait(self.request.by.session, self.hold);
+        let logged = state.wait(self.by.session, self.hold);
         if logged == Some(Wait::Abandoned) || !self.attempt.was_ever_latest {
             // Otherwise the leader would withdraw the hold, or nobody could.
             return self.adopt(hold, logged, driver.unary_link(), driver);
         }
         self.attempt.saw_it_waiting(hold);
-        if self.request.is_out_of_time {
+        if self.request().is_some_and(|request| request.is_out_of_time) {
             return self.give_up(hold, Error::NotAcquired, driver);
         }
         self.enter_waiting(Some(topic.clone()));
@@ -217,9 +247,10 @@ impl<R: Recipe> Waiter<R> {
         {
             return self.give_up(hold, full, driver);
         }
+        let Some(caller) = self.request().map(|request| request.caller.clone()) else { return };
         let write = Write {
-            caller: self.request.caller.clone(),
-            by: Some(self.request.by),
+            caller,
+            by: Some(self.by),
             request: None,
             answered_below: RequestId(0),
             steps: steps.into(),
@@ -255,37 +286,40 @@ impl<R: Recipe> Waiter<R> {
 
     /// A stream's hold stays for the next stream. That of a unary call which still owes its answer does not.
     fn end_unanswered(&mut self, driver: &impl Driver) -> Cleanup {
-        let change = driver.unary_link().and(self.attempt.when_unanswered(self.request.has_id));
+        let change = driver.unary_link().and(self.attempt.when_unanswered(self.has_id));
         Cleanup { submit: change.map(|change| self.change(self.attempt.id, change)), ..self.end() }
     }
 
     fn end(&mut self) -> Cleanup {
         let awaited = self.enter(Phase::Over);
-        Cleanup { unwatch: awaited.into_iter().chain(self.own_topics.drain(..)).collect(), submit: None }
+        Cleanup { unwatch: awaited.into_iter().chain(self.take_own_topics()).collect(), submit: None }
     }
 
     fn enter_waiting(&mut self, on: Option<Topic>) {
         if matches!(self.phase, Phase::New) {
             self.actions.push(Action::Waiting);
         }
-        let awaited = self.enter(Phase::Waiting { on });
+        let awaited = self.enter(Phase::Waiting);
+        if let Some(ungranted) = &mut self.ungranted {
+            ungranted.awaited = on;
+        }
         self.actions.extend(awaited.map(Action::Unwatch));
     }
 
     /// Gives the topic that it has waited on until now.
     fn enter(&mut self, next: Phase) -> Option<Topic> {
-        match mem::replace(&mut self.phase, next) {
-            Phase::Waiting { on } => on,
-            _ => None,
-        }
+        self.phase = next;
+        self.ungranted.as_mut()?.awaited.take()
     }
 
     fn submit(&mut self, submitted: Submitted, command: Command) {
-        self.submitted = Some(submitted);
+        if let Some(ungranted) = &mut self.ungranted {
+            ungranted.submitted = Some(submitted);
+        }
         self.actions.push(Action::Submit(command));
     }
 
     fn change(&self, attempt: Attempt, change: WaitChange) -> Command {
-        Command::ChangeWait { by: self.request.by, hold: self.hold, attempt, change }
+        Command::ChangeWait { by: self.by, hold: self.hold, attempt, change }
     }
 }

@@ -75,8 +75,8 @@ fn each_item_is_with_one_consumer_at_a_time_in_order_and_none_is_lost() {
                     model.taken.remove(&id);
                 }
                 (8, _) => {
-                    let popped =
-                        queue::popped(&world.write(session, queue.pop()).unwrap()).map(|item| item.data);
+                    let popped = queue::popped(&world.write(session, queue.pop()).unwrap().effects)
+                        .map(|item| item.data);
                     assert_eq!(popped, model.ready.pop_first().map(|(_, _, number)| data(number)));
                 }
                 (9, _) => {

@@ -114,9 +114,10 @@ fn a_pick_is_the_least_loaded_instance_that_matches_and_does_not_drain() {
                 world.granted().into_iter().filter(|id| world.grant(*id) == Some(&index)).count() as u32
             };
             let loads: Vec<_> = (0..4).map(|index| picks_of(index) + reported[index]).collect();
-            let listed = registry::instances(world.view(), &service, "")
-                .unwrap()
-                .map(|(found, load)| (found.instance.draining, load));
+            let listed =
+                registry::instances(world.view(), &service, const { &registry::Metadata::new() }, "")
+                    .unwrap()
+                    .map(|(found, load)| (found.instance.draining, load));
             assert!(listed.eq(draining.into_iter().zip(loads.clone())));
             let instance = service.child(&index.to_string());
             match world.random.random_range(0..8) {

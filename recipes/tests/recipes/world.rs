@@ -235,7 +235,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
             return Some(Command::Exchange {
                 write: write(request.by, None, steps.into()),
                 hold: HoldId(id),
-                since: hold?.committed.zxid,
+                since: hold?.zxid,
             });
         }
         self.live.get_mut(&id)?.verdict = Some(verdict);

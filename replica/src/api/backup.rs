@@ -84,12 +84,12 @@ impl Backup {
         let no_tree = || io::Error::other(format!("{} holds no tree", data_dir.display()));
         let machine = Machine::load(&snapshots.latest()?.ok_or_else(no_tree)?)?;
         let mut entries = pin!(log.entries_stream(machine.applied_index() + 1..).await);
-        let applier =
-            Applier { local: Arc::new(Local::new(config.id, machine)), snapshots, host: config.host.clone() };
+        let local = Arc::new(Local::new(&config, machine));
+        let mut applier = Applier::new(local.clone(), config.host.clone());
         while let Some(entry) = entries.try_next().await? {
-            applier.apply_entry(entry)?;
+            applier.apply(entry).await?;
         }
-        let Image { cluster, state } = &applier.local.machine.read().image;
+        let Image { cluster, state } = &local.machine.read().image;
         cluster.id.ok_or_else(no_tree)?;
         Ok(Self::of(state, cluster.quarantine.unwrap_or_default()))
     }

@@ -4,20 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use latchd_core::{Attachment, ClusterVersion, Command, Error, LinkId, Outcome, SessionId, Step, Topic};
+use latchd_core::{
+    Attachment, ClusterVersion, Command, Error, LinkId, Outcome, RequestId, SessionId, Topic, Write,
+};
 use tokio::sync::{oneshot, watch};
 
+use super::subscriber::Subscriber;
+use crate::fair_queue::ClientId;
 use crate::member::{Generation, Member};
-use crate::state_machine::{Callback, Logged, StateView, Watcher};
+use crate::state_machine::{Callback, Logged, StateView, WINDOW, Watcher};
 
-/// The most bytes of commands that a member keeps waiting for the log.
-const PENDING_BYTES: usize = 256 << 20;
 /// The most that one command may take in the log, where each step repeats its ACL and its data.
 const COMMAND_BYTES: usize = 32 << 20;
 /// A write of no more steps cannot come near that, and is not measured.
 const FEW_STEPS: usize = 8;
-/// A release, or the end of a session, that gives back no more is as quick as any write.
-const FEW_NODES: usize = 8;
+/// Sessions and results may go on growing in a full tree, each by this share of its limit, so that someone can empty it.
+const RESERVE: u64 = 8;
+/// Past that, a session keeps so many results.
+const RESULTS_WHEN_FULL: u64 = 64;
 
 /// A link outlives changes of leader. When it breaks, the callbacks of all that was under way are
 /// dropped, with an unknown outcome, watches may miss events, and nothing more gets through it. So a
@@ -26,17 +30,25 @@ const FEW_NODES: usize = 8;
 pub struct Link {
     pub(crate) member: Arc<Member>,
     pub(crate) generation: Generation,
+    pub(crate) client: ClientId,
 }
 
 impl Link {
+    /// The same link for one client, which gets a fair share of the log.
+    pub fn for_client(self, client: ClientId) -> Self {
+        Self { client, ..self }
+    }
+
     /// Logs a command. `done` runs inside the apply loop, right after the command is applied here.
-    /// Commands are applied in the order in which they were submitted.
+    /// One client's commands are applied in the order in which they were submitted.
     pub fn submit(&self, mut command: Command, done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static) {
         if let Err(error) = self.admit(&mut command) {
             return self.refuse(command, error, done);
         }
-        let may_be_long = self.may_be_long(&command);
-        self.log(command, may_be_long, done);
+        let cost = command
+            .fixed_cost(WINDOW)
+            .unwrap_or_else(|| self.read(|view| command.cost(view.state(), WINDOW)));
+        self.log(command, cost, done);
     }
 
     /// `submit` for a waiter, which may hold a view. So the command is not held to any limit. It must be one
@@ -46,17 +58,18 @@ impl Link {
         command: Command,
         done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static,
     ) {
-        self.log(command, false, done);
+        let cost = command.fixed_cost(WINDOW).unwrap_or(1);
+        self.log(command, cost, done);
     }
 
     fn log(
         &self,
         command: Command,
-        may_be_long: bool,
+        cost: usize,
         done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static,
     ) {
         match command.as_of(self.cluster_version()) {
-            Ok(command) => self.push(&Logged::of(&command), may_be_long, Callback::Outcome(Box::new(done))),
+            Ok(command) => self.push(&Logged::of(&command), cost, Callback::Outcome(Box::new(done))),
             Err(too_new) => self.after_writes(move |view| done(view, Err(too_new.into()))),
         }
     }
@@ -87,10 +100,12 @@ impl Link {
         async { outcome.await.unwrap_or_else(|_| Err(Error::NoQuorum.into())) }
     }
 
-    /// Runs `read` after all that was submitted before it, and before all that is submitted later. That
-    /// includes others' commands, so a caller with none under way is quicker with `read`.
+    /// Runs `read` after all that the client submitted before it, and before all that it submits later. It may
+    /// wait for others' commands too, so a caller with none under way is quicker with `read`.
     pub fn after_writes(&self, read: impl FnOnce(&StateView<'_>) + Send + 'static) {
-        if let Some(read) = self.member.local.proposals.push_read(self.generation.number, Box::new(read)) {
+        if let Some(read) =
+            self.member.local.proposals.push_read(self.generation.number, self.client, Box::new(read))
+        {
             self.read(read);
         }
     }
@@ -106,8 +121,17 @@ impl Link {
     }
 
     /// Safe to call with or without a view.
-    pub fn unwatch(&self, topic: &Topic, watcher: &dyn Watcher) {
+    pub fn unwatch(&self, topic: &Topic, watcher: &(dyn Watcher + 'static)) {
         self.member.local.watches.lock().remove(topic, watcher);
+    }
+
+    pub fn subscriber(&self) -> Subscriber {
+        Subscriber::new(self.member.local.clone())
+    }
+
+    /// Whether a client that can wait should send no more writes until its own are done. Then none is refused.
+    pub fn is_congested(&self) -> bool {
+        self.member.local.proposals.is_congested_for(self.client)
     }
 
     /// Returns once this member has applied every write acknowledged before the call.
@@ -162,46 +186,44 @@ impl Link {
         self.generation.ended.run_until_cancelled(work).await.unwrap_or_else(lost)
     }
 
-    fn push(&self, command: &Logged, may_be_long: bool, callback: Callback) {
-        self.member.local.proposals.push(self.generation.number, command, may_be_long, callback);
-    }
-
-    /// Whether applying it may take far longer than its size suggests.
-    fn may_be_long(&self, command: &Command) -> bool {
-        match command {
-            Command::Write(write) => write.steps.iter().any(|step| matches!(step, Step::DeleteTree { .. })),
-            Command::CloseSession(by) => {
-                self.read(|view| view.state().resource_count(by.session)) > FEW_NODES
-            }
-            Command::Release { by, hold, .. } => self.read(|view| {
-                view.state().hold(by.session, *hold).is_ok_and(|hold| hold.nodes().nth(FEW_NODES).is_some())
-            }),
-            _ => false,
-        }
+    fn push(&self, command: &Logged, cost: usize, callback: Callback) {
+        self.member.local.proposals.push(self.generation.number, self.client, command, cost, callback);
     }
 
     /// What frees space gets through. A long transaction takes room in the queue, whatever its steps.
     fn admit(&self, command: &mut Command) -> Result<(), Error> {
         let steps = command.write().map_or(0, |write| write.steps.len());
+        let bytes = || postcard::experimental::serialized_size(&Logged::of(command)).unwrap_or(usize::MAX);
         if steps > FEW_STEPS {
-            let bytes =
-                postcard::experimental::serialized_size(&Logged::of(command)).map_err(Error::malformed)?;
-            Error::check_size("the write, as it would be logged,", bytes, COMMAND_BYTES)?;
+            Error::check_size("the write, as it would be logged,", bytes(), COMMAND_BYTES)?;
         }
         let grows = command.grows();
         let is_long = steps > 1;
         if grows && !self.member.log.has_room() {
-            Err(Error::DiskFull)
-        } else if (grows || is_long) && self.member.local.proposals.bytes() > PENDING_BYTES {
+            Err(self.member.log.obstacle().map_or(Error::DiskFull, Error::NotReady))
+        } else if (grows || is_long) && self.member.local.proposals.is_full_for(self.client, bytes) {
             Err(Error::Overloaded)
-        } else if grows && let Err(full) = self.room_in_tree() {
-            // So a queue that has filled the tree can be drained, though nobody can wait for it.
-            if let Some(write) = command.write_mut() {
-                write.steps.iter_mut().for_each(|step| step.fail_growing_branches(&full));
-            }
-            if command.grows() { Err(full) } else { Ok(()) }
         } else {
-            Ok(())
+            self.room_in_tree().or_else(|full| self.admit_to_full_tree(command, full))
         }
+    }
+
+    fn admit_to_full_tree(&self, command: &mut Command, full: Error) -> Result<(), Error> {
+        let reserve = (self.member.config.tree_bytes_limit / RESERVE).max(1 << 20);
+        let (sessions, results) =
+            self.read(|view| (view.state().session_bytes(), view.state().result_bytes()));
+        if let Some(write) = command.write_mut() {
+            // So a queue that has filled the tree can be drained, though nobody can wait for it.
+            write.steps.iter_mut().for_each(|step| step.fail_growing_branches(&full));
+        }
+        if let Command::Write(Write { request: Some(request), answered_below, .. })
+        | Command::Release { request: Some(request), answered_below, .. } = command
+            && results > reserve
+        {
+            *answered_below = RequestId(request.0.saturating_sub(RESULTS_WHEN_FULL)).max(*answered_below);
+        }
+        let is_refused =
+            command.grows() || (matches!(command, Command::OpenSession { .. }) && sessions > reserve);
+        if is_refused { Err(full) } else { Ok(()) }
     }
 }

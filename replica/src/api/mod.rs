@@ -3,7 +3,9 @@
 mod backup;
 mod link;
 mod replica;
+mod subscriber;
 
 pub use self::backup::{Backup, Summary};
 pub use self::link::Link;
 pub use self::replica::Replica;
+pub use self::subscriber::Subscriber;

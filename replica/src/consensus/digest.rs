@@ -69,9 +69,9 @@ struct Comparison {
 
 impl Comparison {
     async fn go_on(&mut self, member: &Member) {
-        let status = member.status();
-        let own = &status.own.digests;
-        let ids = || status.members.iter().map(|member| member.id);
+        let own = member.local.digester.digests.lock().clone();
+        let members = member.raft_state(|raft| raft.membership_config.clone());
+        let ids = || members.nodes().map(|(id, _)| *id);
         self.differing.retain(|id| ids().any(|member| member == *id));
         let due = ids().filter(|id| self.done_up_to.get(id) < own.keys().next_back());
         for (peer, report) in member.peers.survey(due.collect::<Vec<_>>()).await {

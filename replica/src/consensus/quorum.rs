@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
+use crate::fair_queue::ClientId;
 use crate::member::{Generation, Member};
 use crate::state_machine::{CLUSTER_VERSION, Callback, Decision, Logged};
 
@@ -24,7 +25,7 @@ pub(crate) async fn run(member: Arc<Member>) {
             tracing::warn!("lost touch with a quorum: refusing clients until it is back");
             member.local.proposals.abandon();
         } else if in_touch && may_serve(&member).await && !linked {
-            let logged = member.local.machine.read().image.cluster.generation_of(member.config.id);
+            let logged = member.local.copy().await.cluster.generation_of(member.config.id);
             // Above every earlier one, also those from before a restart, so that no old batch can follow a new one.
             number = (number.max(logged) + 1).max(member.config.host.wall_clock_ms() as u64);
             begin_generation(&member, number);
@@ -49,13 +50,14 @@ async fn patience(election_timeout: Duration) {
 
 /// It also records the cluster's version, so that an older latchd refuses the directory.
 async fn may_serve(member: &Member) -> bool {
-    let cluster = member.local.machine.read().image.cluster.clone();
+    let cluster = member.local.copy().await.cluster;
     let Some(id) = cluster.id else { return false };
     // A lone node raises its version in a moment, and its first clients should have the new rules too.
     let is_upgrading = member.local.is_alone() && cluster.version < CLUSTER_VERSION;
     member.peers.eligibility.caught_up(id, cluster.version).await.is_ok()
         && cluster.quarantine.is_none()
         && !is_upgrading
+        && member.log.failure().is_none()
 }
 
 fn begin_generation(member: &Member, number: u64) {
@@ -63,6 +65,6 @@ fn begin_generation(member: &Member, number: u64) {
     let ended = proposals.begin(number);
     let client_address = member.config.client_address.clone();
     let advertise = Decision::Advertise { member: member.config.id, client_address };
-    proposals.push(number, &Logged::Cluster(advertise), false, Callback::Ignore);
+    proposals.push(number, ClientId::default(), &Logged::Cluster(advertise), 1, Callback::Ignore);
     member.generation.send_replace(Some(Generation { number, ended }));
 }

@@ -31,9 +31,7 @@ impl Member {
             next.waiters.push(done);
         }
         self.rounds.wanted.notify_one();
-        let round = round.await.map_err(|_| Error::NoQuorum)?;
-        self.local.wait_applied(round.index).await;
-        Ok(round)
+        round.await.map_err(|_| Error::NoQuorum)
     }
 }
 
@@ -95,9 +93,22 @@ async fn run_round(member: &Member, failures: u32) -> u32 {
     rounds
         .confirmed_leader
         .send_if_modified(|known| std::mem::replace(known, confirmed.max(*known)) < confirmed);
-    let round = Arc::new(round);
-    waiters.into_iter().for_each(|waiter| drop(waiter.send(round.clone())));
+    rounds.confirmed.lock().push((round, waiters));
+    rounds.has_confirmed.notify_one();
     0
+}
+
+/// Runs beside the clients, so that consensus wakes one task however many wait.
+pub(crate) async fn answer_waiters(member: Arc<Member>) {
+    loop {
+        member.rounds.has_confirmed.notified().await;
+        let confirmed = std::mem::take(&mut *member.rounds.confirmed.lock());
+        for (round, waiters) in confirmed {
+            member.local.wait_applied(round.index).await;
+            let round = Arc::new(round);
+            waiters.into_iter().for_each(|waiter| drop(waiter.send(round.clone())));
+        }
+    }
 }
 
 async fn ask(member: &Member, leader: MemberId, heard: Vec<SessionId>) -> Option<Round> {

@@ -3,8 +3,10 @@
 use std::io;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{ServerState, SnapshotPolicy};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -14,19 +16,36 @@ use crate::config::Config;
 use crate::host::Listener;
 use crate::member::{Election, LastHeard, Member, Raft, Rounds, SessionClocks};
 use crate::peer::{Eligibility, Network, Peers};
-use crate::state_machine::{Applier, Image, Local, Machine, write_first_snapshot};
+use crate::state_machine::{Committed, Image, Local, Machine, wake_herds, write_first_snapshot};
 use crate::storage::{Disk, Storage};
 
-pub(crate) async fn start(config: Config, disk: Arc<dyn Disk>) -> io::Result<(Arc<Member>, JoinSet<()>)> {
+/// The caller's runtime serves the clients. `end` stops the thread of consensus.
+pub(crate) async fn start(
+    config: Config,
+    disk: Arc<dyn Disk>,
+    end: CancellationToken,
+) -> io::Result<(Arc<Member>, JoinSet<()>)> {
+    let consensus = config.host.spawn_runtime("consensus", end)?;
+    consensus.spawn(start_consensus(config, disk, Handle::current())).await?
+}
+
+async fn start_consensus(
+    config: Config,
+    disk: Arc<dyn Disk>,
+    serving: Handle,
+) -> io::Result<(Arc<Member>, JoinSet<()>)> {
     let opening = config.clone();
     let (storage, eligibility, machine) = config.host.blocking(move || open(&opening, disk)).await??;
     let listener = listen(&config, &machine).await?;
-    let local = Arc::new(Local::new(config.id, machine));
+    let local = Arc::new(Local::new(&config, machine));
     let peers = Arc::new(Peers::new(config.clone(), eligibility));
-    let applier =
-        Applier { local: local.clone(), snapshots: storage.snapshots.clone(), host: config.host.clone() };
+    let mut tasks = JoinSet::new();
+    let (committed, applying) = Committed::new(local.clone(), storage.snapshots.clone(), config.host.clone());
+    let log = storage.log.clone();
+    // Raft applies what the log has as it starts.
+    tasks.spawn_on(applying.unwrap_or_else(move |error| log.fail(&error)), &serving);
     let raft_config = Arc::new(raft_config(&config).validate().map_err(io::Error::other)?);
-    let raft = Raft::new(config.id, raft_config, Network(peers.clone()), storage.log.clone(), applier);
+    let raft = Raft::new(config.id, raft_config, Network(peers.clone()), storage.log.clone(), committed);
     let member = Arc::new(Member {
         raft: raft.await.map_err(io::Error::other)?,
         log: storage.log,
@@ -38,14 +57,22 @@ pub(crate) async fn start(config: Config, disk: Arc<dyn Disk>) -> io::Result<(Ar
         leader: watch::Sender::new(None),
         generation: watch::Sender::new(None),
         raft_ended: CancellationToken::new(),
+        consensus: Handle::current(),
+        serving,
         config,
         local,
         peers,
     });
 
+    let replayed = member.raft.with_raft_state(|raft| raft.local_committed().map_or(0, |id| id.index));
+    let replayed = replayed.await.map_err(io::Error::other)?;
+    tokio::select! {
+        biased;
+        () = member.local.wait_applied(replayed) => {}
+        failure = member.log.failed() => return Err(failure),
+    }
     // Before the first peer is let in, so that a duplicate of a member is known for one.
     member.peers.learn_addresses(member.local.machine.read().meta.last_membership.membership());
-    let mut tasks = JoinSet::new();
     tasks.spawn(follow_raft(member.clone()));
     tasks.spawn(election::run(member.clone()));
     tasks.spawn(read_index::run(member.clone()));
@@ -53,7 +80,10 @@ pub(crate) async fn start(config: Config, disk: Arc<dyn Disk>) -> io::Result<(Ar
     tasks.spawn(quorum::run(member.clone()));
     tasks.spawn(leader::run(member.clone()));
     tasks.spawn(compaction::run(member.clone()));
+    tasks.spawn(stop_with_log(member.clone()));
     tasks.spawn(digest::run(member.clone()));
+    tasks.spawn_on(read_index::answer_waiters(member.clone()), &member.serving);
+    tasks.spawn_on(wake_herds(member.local.clone()), &member.serving);
     if let Some(listener) = listener {
         tasks.spawn(peer_server::serve(member.clone(), listener));
     }
@@ -90,6 +120,13 @@ async fn follow_raft(member: Arc<Member>) {
         }
     }
     member.leader.send_replace(None);
+    member.local.proposals.abandon();
+    member.raft_ended.cancel();
+}
+
+/// Raft would notice only at its next write.
+async fn stop_with_log(member: Arc<Member>) {
+    member.log.failed().await;
     member.local.proposals.abandon();
     member.raft_ended.cancel();
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 pub trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 
@@ -42,6 +44,9 @@ pub trait Host: Send + Sync + 'static {
     /// Runs work that blocks, without holding up any task.
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
     fn spawn_chore(&self, name: &str, chore: Box<dyn Chore>) -> io::Result<JoinHandle>;
+
+    /// A runtime whose tasks wait for no others. It runs until `end` is cancelled.
+    fn spawn_runtime(&self, name: &str, end: CancellationToken) -> io::Result<Handle>;
 }
 
 impl dyn Host {

@@ -9,6 +9,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Handle};
+use tokio_util::sync::CancellationToken;
 
 use super::interface::{Chore, Host, JoinHandle, Listener, NextStep, Socket};
 use super::names::Names;
@@ -75,6 +77,16 @@ impl Host for OsHost {
             }
         })?;
         Ok(Box::new(|| drop(thread.join())))
+    }
+
+    fn spawn_runtime(&self, name: &str, end: CancellationToken) -> io::Result<Handle> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        thread::Builder::new().name(name.to_owned()).spawn(move || {
+            runtime.block_on(end.cancelled());
+            runtime.shutdown_background();
+        })?;
+        Ok(handle)
     }
 }
 

@@ -11,5 +11,5 @@ pub(crate) use self::last_heard::LastHeard;
 pub(crate) use self::leader_contact::Election;
 pub(crate) use self::parts::{Generation, Member, Raft};
 pub(crate) use self::read_queue::{NextRound, Rounds};
-pub(crate) use self::session_clocks::{Clock, ClockTable, SessionClocks};
+pub(crate) use self::session_clocks::{ClockTable, Expired, Heard, SessionClocks};
 pub use self::status::{MemberInfo, Status};

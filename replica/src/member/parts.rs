@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use openraft::RaftMetrics;
 use openraft::async_runtime::WatchReceiver;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -14,10 +15,10 @@ use super::session_clocks::SessionClocks;
 use crate::config::{Config, MemberId};
 use crate::peer::Peers;
 use crate::raft_types::{Types, term_of};
-use crate::state_machine::{Applier, Local};
+use crate::state_machine::{Committed, Local};
 use crate::storage::{LogStore, Snapshots};
 
-pub(crate) type Raft = openraft::Raft<Types, Applier>;
+pub(crate) type Raft = openraft::Raft<Types, Committed>;
 
 /// One stretch of time in which the member has a quorum. Each `Link` belongs to one.
 #[derive(Clone)]
@@ -41,6 +42,10 @@ pub(crate) struct Member {
     pub leader: watch::Sender<Option<(u64, MemberId)>>,
     pub generation: watch::Sender<Option<Generation>>,
     pub raft_ended: CancellationToken,
+    /// Where Raft, the peers' connections and the sessions' clocks run, and nothing that a client can make long.
+    pub consensus: Handle,
+    /// Where the clients' tasks and the apply loop run.
+    pub serving: Handle,
 }
 
 impl Member {

@@ -14,14 +14,19 @@ use crate::peer::Round;
 
 const GATHER_TOUCHES: Duration = Duration::from_millis(100);
 
+type Waiters = Vec<oneshot::Sender<Arc<Round>>>;
+
 #[derive(Default)]
 pub(crate) struct NextRound {
     pub heard: HashSet<SessionId>,
-    pub waiters: Vec<oneshot::Sender<Arc<Round>>>,
+    pub waiters: Waiters,
 }
 
 #[derive(Default)]
 pub(crate) struct Rounds {
+    /// Those that a quorum has confirmed, with who waits for each.
+    pub confirmed: Mutex<Vec<(Round, Waiters)>>,
+    pub has_confirmed: Notify,
     pub next: Mutex<NextRound>,
     pub wanted: Notify,
     touched: Notify,

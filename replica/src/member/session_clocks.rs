@@ -1,86 +1,166 @@
 //! How long each session has been silent, as the leader counts it.
+//!
+//! A clock is looked at only when its silence could next matter, so a tick costs little for sessions that are alive.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use latchd_core::{Command, Session, SessionId, State};
 use tokio::sync::Mutex;
 
-use crate::state_machine::Logged;
+/// Once so many nodes and holds are to go in one tick, other expiries wait for the next. Other writes wait while
+/// they are removed.
+const REMOVALS_PER_TICK: usize = 20_000;
+/// Heartbeats wait while a tick's decisions are logged.
+const DECISIONS_PER_TICK: usize = 1000;
+const LOOKS_PER_TICK: usize = 50_000;
 
-/// Once so many nodes and holds are to go in one tick, other expiries wait for the next. Members serve
-/// nothing else while they remove them.
-const REMOVALS_PER_TICK: usize = 50_000;
-
-pub(crate) struct Clock {
-    pub silence: Duration,
+struct Clock {
+    /// Its silence was `earlier` at this time. `None` if it was heard since the last tick.
+    since: Option<Duration>,
+    earlier: Duration,
     /// The most that the log may say.
-    pub logged: Duration,
-    /// Heard since the last tick.
-    pub heard: bool,
+    logged: Duration,
     /// How much more silence is worth logging.
-    pub step: Duration,
-    pub expiring: bool,
+    step: Duration,
+    expiring: bool,
 }
 
 impl Clock {
-    pub fn new(session: &Session, step: Duration) -> Self {
-        Self { silence: session.silence, logged: session.silence, heard: false, step, expiring: false }
+    fn silence(&self, now: Duration) -> Duration {
+        self.earlier + self.since.map_or(Duration::ZERO, |since| now - since)
     }
 
-    fn tick(&mut self, id: SessionId, session: &Session, elapsed: Duration) -> Option<Command> {
-        let timeout = session.timeout;
-        if !std::mem::take(&mut self.heard) {
-            self.silence += elapsed;
-        }
-        // A live client is heard every third of its timeout.
-        let step = self.step.min(timeout / 2);
-        if self.silence >= timeout {
-            if !std::mem::replace(&mut self.expiring, true) {
-                metrics::counter!("latchd_session_expiries_total").increment(1);
-                let from = session.address.map(tracing::field::display);
-                let reason = "its client was silent";
-                tracing::info!(session = %id, from, reason, ?timeout, "a session expired");
-            }
-            Some(Command::ExpireSession(id))
-        } else if self.silence >= self.logged + step {
-            self.logged = self.silence;
-            self.step = step * 2;
-            Some(Command::NoteSilence(id, self.silence))
-        } else {
-            None
-        }
+    /// A live client is heard every third of its timeout.
+    fn step(&self, timeout: Duration) -> Duration {
+        self.step.min(timeout / 2)
     }
+
+    /// When it must be looked at again, unless it is heard. Being heard never makes that sooner.
+    fn due(&self, now: Duration, timeout: Duration) -> Duration {
+        now + timeout.min(self.logged + self.step(timeout)).saturating_sub(self.silence(now))
+    }
+}
+
+/// What came of hearing from a session.
+pub(crate) enum Heard {
+    Alive,
+    /// The log has silence of its, which must be cleared before it is answered.
+    Logged,
+    Expiring,
+}
+
+/// A session whose time has just run out, for the log.
+pub(crate) struct Expired {
+    pub id: SessionId,
+    pub address: Option<IpAddr>,
+    pub timeout: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Tick {
+    pub decisions: Vec<Command>,
+    pub expired: Vec<Expired>,
+    /// It left some for later.
+    pub is_behind: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct ClockTable {
     pub term: u64,
-    pub clocks: HashMap<SessionId, Clock>,
+    /// The time that has counted as silence in this term.
+    now: Duration,
+    clocks: HashMap<SessionId, Clock>,
+    /// One for each clock.
+    due: BinaryHeap<Reverse<(Duration, SessionId)>>,
+    heard: Vec<SessionId>,
+    newest: u64,
 }
 
 impl ClockTable {
-    pub fn tick(&mut self, state: &State, elapsed: Duration) -> Vec<Logged> {
-        let mut due = Vec::new();
+    pub fn new(term: u64) -> Self {
+        Self { term, ..Self::default() }
+    }
+
+    /// Starts the clocks of some of the sessions that have none, and says whether more are left. `step` is how soon
+    /// their silence is first logged.
+    pub fn start_clocks(&mut self, state: &State, step: Duration) -> bool {
+        let mut sessions = state.sessions_after(SessionId(self.newest));
+        for (id, &Session { silence, timeout, .. }) in sessions.by_ref().take(LOOKS_PER_TICK) {
+            let clock =
+                Clock { since: Some(self.now), earlier: silence, logged: silence, step, expiring: false };
+            self.due.push(Reverse((clock.due(self.now, timeout), id)));
+            self.clocks.insert(id, clock);
+            self.newest = id.0;
+        }
+        sessions.next().is_some()
+    }
+
+    /// A session with no clock yet gets one at the next tick.
+    pub fn hear(&mut self, id: SessionId) -> Heard {
+        match self.clocks.get_mut(&id) {
+            None => Heard::Alive,
+            Some(clock) if clock.expiring => Heard::Expiring,
+            Some(clock) => {
+                self.heard.extend(clock.since.take().map(|_| id));
+                clock.earlier = Duration::ZERO;
+                clock.step = Duration::MAX;
+                if clock.logged.is_zero() { Heard::Alive } else { Heard::Logged }
+            }
+        }
+    }
+
+    pub fn cleared(&mut self, id: SessionId) {
+        self.clocks.entry(id).and_modify(|clock| clock.logged = Duration::ZERO);
+    }
+
+    pub fn tick(&mut self, state: &State, elapsed: Duration) -> Tick {
+        self.now += elapsed;
+        let now = self.now;
+        for id in std::mem::take(&mut self.heard) {
+            self.clocks.entry(id).and_modify(|clock| clock.since = Some(now));
+        }
+        let mut tick = Tick::default();
+        let mut looked_at = Vec::new();
+        let mut looks = 0;
         let mut removals = 0;
-        for (id, session) in state.sessions() {
-            let Some(clock) = self.clocks.get_mut(&id) else {
-                self.clocks.insert(id, Clock::new(session, Duration::MAX));
+        while let Some(&Reverse((due, id))) = self.due.peek()
+            && due <= now
+        {
+            tick.is_behind = looks == LOOKS_PER_TICK
+                || tick.decisions.len() == DECISIONS_PER_TICK
+                || removals >= REMOVALS_PER_TICK;
+            if tick.is_behind {
+                break;
+            }
+            looks += 1;
+            self.due.pop();
+            let Some((&Session { timeout, address, .. }, clock)) =
+                state.session(id).zip(self.clocks.get_mut(&id))
+            else {
+                self.clocks.remove(&id);
                 continue;
             };
-            let command = clock.tick(id, session, elapsed);
-            if matches!(command, Some(Command::ExpireSession(_))) {
-                if removals >= REMOVALS_PER_TICK {
-                    continue;
+            let silence = clock.silence(now);
+            if silence >= timeout {
+                if !std::mem::replace(&mut clock.expiring, true) {
+                    tick.expired.push(Expired { id, address, timeout });
                 }
                 removals += state.resource_count(id);
+                tick.decisions.push(Command::ExpireSession(id));
+            } else if silence >= clock.logged + clock.step(timeout) {
+                clock.step = clock.step(timeout) * 2;
+                clock.logged = silence;
+                tick.decisions.push(Command::NoteSilence(id, silence));
             }
-            due.extend(command.as_ref().map(Logged::of));
+            looked_at.push(Reverse((clock.due(now, timeout), id)));
         }
-        if self.clocks.len() > state.sessions().len() {
-            self.clocks.retain(|id, _| state.session(*id).is_some());
-        }
-        due
+        self.due.extend(looked_at);
+        tick.is_behind |= self.start_clocks(state, Duration::MAX);
+        tick
     }
 }
 
@@ -113,9 +193,8 @@ mod tests {
             apply(&mut state, Command::Write(write));
         }
         let sessions_left = [(); 3].map(|()| {
-            for due in table.tick(&state, timeout) {
-                let Logged::Tree(command) = due else { panic!("{due:?}") };
-                apply(&mut state, command.into());
+            for command in table.tick(&state, timeout).decisions {
+                apply(&mut state, command);
             }
             state.sessions().len()
         });

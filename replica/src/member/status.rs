@@ -42,7 +42,7 @@ impl Member {
             ServerState::Learner => Role::Observer,
             _ => Role::Follower,
         };
-        let (applied, zxid) = self.local.read(|view| (view.machine.applied_index(), view.state().zxid()));
+        let (applied, zxid) = (*self.local.applied.borrow(), self.local.zxid());
         let members = self.raft_state(|raft| raft.membership_config.clone());
         let voters = members.voter_ids().filter_map(|id| Some((id, members.get_node(&id)?.addr.clone())));
         Report {
@@ -72,6 +72,7 @@ impl Member {
             let config = MemberConfig { peer_address: node.addr.clone(), suffrage };
             MemberInfo { id: *id, config, client_address: addresses.get(id).cloned().unwrap_or_default() }
         });
+        let subscriptions = self.local.subscriptions.lock().count;
         Status {
             id: self.config.id,
             cluster: self.peers.eligibility.cluster().0,
@@ -79,12 +80,15 @@ impl Member {
             leader: self.leader_id().filter(|_| own.serving),
             members: members.collect(),
             members_version: membership.log_id().map_or(0, |id| id.index),
-            watches: self.local.watches.lock().count,
+            watches: self.local.watches.lock().count + subscriptions,
             own,
         }
     }
 
     pub fn why_not_ready(&self) -> String {
+        if let Some(failure) = self.log.failure() {
+            return format!("its log has failed: {failure}");
+        }
         let quarantine = self.local.machine.read().image.cluster.quarantine;
         match (self.peers.recent_refusal(), quarantine, self.leader_id()) {
             (_, Some(wait), Some(_)) => {
@@ -111,7 +115,7 @@ impl Member {
             (state.node_count(), state.tree_bytes(), state.sessions().len(), view.machine.journal.bytes())
         });
         set("latchd_znodes", "Znodes in the tree.", znodes);
-        set("latchd_tree_bytes", "About how much memory the znodes take.", bytes);
+        set("latchd_tree_bytes", "Memory taken by znodes, indexes, sessions, holds and results.", bytes);
         set(
             "latchd_tree_limit_bytes",
             "The tree size past which writes are refused.",
@@ -124,6 +128,8 @@ impl Member {
             status.watches as u64,
         );
         set("latchd_watch_journal_bytes", "Recent changes kept so that watches can resume.", journal as u64);
+        let unsent = self.local.subscriptions.lock().bytes();
+        set("latchd_unsent_event_bytes", "Changes that some watch has yet to be sent.", unsent as u64);
         set(
             "latchd_pending_write_bytes",
             "Writes taken by this member and not yet applied.",

@@ -2,8 +2,12 @@
 //!
 //! They are gathered into numbered batches, which are kept until they are applied here. So they can be
 //! sent again to the next leader, and callers ride out an election without noticing.
+//!
+//! All members apply every command, one at a time. So each has only so much work under way, and further commands
+//! wait here, where a client with little to write passes those with much.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use latchd_core::Outcome;
@@ -16,13 +20,20 @@ use tokio_util::sync::CancellationToken;
 use super::machine::Logged;
 use super::view::StateView;
 use crate::config::MemberId;
+use crate::fair_queue::{ClientId, FairQueue};
 use crate::raft_types::Origin;
 
 const BATCH_BYTES: usize = 512 << 10;
 /// While this many batches are on their way, the next one grows. No timer is involved.
 const BATCHES_IN_FLIGHT: usize = 4;
-/// Batches that cannot grow are sent until this many are on their way.
-const FULL_BATCHES_IN_FLIGHT: usize = 32;
+/// The cost of the commands that may be under way. It takes some tens of milliseconds to log and apply.
+pub(crate) const WINDOW: usize = 8192;
+/// So many bytes cost as much to log as a change to one node costs to apply.
+const BYTES_PER_COST: usize = 512;
+/// Commands that cost no more have a window of their own, so that they need not wait until a long one is done.
+const SMALL: usize = 16;
+/// About what a waiting command takes beside its bytes, or adds to the tree for each unit of its cost.
+const OVERHEAD_BYTES: usize = 256;
 
 pub(crate) type OnOutcome = Box<dyn FnOnce(&StateView<'_>, Outcome) + Send>;
 pub(crate) type OnRead = Box<dyn FnOnce(&StateView<'_>) + Send>;
@@ -34,11 +45,32 @@ pub(crate) enum Callback {
     Read(OnRead),
 }
 
+/// Of the small commands, and of the others.
+type Costs = [usize; 2];
+
+fn window_of(cost: usize) -> usize {
+    usize::from(cost > SMALL)
+}
+
 struct Sealed {
     number: u64,
     commands: Bytes,
     callbacks: Vec<Callback>,
+    cost: Costs,
     since: Instant,
+}
+
+/// A command that is outside the window, or a read behind one.
+struct Waiting {
+    command: Vec<u8>,
+    cost: usize,
+    callback: Callback,
+}
+
+impl Waiting {
+    fn bytes(&self) -> usize {
+        self.command.len() + OVERHEAD_BYTES * self.cost.min(self.command.len())
+    }
 }
 
 #[derive(Default)]
@@ -46,40 +78,83 @@ struct Queue {
     /// 0 while the member has no link.
     generation: u64,
     abandoned: CancellationToken,
+    waiting: FairQueue<Waiting>,
+    waiting_bytes: usize,
+    /// The batch that is being gathered.
     commands: Vec<u8>,
     callbacks: Vec<Callback>,
+    cost: Costs,
     sealed: VecDeque<Sealed>,
-    sealed_bytes: usize,
+    /// That batch and the sealed ones.
+    under_way: Costs,
     last_number: u64,
 }
 
 impl Queue {
+    /// For the command whose bytes have just been added.
+    fn gathered(&mut self, cost: usize, callback: Callback) {
+        self.cost[window_of(cost)] += cost;
+        self.under_way[window_of(cost)] += cost;
+        self.callbacks.push(callback);
+        if self.commands.len() >= BATCH_BYTES || self.cost.iter().sum::<usize>() >= WINDOW / 4 {
+            self.seal();
+        }
+    }
+
     fn seal(&mut self) {
         self.last_number += 1;
-        self.sealed_bytes += self.commands.len();
-        let commands = std::mem::take(&mut self.commands).into();
-        let callbacks = std::mem::take(&mut self.callbacks);
         self.sealed.push_back(Sealed {
             number: self.last_number,
-            commands,
-            callbacks,
+            commands: std::mem::take(&mut self.commands).into(),
+            callbacks: std::mem::take(&mut self.callbacks),
+            cost: std::mem::take(&mut self.cost),
             since: Instant::now(),
         });
+    }
+
+    /// `None` if no command is under way.
+    fn last_callbacks(&mut self) -> Option<&mut Vec<Callback>> {
+        if self.commands.is_empty() {
+            Some(&mut self.sealed.back_mut()?.callbacks)
+        } else {
+            Some(&mut self.callbacks)
+        }
+    }
+
+    fn fill_window(&mut self) {
+        loop {
+            // A read leaves with the commands before it, so it always has a batch to follow.
+            let may_leave =
+                |next: &Waiting| next.command.is_empty() || self.under_way[window_of(next.cost)] < WINDOW;
+            let Some(next) = self.waiting.pop_if(may_leave) else { return };
+            self.waiting_bytes -= next.bytes();
+            if next.command.is_empty() {
+                self.last_callbacks().expect("a command has just left").push(next.callback);
+            } else {
+                self.commands.extend_from_slice(&next.command);
+                self.gathered(next.cost, next.callback);
+            }
+        }
     }
 }
 
 pub(crate) struct Proposals {
     member: MemberId,
     queue: Mutex<Queue>,
+    /// A copy of the queue's, so that most writes lock that only once.
+    waiting_bytes: AtomicUsize,
+    limit: usize,
     /// There may be something new to send.
     pub wake: Notify,
     commit_seconds: Histogram,
 }
 
 impl Proposals {
-    pub fn new(member: MemberId) -> Self {
+    /// `limit` is for the bytes that wait.
+    pub fn new(member: MemberId, limit: usize) -> Self {
         let commit_seconds = metrics::histogram!("latchd_raft_commit_duration_seconds");
-        Self { member, queue: Mutex::default(), wake: Notify::new(), commit_seconds }
+        let waiting_bytes = AtomicUsize::new(0);
+        Self { member, queue: Mutex::default(), waiting_bytes, limit, wake: Notify::new(), commit_seconds }
     }
 
     /// Starts a generation, and gives the token that its end cancels.
@@ -95,40 +170,76 @@ impl Proposals {
     fn replace(&self, fresh: Queue) -> CancellationToken {
         let token = fresh.abandoned.clone();
         let stale = std::mem::replace(&mut *self.queue.lock(), fresh);
+        self.waiting_bytes.store(0, Ordering::Relaxed);
         stale.abandoned.cancel();
         token
     }
 
-    /// A batch is applied without a break, so a command that may be long ends it.
-    pub fn push(&self, generation: u64, command: &Logged, may_be_long: bool, callback: Callback) {
-        let mut queue = self.queue.lock();
+    /// `cost` is that of applying it.
+    pub fn push(&self, generation: u64, client: ClientId, command: &Logged, cost: usize, callback: Callback) {
+        let mut guard = self.queue.lock();
+        let queue = &mut *guard;
         if queue.generation != generation {
             return;
         }
-        let first = queue.commands.is_empty();
+        let (start, last_number) = (queue.commands.len(), queue.last_number);
         command.encode_into(&mut queue.commands);
-        queue.callbacks.push(callback);
-        let full = may_be_long || queue.commands.len() >= BATCH_BYTES;
-        if full {
-            queue.seal();
+        let cost = (cost + (queue.commands.len() - start) / BYTES_PER_COST).clamp(1, WINDOW);
+        if queue.waiting.is_empty() && queue.under_way[window_of(cost)] < WINDOW {
+            queue.gathered(cost, callback);
+        } else {
+            let waiting = Waiting { command: queue.commands.drain(start..).collect(), cost, callback };
+            queue.waiting_bytes += waiting.bytes();
+            queue.waiting.push(client, cost, waiting);
+            queue.fill_window();
+            self.waiting_bytes.store(queue.waiting_bytes, Ordering::Relaxed);
         }
-        drop(queue);
-        if first || full {
+        let has_news = (start == 0 && !queue.commands.is_empty()) || queue.last_number > last_number;
+        drop(guard);
+        if has_news {
             self.wake.notify_one();
         }
     }
 
-    /// Puts a read behind the last command, or hands it back if none is under way.
-    pub fn push_read(&self, generation: u64, read: OnRead) -> Option<OnRead> {
+    /// Puts a read behind the client's last command, or hands it back if none is under way.
+    pub fn push_read(&self, generation: u64, client: ClientId, read: OnRead) -> Option<OnRead> {
         let queue = &mut *self.queue.lock();
-        let callbacks = match queue.sealed.back_mut() {
-            _ if queue.generation != generation => return None,
-            _ if !queue.commands.is_empty() => &mut queue.callbacks,
-            Some(last) => &mut last.callbacks,
-            None => return Some(read),
-        };
+        if queue.generation != generation {
+            return None;
+        }
+        if queue.waiting.items_of(client) > 0 {
+            queue.waiting.push(
+                client,
+                0,
+                Waiting { command: Vec::new(), cost: 0, callback: Callback::Read(read) },
+            );
+            return None;
+        }
+        let Some(callbacks) = queue.last_callbacks() else { return Some(read) };
         callbacks.push(Callback::Read(read));
         None
+    }
+
+    /// Whether so much waits that this client should send no more until its own commands are done.
+    pub fn is_congested_for(&self, client: ClientId) -> bool {
+        self.waiting_bytes.load(Ordering::Relaxed) > self.limit / 2
+            && self.queue.lock().waiting.items_of(client) > 0
+    }
+
+    /// Whether too much waits, and this client would have more than its share of it.
+    pub fn is_full_for(&self, client: ClientId, bytes: impl FnOnce() -> usize) -> bool {
+        let waiting = self.waiting_bytes.load(Ordering::Relaxed);
+        if waiting <= self.limit {
+            return false;
+        }
+        let cost = bytes() / BYTES_PER_COST;
+        let queue = self.queue.lock();
+        let share = if waiting > 2 * self.limit {
+            0
+        } else {
+            self.limit / BYTES_PER_COST / queue.waiting.clients().max(1)
+        };
+        queue.waiting.cost_of(client) + cost > share.max(SMALL)
     }
 
     /// The batch to send after `sent`, if there is one yet.
@@ -140,15 +251,15 @@ impl Proposals {
         if index == queue.sealed.len() && index < BATCHES_IN_FLIGHT && !queue.commands.is_empty() {
             queue.seal();
         }
-        let batch = queue.sealed.get(index).filter(|_| index < FULL_BATCHES_IN_FLIGHT)?;
+        let batch = queue.sealed.get(index)?;
         Some((
             Origin { member: self.member, generation: queue.generation, number: batch.number },
             batch.commands.clone(),
         ))
     }
 
-    /// Takes the callbacks of a batch that is being applied.
-    pub fn applied(&self, origin: Origin) -> Vec<Callback> {
+    /// Takes the callbacks of a batch that begins to be applied.
+    pub fn callbacks_of(&self, origin: Origin) -> Vec<Callback> {
         let mut queue = self.queue.lock();
         if queue.generation != 0 && origin.generation > queue.generation {
             // A late batch from before a restart, when the clock was ahead. It outranks ours for good.
@@ -157,11 +268,22 @@ impl Proposals {
             return Vec::new();
         }
         let ours = origin.generation == queue.generation;
+        let batch = queue.sealed.front_mut().filter(|batch| ours && batch.number == origin.number);
+        batch.map(|batch| std::mem::take(&mut batch.callbacks)).unwrap_or_default()
+    }
+
+    /// Comes at the end of that batch, and gives the reads that were put behind it meanwhile.
+    pub fn applied(&self, origin: Origin) -> Vec<Callback> {
+        let mut queue = self.queue.lock();
+        let ours = origin.generation == queue.generation;
         let Some(batch) = queue.sealed.pop_front_if(|batch| ours && batch.number == origin.number) else {
             return Vec::new();
         };
-        queue.sealed_bytes -= batch.commands.len();
-        if !queue.commands.is_empty() || queue.sealed.len() >= FULL_BATCHES_IN_FLIGHT {
+        queue.under_way.iter_mut().zip(batch.cost).for_each(|(under_way, cost)| *under_way -= cost);
+        let last_number = queue.last_number;
+        queue.fill_window();
+        self.waiting_bytes.store(queue.waiting_bytes, Ordering::Relaxed);
+        if !queue.commands.is_empty() || queue.last_number > last_number {
             self.wake.notify_one();
         }
         drop(queue);
@@ -175,6 +297,7 @@ impl Proposals {
     }
 
     pub fn bytes(&self) -> usize {
-        self.queue.lock().sealed_bytes
+        let queue = self.queue.lock();
+        queue.waiting_bytes + queue.sealed.iter().map(|batch| batch.commands.len()).sum::<usize>()
     }
 }

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use latchd_core::{Changes, Event, State, Topic, Zxid};
+use latchd_core::{Event, State, Topic, Zxid};
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::machine::Machine;
-use super::watches::{WatchTable, address};
+use super::watches::WatchTable;
 
 /// Nothing is applied while a view exists, so reading and setting a watch are one step.
 ///
-/// Whoever holds one must not call `Replica::read` or `Link::after_writes`, nor submit a command
-/// that grows the tree: those may wait for the view to end.
+/// Whoever holds one must not call `Replica::read` or `Link::after_writes`, nor `Link::submit`: those may wait for the view to end.
 pub struct StateView<'a> {
     pub(crate) machine: &'a Machine,
     pub(crate) watches: &'a Mutex<WatchTable<dyn Watcher>>,
@@ -28,12 +26,20 @@ impl<'a> StateView<'a> {
         self.watches.lock().add(topic, watcher);
     }
 
-    pub fn unwatch(&self, topic: &Topic, watcher: &dyn Watcher) {
+    pub fn unwatch(&self, topic: &Topic, watcher: &(dyn Watcher + 'static)) {
         self.watches.lock().remove(topic, watcher);
     }
 
+    /// `changes_after`, for those that the topics cover.
+    pub fn missed(&self, zxid: Zxid, topics: &[Topic]) -> Option<Vec<&'a (Zxid, Event)>> {
+        self.machine.journal.matching_after(zxid, topics).filter(|_| zxid <= self.state().zxid())
+    }
+
     /// Every change since that zxid, or `None` if this member cannot tell them all.
-    pub fn changes_after(&self, zxid: Zxid) -> Option<impl Iterator<Item = &'a (Zxid, Event)> + use<'a>> {
+    pub fn changes_after(
+        &self,
+        zxid: Zxid,
+    ) -> Option<impl ExactSizeIterator<Item = &'a (Zxid, Event)> + use<'a>> {
         self.machine.journal.after(zxid).filter(|_| zxid <= self.state().zxid())
     }
 
@@ -47,30 +53,7 @@ impl<'a> StateView<'a> {
 
 /// A watch stays until it is removed, and checks no ACL: both are the watcher's job.
 pub trait Watcher: Send + Sync {
-    /// Called once for each command that touches any of its topics, right after that is applied and
-    /// before its sender hears. `events` has each match once, in order; session and hold topics add
-    /// none. It runs inside the apply loop, so it must be quick, and read through `view` alone.
-    fn changed(self: Arc<Self>, view: &StateView<'_>, events: &[&Event]);
-}
-
-impl WatchTable<dyn Watcher> {
-    pub fn remove(&mut self, topic: &Topic, watcher: &dyn Watcher) {
-        self.remove_at(topic, std::ptr::from_ref(watcher).addr());
-    }
-}
-
-/// Watchers are called with the table unlocked, so that they can change their watches. Their order
-/// does not depend on where they lie in memory, so a run can be replayed.
-pub(crate) fn announce(view: &StateView<'_>, changes: &Changes) {
-    let mut calls = view.watches.lock().concerned(changes);
-    calls.sort_unstable_by_key(|call| (address(&call.watcher), call.order));
-    calls.dedup_by_key(|call| (address(&call.watcher), call.event));
-    let mut by_watcher: SmallVec<_, 4> =
-        calls.chunk_by(|a, b| address(&a.watcher) == address(&b.watcher)).collect();
-    by_watcher.sort_unstable_by_key(|calls| calls[0].order);
-    for calls in by_watcher {
-        let events: SmallVec<_, 4> =
-            calls.iter().filter_map(|call| Some(&changes.events[call.event?])).collect();
-        calls[0].watcher.clone().changed(view, &events);
-    }
+    /// Called after a command has touched any of its topics. Unless hundreds are concerned, that is right after the
+    /// command is applied and before its sender hears. It must be quick, and read through `view` alone.
+    fn changed(self: Arc<Self>, view: &StateView<'_>);
 }

@@ -16,6 +16,8 @@ use self::responder::Responder;
 use crate::settings::DnsSettings;
 use crate::{Context, listener};
 
+const QUERIES_AT_ONCE: usize = 1024;
+
 pub(crate) struct Sockets {
     udp: UdpSocket,
     tcp: TcpListener,
@@ -31,7 +33,9 @@ impl Sockets {
     pub async fn serve(self, context: Arc<Context>) {
         let stopping = context.stopping.clone();
         let metrics = context.requests.method("dns", "query");
-        let responder = Responder { context, metrics, domain: self.domain };
+        let share = context.processors.share();
+        let room = Arc::new(tokio::sync::Semaphore::new(QUERIES_AT_ONCE));
+        let responder = Responder { context, metrics, domain: self.domain, share, room };
         let mut server = Server::new(responder.clone());
         server.register_socket(self.udp);
         let datagrams = async {

@@ -8,9 +8,12 @@ use hickory_server::proto::op::{Edns, Header, HeaderCounts, Metadata, OpCode, Re
 use hickory_server::proto::rr::{DNSClass, Name};
 use hickory_server::server::{Request, RequestHandler, ResponseHandler, ResponseInfo};
 use hickory_server::zone_handler::MessageResponseBuilder;
-use latchd_core::Caller;
+use latchd_core::{Caller, Error};
+use tokio::sync::Semaphore;
 
 use super::zone::{Found, Zone};
+use crate::request_metrics::note_limit;
+use crate::share::Share;
 use crate::{Context, MethodMetrics};
 
 /// What crosses any network in one piece. It also bounds what a forged query can send to a third party.
@@ -21,6 +24,10 @@ pub(super) struct Responder {
     pub context: Arc<Context>,
     pub metrics: Arc<MethodMetrics>,
     pub domain: Name,
+    /// All who ask count as one client, since anyone can forge a datagram's address.
+    pub share: Share,
+    /// Its permits are the queries that may wait for their turn.
+    pub room: Arc<Semaphore>,
 }
 
 impl Responder {
@@ -46,11 +53,24 @@ impl Responder {
 
 #[async_trait::async_trait]
 impl RequestHandler for Responder {
-    async fn handle_request<R: ResponseHandler, T: Time>(
-        &self,
-        request: &Request,
-        mut out: R,
-    ) -> ResponseInfo {
+    async fn handle_request<R: ResponseHandler, T: Time>(&self, request: &Request, out: R) -> ResponseInfo {
+        match self.room.try_acquire() {
+            Ok(_permit) => self.share.run(self.answer(request, out)).await,
+            // Dropped, as by a full socket, since even a refusal takes time. The resolver asks again.
+            Err(_) => {
+                note_limit(&Error::Overloaded);
+                unsent(Metadata::response_from_request(&request.metadata))
+            }
+        }
+    }
+}
+
+fn unsent(metadata: Metadata) -> ResponseInfo {
+    Header { metadata, counts: HeaderCounts::default() }.into()
+}
+
+impl Responder {
+    async fn answer(&self, request: &Request, mut out: impl ResponseHandler) -> ResponseInfo {
         let arrived = Instant::now();
         let mut metadata = Metadata::response_from_request(&request.metadata);
         let result = self.look_up(request);
@@ -66,6 +86,6 @@ impl RequestHandler for Responder {
         let sent =
             out.send_response(builder.build(metadata, &found.answers, [], &found.soa, &found.glue)).await;
         self.metrics.record(arrived.elapsed());
-        sent.unwrap_or_else(|_| Header { metadata, counts: HeaderCounts::default() }.into())
+        sent.unwrap_or_else(|_| unsent(metadata))
     }
 }

@@ -16,8 +16,6 @@ use super::responder::Responder;
 use crate::listener::{self, ConnectionLimiter};
 use crate::settings::ConnectionLimits;
 
-/// Far fewer than clients may have, since DNS has no login and needs each only for a moment.
-const CONNECTIONS: usize = 1024;
 const CONNECTIONS_PER_ADDRESS: usize = 256;
 const IDLE: Duration = Duration::from_secs(5);
 const UNSENT_REPLIES: usize = 32;
@@ -25,7 +23,7 @@ const UNSENT_REPLIES: usize = 32;
 pub(super) async fn serve(listener: TcpListener, responder: Responder) {
     let context = &responder.context;
     let limits = ConnectionLimits {
-        total: CONNECTIONS,
+        total: context.settings.limits.side_total,
         per_address: CONNECTIONS_PER_ADDRESS,
         ..context.settings.limits
     };

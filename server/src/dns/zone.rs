@@ -12,8 +12,8 @@ use std::net::IpAddr;
 use hickory_server::proto::op::ResponseCode;
 use hickory_server::proto::rr::rdata::{SOA, SRV};
 use hickory_server::proto::rr::{Name, RData, Record, RecordType};
-use latchd_core::TreeView;
-use latchd_recipes::registry::{self, Instance};
+use latchd_core::{AddressKind, Instance, Node, TreeView};
+use latchd_recipes::registry;
 use rand::seq::SliceRandom;
 
 const TTL_SECONDS: u32 = 5;
@@ -60,53 +60,51 @@ impl Zone<'_> {
         }
         let by_protocol = name.strip_suffix("._tcp");
         let service = by_protocol.map_or(name, |name| name.strip_prefix('_').unwrap_or(name));
-        if let Some(instances) = self.instances(service) {
+        if let Some(node) = self.service(service) {
             return Some(match kind {
-                RecordType::SRV => self.locations(service, instances, glue),
+                RecordType::SRV => self.locations(service, node, glue),
                 _ if by_protocol.is_some() => Vec::new(),
-                _ => addresses(instances.iter().filter_map(ip_of), kind),
+                RecordType::A => addresses(node, AddressKind::V4),
+                RecordType::AAAA => addresses(node, AddressKind::V6),
+                _ => Vec::new(),
             });
         }
         let one = name.split_once('.').and_then(|(label, service)| {
-            self.instances(service)?.iter().filter_map(ip_of).find(|ip| label_of(*ip) == label)
+            ip_in(label)
+                .filter(|ip| self.service(service).is_some_and(|node| node.has_public_instance_at(*ip)))
         });
-        let suffix = format!(".{service}");
-        let leads_on = || self.services().any(|known| known.to_ascii_lowercase().ends_with(&suffix));
-        (one.is_some() || leads_on()).then(|| addresses(one.into_iter(), kind))
-    }
-
-    fn services(&self) -> impl Iterator<Item = &str> {
-        registry::services(self.tree, "").into_iter().flatten()
+        let leads_on = || registry::services_ending_with(self.tree, &format!(".{service}")).next().is_some();
+        let records = one.map(RData::from).filter(|data| data.record_type() == kind);
+        (one.is_some() || leads_on()).then(|| Vec::from_iter(records))
     }
 
     /// DNS ignores case. Of services that differ only in that, the one in lower case has the name.
-    fn instances(&self, service: &str) -> Option<Vec<Instance>> {
-        let of = |service: &str| {
-            let all = registry::instances(self.tree, &registry::service_path(service).ok()?, "").ok()?;
-            let all = all.filter(|(registered, _)| !registered.instance.draining);
-            Some(all.map(|(registered, _)| registered.instance).collect::<Vec<_>>())
-                .filter(|all| !all.is_empty())
-        };
-        of(service)
-            .or_else(|| self.services().filter(|known| known.eq_ignore_ascii_case(service)).find_map(of))
+    fn service(&self, name: &str) -> Option<&Node> {
+        let has_instances =
+            |node: &&Node| node.public_instances(AddressKind::HostAndPort, 0).next().is_some();
+        let exact = registry::service_path(name).ok().and_then(|path| self.tree.read(&path).ok());
+        exact.filter(has_instances).or_else(|| {
+            let alike = registry::services_ending_with(self.tree, name)
+                .take_while(|(known, _)| known.len() == name.len());
+            alike.map(|(_, node)| node).find(has_instances)
+        })
     }
 
-    fn locations(&self, service: &str, instances: Vec<Instance>, glue: &mut Vec<Record>) -> Vec<RData> {
-        let mut seen = BTreeSet::new();
+    fn locations(&self, service: &str, node: &Node, glue: &mut Vec<Record>) -> Vec<RData> {
         let mut glued = BTreeSet::new();
-        let distinct = instances.into_iter().filter(|instance| seen.insert(instance.address.to_string()));
-        let locate = |instance: Instance| {
-            let ip = ip_of(&instance);
+        let locate = |instance: &Instance| {
+            let (host, port) = instance.address.as_ref()?;
+            let ip = ip_of(instance);
             let text = match ip {
                 Some(ip) => format!("{}.{service}.{}", label_of(ip), self.domain.to_ascii()),
-                None => format!("{}.", instance.address.host.trim_end_matches('.')),
+                None => format!("{}.", host.trim_end_matches('.')),
             };
             let target = Name::from_labels(text.split_terminator('.').map(str::as_bytes)).ok()?;
             glue.extend(ip.filter(|ip| glued.insert(*ip)).map(|ip| record(&target, ip.into())));
             let weight = instance.weight.try_into().unwrap_or(u16::MAX);
-            Some(RData::SRV(SRV::new(0, weight, instance.address.port, target)))
+            Some(RData::SRV(SRV::new(0, weight, *port, target)))
         };
-        shuffled(distinct.collect()).into_iter().filter_map(locate).collect()
+        sample(node, AddressKind::HostAndPort).into_iter().filter_map(locate).collect()
     }
 
     /// Nobody copies this zone, so its serial number and timers mean nothing.
@@ -120,7 +118,7 @@ fn record(name: &Name, data: RData) -> Record {
 }
 
 fn ip_of(instance: &Instance) -> Option<IpAddr> {
-    instance.address.host.parse().ok()
+    instance.address.as_ref()?.0.parse().ok()
 }
 
 fn label_of(ip: IpAddr) -> String {
@@ -130,14 +128,21 @@ fn label_of(ip: IpAddr) -> String {
     }
 }
 
-fn addresses(ips: impl Iterator<Item = IpAddr>, kind: RecordType) -> Vec<RData> {
-    let distinct = ips.collect::<BTreeSet<_>>().into_iter().map(RData::from);
-    shuffled(distinct.filter(|data| data.record_type() == kind).collect())
+fn ip_in(label: &str) -> Option<IpAddr> {
+    let octets = hex::decode(label).ok()?;
+    <[u8; 4]>::try_from(&octets[..])
+        .map(IpAddr::from)
+        .or(<[u8; 16]>::try_from(&octets[..]).map(IpAddr::from))
+        .ok()
 }
 
-/// Most programs take the first record.
-fn shuffled<T>(mut items: Vec<T>) -> Vec<T> {
-    items.shuffle(&mut rand::rng());
-    items.truncate(MOST_RECORDS);
-    items
+fn addresses(service: &Node, kind: AddressKind) -> Vec<RData> {
+    sample(service, kind).into_iter().filter_map(ip_of).map(RData::from).collect()
+}
+
+/// Shuffled, since most programs take the first record.
+fn sample(service: &Node, kind: AddressKind) -> Vec<&Instance> {
+    let mut instances: Vec<_> = service.public_instances(kind, rand::random()).take(MOST_RECORDS).collect();
+    instances.shuffle(&mut rand::rng());
+    instances
 }

@@ -3,24 +3,28 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use bytes::Bytes;
 use latchd_core::{Attachment, Caller, Command, Error, HoldId, Outcome, RequestId, TakenItems, Write, Zxid};
 use latchd_recipes::Plan;
 use latchd_replica::StateView;
 use tokio::time::Instant;
 
-use super::channel::{Channel, Pending};
+use super::channel::Channel;
+use super::outbox::Pending;
 use crate::MethodMetrics;
 
 pub(super) struct Call<'a> {
     pub channel: &'a Arc<Channel>,
     /// 0 for a request with no id, which is not told apart from a retry.
     pub id: u64,
-    pub request: &'a [u8],
+    pub request: &'a Bytes,
     pub resume_after: Option<Zxid>,
     pub answered_below: RequestId,
     pub arrived: Instant,
     /// A ReadIndex round has confirmed the leader since this request arrived.
     pub fresh: bool,
+    /// Set if it runs on a background thread: the last write that this member had applied when it was ready for that.
+    pub in_background_since: Option<Zxid>,
     pub metrics: &'a Arc<MethodMetrics>,
 }
 
@@ -29,11 +33,13 @@ pub(super) enum Flow {
     Taken,
     /// Nothing was done. Run it again after a ReadIndex round.
     NeedsReadIndex,
+    /// Nothing was done. Run it again on a background thread: a read, once all earlier calls are answered.
+    NeedsBackground { weight: usize, is_read: bool },
 }
 
 impl Call<'_> {
     pub fn decode<R: prost::Message + Default>(&self) -> Result<R, Error> {
-        R::decode(self.request).map_err(Error::malformed)
+        R::decode(&self.request[..]).map_err(Error::malformed)
     }
 
     pub fn caller(&self) -> &Caller {
@@ -98,6 +104,12 @@ impl Call<'_> {
             Command::Write(_) if is_overtaken => self.channel.link.refuse(command, Error::Overtaken, done),
             _ => self.channel.link.submit(command, done),
         }
+        Flow::Taken
+    }
+
+    /// For a call that has had its first reply.
+    pub fn answered(&self) -> Flow {
+        self.metrics.record(self.arrived.elapsed());
         Flow::Taken
     }
 

@@ -1,52 +1,41 @@
 //! Where the replies of one gRPC call go: all of a pipeline's, or the few of a typed call.
 //!
-//! Replies and watch events are put here from inside the apply loop, so they leave in the order in
-//! which they happened.
+//! Replies are put here from inside the apply loop, and events by a task that follows it. A reply waits for the events
+//! of the writes that it may show, so all leave in the order in which they happened.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
-use bytes::BytesMut;
 use foldhash::HashMap;
-use latchd_core::{Attachment, Caller, Error, Event};
-use latchd_proto::MAX_UNANSWERED_WRITES;
+use latchd_core::{Attachment, Caller, Error};
 use latchd_proto::v1::reply::Kind;
-use latchd_proto::v1::{Failure, Outcome, Replies, Reply, SessionInfo, Validity};
+use latchd_proto::v1::{Failure, Outcome, Reply, SessionInfo, Validity};
 use latchd_replica::{Link, StateView, Watcher};
 use parking_lot::Mutex;
-use prost::Message;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tonic::Code;
 
 use super::failure::{IntoFailure, failure, shutting_down};
+use super::followers::Followers;
+use super::outbox::{Batch, Outbox, Pending, Staged};
+use super::payload::{Encoded, Payload};
 use crate::Context;
-use crate::budget::Charge;
+use crate::budget::{Charge, SHAREABLE_BYTES};
 use crate::session::Binding;
+use crate::share::{LARGE, Share};
 
-const MESSAGE_BYTES: usize = 256 << 10;
-/// Small replies share a buffer of up to this size.
-const SCRATCH_BYTES: usize = 32 << 10;
-/// With this much unsent, no more requests are taken.
-const PAUSE_BYTES: usize = 4 << 20;
-/// Events cannot be paused, so a reader that lets this much pile up is dropped, and must resume.
+/// Replies that were asked for cannot be paused, so a reader that lets this much pile up is dropped.
 const SLOW_READER_BYTES: usize = 96 << 20;
-/// A read that waits behind a write may turn out large, and cannot be paused once it is queued.
-const DEFERRED_READS: usize = 64;
-/// About what a channel and its task take, and what each call that stays open adds.
-const CHANNEL_BYTES: usize = 8 << 10;
-const OPEN_CALL_BYTES: usize = 512;
-const REPLY_OVERHEAD: usize = size_of::<Reply>();
 
 /// A call that outlasts its first reply.
 pub(super) trait OpenCall: Send + Sync {
     /// Removes its watches. It sends nothing more.
     fn close(&self);
 
-    /// About how much it keeps of its request. It never changes.
+    /// About how much memory it takes, with its watches. It never changes.
     fn kept_bytes(&self) -> usize;
 
     /// Whether it has logged its own end, and will answer when that is applied.
@@ -55,73 +44,13 @@ pub(super) trait OpenCall: Send + Sync {
     }
 }
 
-/// Why a request is not answered yet.
-#[derive(Clone, Copy)]
-pub(super) enum Pending {
-    Write,
-    Read,
-}
-
-#[derive(Default)]
-struct Outbox {
-    session: Option<SessionInfo>,
-    validity: Option<Validity>,
-    members: Vec<String>,
-    replies: VecDeque<Reply>,
-    bytes: usize,
-    scratch: BytesMut,
-    has_written: bool,
-    writes: usize,
-    reads: usize,
-    end: Option<Result<(), Failure>>,
-    reader: Option<Waker>,
-    open_call_bytes: usize,
-    charge: Charge,
-}
-
-fn size(call: &Arc<dyn OpenCall>) -> usize {
-    OPEN_CALL_BYTES + call.kept_bytes()
-}
-
-impl Outbox {
-    fn account(&mut self) -> bool {
-        self.charge.set(CHANNEL_BYTES + self.bytes + self.open_call_bytes)
-    }
-
-    fn has_room(&self) -> bool {
-        self.bytes < PAUSE_BYTES && self.writes < MAX_UNANSWERED_WRITES && self.reads < DEFERRED_READS
-    }
-
-    fn count(&mut self, pending: Pending) -> &mut usize {
-        match pending {
-            Pending::Write => &mut self.writes,
-            Pending::Read => &mut self.reads,
-        }
-    }
-
-    fn take(&mut self) -> Option<Replies> {
-        let mut bytes = 0;
-        let fits = |reply: &&Reply| {
-            let fits = bytes < MESSAGE_BYTES;
-            let message = reply.failure.as_ref().map_or(0, |failure| failure.message.len());
-            bytes += if fits { REPLY_OVERHEAD + reply.response.len() + message } else { 0 };
-            fits
-        };
-        let count = self.replies.iter().take_while(fits).count();
-        self.bytes -= bytes;
-        self.account();
-        let session = self.session.take();
-        let validity = self.validity.take();
-        let members = std::mem::take(&mut self.members);
-        let any = count > 0 || session.is_some() || validity.is_some() || !members.is_empty();
-        any.then(|| Replies { session, validity, members, replies: self.replies.drain(..count).collect() })
-    }
-}
-
 pub(super) struct Channel {
     pub link: Link,
     pub caller: Arc<Caller>,
     pub session: Binding,
+    pub share: Share,
+    /// Set by the first subscription.
+    pub followers: OnceLock<Followers>,
     /// The newest request that the session had applied when this stream took it over.
     pub resumed_at: AtomicU64,
     /// It is a unary call's, and has not handed its answer over yet.
@@ -135,16 +64,16 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(link: Link, caller: Arc<Caller>, charge: Charge) -> Arc<Self> {
-        let mut outbox = Outbox { charge, ..Outbox::default() };
-        outbox.account();
+    pub fn new(link: Link, caller: Arc<Caller>, charge: Charge, share: Share) -> Arc<Self> {
         Arc::new(Self {
             link,
             caller,
             session: Binding::default(),
             resumed_at: AtomicU64::new(0),
             owes_answer: AtomicBool::new(false),
-            outbox: Mutex::new(outbox),
+            share,
+            followers: OnceLock::new(),
+            outbox: Mutex::new(Outbox::new(charge)),
             room: Notify::new(),
             ended: CancellationToken::new(),
             open: Mutex::new(Some(HashMap::default())),
@@ -157,37 +86,43 @@ impl Channel {
         self.link.read(|view| self.session.bind(view, by, self.clone()))
     }
 
-    /// `zxid` is the point from which a stream can resume, or 0.
-    pub fn send(&self, id: u64, kind: Kind, response: &impl Message, zxid: u64) {
-        self.put(|outbox| {
-            let length = response.encoded_len();
-            if outbox.scratch.capacity() < length {
-                outbox.scratch = BytesMut::with_capacity(length.max((outbox.bytes / 2).min(SCRATCH_BYTES)));
-            }
-            response.encode_raw(&mut outbox.scratch);
-            let response = outbox.scratch.split().freeze();
-            if length > SCRATCH_BYTES {
-                // What is left of the buffer would keep all of it, uncounted, after the reply has gone.
-                outbox.scratch = BytesMut::new();
-            }
-            outbox.bytes += REPLY_OVERHEAD + length;
-            outbox.replies.push_back(Reply { id, kind: kind.into(), response, failure: None, zxid });
-        });
+    pub fn send(&self, id: u64, kind: Kind, response: &impl Payload) {
+        let reply = Reply { id, kind: kind.into(), ..Reply::default() };
+        if response.head_len() > SHAREABLE_BYTES {
+            // The apply loop must not wait for the outbox while this is encoded.
+            self.put_reply(reply, &Encoded::of(response));
+        } else {
+            self.put_reply(reply, response);
+        }
     }
 
     /// Ends one call.
-    pub fn finish(&self, id: u64, result: Result<impl Message, Error>) {
+    pub fn finish(&self, id: u64, result: Result<impl Payload, Error>) {
         match result {
-            Ok(response) => self.send(id, Kind::Last, &response, 0),
+            Ok(response) => self.send(id, Kind::Last, &response),
             Err(error) => self.refuse(id, error.into_failure()),
         }
     }
 
     pub fn refuse(&self, id: u64, failure: Failure) {
+        self.put_reply(Reply { id, failure: Some(failure), ..Reply::default() }, &());
+    }
+
+    fn put_reply(&self, reply: Reply, response: &impl Payload) {
         self.put(|outbox| {
-            outbox.bytes += REPLY_OVERHEAD + failure.message.len();
-            outbox.replies.push_back(Reply { id, failure: Some(failure), ..Reply::default() });
+            let unsent = outbox.unsent(reply, response);
+            self.in_order(outbox, Staged::Reply(unsent));
         });
+    }
+
+    /// Adds it behind the events of every write that this member has applied.
+    pub fn in_order(&self, outbox: &mut Outbox, item: Staged) {
+        match self.followers.get().map(|followers| &followers.subscriber) {
+            Some(subscriber) if outbox.has_staged() || !subscriber.inbox.is_read_up_to(subscriber.zxid()) => {
+                outbox.stage(subscriber.zxid(), item);
+            }
+            _ => outbox.push(item),
+        }
     }
 
     pub fn send_session(&self, session: SessionInfo) {
@@ -207,38 +142,49 @@ impl Channel {
         }
     }
 
-    /// Ends the whole channel, after what it has queued.
+    /// Ends the whole channel, after the replies that are ready. Those that wait for events are dropped.
     pub fn end(&self, result: Result<(), Failure>) {
         self.put(|outbox| outbox.end = Some(result));
     }
 
-    fn put(&self, change: impl FnOnce(&mut Outbox)) {
+    /// Ends it after all its replies.
+    pub fn end_in_order(&self, result: Result<(), Failure>) {
+        self.put(|outbox| self.in_order(outbox, Staged::End(result)));
+    }
+
+    pub fn drop_slow_reader(&self) {
+        self.put(give_up_on_reader);
+    }
+
+    /// Changes the outbox, unless the channel has ended.
+    pub fn put(&self, change: impl FnOnce(&mut Outbox)) {
         let mut outbox = self.outbox.lock();
         if outbox.end.is_some() {
             return;
         }
+        let had_staged = outbox.has_staged();
         change(&mut outbox);
         if outbox.bytes > SLOW_READER_BYTES || !outbox.account() {
-            metrics::counter!("latchd_slow_readers_total").increment(1);
-            let why = format!("{} bytes of replies were left unread: connect again and resume", outbox.bytes);
-            outbox.end = Some(Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Unknown, why)));
-            outbox.replies = VecDeque::new();
-            outbox.bytes = 0;
+            give_up_on_reader(&mut outbox);
         }
         let reader = outbox.reader.take();
-        let ended = outbox.end.is_some();
+        let dropped = outbox.end.is_some().then(|| outbox.take_staged());
+        let has_settled = had_staged && !outbox.has_staged();
         drop(outbox);
         reader.into_iter().for_each(Waker::wake);
-        if ended {
+        if has_settled {
+            self.room.notify_waiters();
+        }
+        if dropped.is_some() {
             self.ended.cancel();
         }
     }
 
     /// All that is queued, or how the channel ended: `Err(None)` is a clean end.
-    pub async fn next(&self) -> Result<Replies, Option<Failure>> {
+    pub async fn next(&self) -> Result<Batch, Option<Failure>> {
         poll_fn(|cx| {
             let mut outbox = self.outbox.lock();
-            let paused = !outbox.has_room();
+            let paused = !(outbox.has_room() && outbox.has_room_for_events() && outbox.has_room_for_page());
             if let Some(replies) = outbox.take() {
                 if paused {
                     self.room.notify_waiters();
@@ -261,7 +207,22 @@ impl Channel {
 
     /// Resolves when every request has had its first reply.
     pub async fn settled(&self) {
-        self.until(|outbox| outbox.writes + outbox.reads == 0).await;
+        self.until(|outbox| !outbox.has_pending() && !outbox.has_staged()).await;
+    }
+
+    pub async fn room_for_events(&self) {
+        if !self.outbox.lock().has_room_for_events() {
+            self.until(Outbox::has_room_for_events).await;
+        }
+    }
+
+    pub async fn room_for_page(&self) {
+        self.until(Outbox::has_room_for_page).await;
+    }
+
+    /// The same bytes, which count as this channel's until they are dropped.
+    pub fn attach(&self, bytes: bytes::Bytes) -> bytes::Bytes {
+        self.outbox.lock().charge.attach(bytes)
     }
 
     async fn until(&self, holds: impl Fn(&Outbox) -> bool) {
@@ -275,8 +236,7 @@ impl Channel {
     }
 
     pub fn has_pending(&self) -> bool {
-        let outbox = self.outbox.lock();
-        outbox.writes + outbox.reads > 0
+        self.outbox.lock().has_pending()
     }
 
     pub fn begin(&self, pending: Pending) {
@@ -289,7 +249,7 @@ impl Channel {
         let mut outbox = self.outbox.lock();
         let paused = !outbox.has_room();
         *outbox.count(pending) -= 1;
-        if paused || outbox.writes + outbox.reads == 0 {
+        if paused || !outbox.has_pending() {
             self.room.notify_waiters();
         }
     }
@@ -308,14 +268,14 @@ impl Channel {
         let mut outbox = self.outbox.lock();
         let what = "bytes of watches and holds on one stream";
         Error::check_room(what, outbox.open_call_bytes, outbox.charge.watch_limit())?;
-        outbox.open_call_bytes += size(call);
+        outbox.open_call_bytes += call.kept_bytes();
         outbox.account();
         Ok(())
     }
 
     fn give_room_back(&self, call: &Arc<dyn OpenCall>) {
         let mut outbox = self.outbox.lock();
-        outbox.open_call_bytes -= size(call);
+        outbox.open_call_bytes -= call.kept_bytes();
         outbox.account();
     }
 
@@ -358,16 +318,33 @@ impl Channel {
 
     fn close(&self) {
         self.end(Ok(()));
-        let open = self.open.lock().take();
-        open.into_iter().flat_map(HashMap::into_values).for_each(|call| call.close());
+        let open = self.open.lock().take().unwrap_or_default();
+        if open.len() > LARGE {
+            let mut slice = self.share.time_slice();
+            self.share.spawn(async move {
+                for call in open.into_values() {
+                    call.close();
+                    slice.share().await;
+                }
+            });
+        } else {
+            open.into_values().for_each(|call| call.close());
+        }
         if let Some(topic) = self.session.topic() {
             self.link.unwatch(&topic, self);
         }
     }
 }
 
+fn give_up_on_reader(outbox: &mut Outbox) {
+    metrics::counter!("latchd_slow_readers_total").increment(1);
+    let why = "too many replies and events were left unread: connect again and resume";
+    outbox.end = Some(Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Unknown, why)));
+    outbox.discard();
+}
+
 impl Watcher for Channel {
-    fn changed(self: Arc<Self>, view: &StateView<'_>, _: &[&Event]) {
+    fn changed(self: Arc<Self>, view: &StateView<'_>) {
         if let Err(error) = self.session.check(view.state()) {
             self.end(Err(error.into_failure()));
         }

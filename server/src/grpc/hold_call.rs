@@ -12,12 +12,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use latchd_core::{Command, Error, HoldId, TakenItems};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{
-    AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, Replies, SessionInfo, SessionRequest,
-    Validity, Waiting,
+    AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, SessionInfo, SessionRequest, Validity,
+    Waiting,
 };
 
 use super::channel::Channel;
 use super::failure::IntoFailure;
+use super::outbox::Batch;
 use super::route::Route;
 use super::session_messages::{answer_heartbeats, attach_stream};
 use super::transport::{Incoming, drive, or_refuse, respond_with};
@@ -124,7 +125,7 @@ fn owns_anything(channel: &Channel) -> bool {
         .is_some_and(|by| channel.link.read(|view| view.state().resource_count(by.session) > 0))
 }
 
-fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
+fn events(channel: &Arc<Channel>, Batch { replies, tail }: Batch) -> Vec<HoldResponse> {
     let session =
         replies.session.map(|session| HoldResponse { session: Some(session), ..Default::default() });
     let validity =
@@ -132,9 +133,10 @@ fn events(channel: &Arc<Channel>, replies: Replies) -> Vec<HoldResponse> {
     let mut events: Vec<_> = session.into_iter().chain(validity).collect();
     for reply in replies.replies {
         match (reply.kind(), reply.failure) {
-            (Kind::Item, _) => {
-                events.push(HoldResponse { granted: Some(reply.response), ..Default::default() })
-            }
+            (Kind::Item, _) => events.push(HoldResponse {
+                granted: Some([reply.response, tail.clone()].concat().into()),
+                ..Default::default()
+            }),
             (Kind::Waiting, _) => {
                 events.push(HoldResponse { waiting: Some(Waiting {}), ..Default::default() })
             }

@@ -2,19 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use latchd_core::{Data, Error, Event, EventKind, Path, Stat, Topic, TreeView, Zxid};
-use latchd_recipes::group;
+use latchd_core::{Data, Error, Event, EventKind, Path, Stat, Topic, TreeView};
 use prost::Message;
 
-use super::feed::{Feed, Start};
+use super::feed::{Change, Feed, Start, Variant};
 use super::paging::{self, PAGE_ITEMS};
 
 /// A message of such a feed.
 pub(super) trait Part: Message + 'static {
     type Entry: Message;
 
-    fn new(reset: bool, present: Vec<Self::Entry>, gone: Vec<String>) -> Self;
-    fn set_last(&mut self);
+    fn new(reset: bool, present: Vec<Self::Entry>, gone: Vec<String>, more: bool) -> Self;
 }
 
 macro_rules! part {
@@ -22,12 +20,8 @@ macro_rules! part {
         impl Part for $message {
             type Entry = $entry;
 
-            fn new(reset: bool, present: Vec<$entry>, gone: Vec<String>) -> Self {
-                Self { reset, present, gone, more: true }
-            }
-
-            fn set_last(&mut self) {
-                self.more = false;
+            fn new(reset: bool, present: Vec<$entry>, gone: Vec<String>, more: bool) -> Self {
+                Self { reset, present, gone, more }
             }
         }
     };
@@ -36,70 +30,84 @@ macro_rules! part {
 part!(latchd_proto::v1::WatchServiceResponse, latchd_proto::v1::Instance);
 part!(latchd_proto::v1::WatchGroupResponse, latchd_proto::v1::GroupMember);
 
-type Parse<E> = Box<dyn Fn(&str, &Data, &Stat) -> Option<E> + Send>;
+/// Which children of a node are listed, and as what.
+pub(super) trait Entries: Send + 'static {
+    type Part: Part;
 
-pub(super) struct Listing<P: Part> {
-    parent: Path,
+    /// All that its request says beside the node.
+    fn variant(&self) -> String;
+
+    /// In order of name, after `after`.
+    fn present<'a>(
+        &'a self,
+        tree: TreeView<'a>,
+        parent: &Path,
+        after: &str,
+    ) -> Result<impl Iterator<Item = (String, Entry<Self>)>, Error>;
+
     /// A child for which it gives nothing counts as gone.
-    parse: Parse<P::Entry>,
-    sent_up_to: String,
+    fn of_event(&self, name: &str, data: &Data, stat: &Stat) -> Option<Entry<Self>>;
 }
 
-impl<P: Part> Listing<P> {
-    pub fn of(parent: Path, parse: impl Fn(&str, &Data, &Stat) -> Option<P::Entry> + Send + 'static) -> Self {
-        Self { parent, parse: Box::new(parse), sent_up_to: String::new() }
-    }
+pub(super) type Entry<E> = <<E as Entries>::Part as Part>::Entry;
+
+pub(super) struct Listing<E> {
+    pub parent: Path,
+    pub entries: E,
 }
 
-impl<P: Part> Feed for Listing<P> {
-    type Item = P;
+impl<E: Entries> Feed for Listing<E> {
+    type Item = E::Part;
 
     fn topics(&self) -> Vec<Topic> {
         vec![Topic::Subtree(self.parent.clone())]
     }
 
-    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(P, bool), Error> {
-        let after = if start == Start::NextPage { self.sent_up_to.as_str() } else { "" };
-        let entries = group::members(tree, &self.parent, after)?
-            .filter_map(|(id, node)| Some((id, (self.parse)(id, &node.data, &node.stat())?)));
+    fn variant(&self) -> Option<Variant> {
+        Some(Variant(self.parent.clone(), self.entries.variant()))
+    }
+
+    fn weight(&self, tree: TreeView<'_>) -> usize {
+        tree.read(&self.parent).map_or(0, paging::weight_of_children)
+    }
+
+    fn page(&mut self, tree: TreeView<'_>, start: &Start) -> Result<(E::Part, Option<String>), Error> {
+        let entries = self.entries.present(tree, &self.parent, start.after().unwrap_or_default())?;
         let (entries, more) = paging::page(entries, PAGE_ITEMS, |(_, entry)| entry.encoded_len());
-        self.sent_up_to = entries.last().map(|(id, _)| id.to_string()).unwrap_or_default();
-        Ok((
-            P::new(
-                start != Start::NextPage,
-                entries.into_iter().map(|(_, entry)| entry).collect(),
-                Vec::new(),
-            ),
-            more,
-        ))
+        let next = entries.last().filter(|_| more).map(|(name, _)| name.clone());
+        let present = entries.into_iter().map(|(_, entry)| entry).collect();
+        Ok((Part::new(start.after().is_none(), present, Vec::new(), more), next))
     }
 
     /// A child that replaces another of its name is one change, and is never seen to be gone.
     fn changed(
         &mut self,
         tree: TreeView<'_>,
-        changes: &[&Event],
-    ) -> Result<impl IntoIterator<Item = P>, Error> {
-        tree.find(&self.parent)?;
-        let is_listed = |change: &&&Event| {
-            change.path.split().is_some_and(|(parent, _)| parent == self.parent.as_str())
-                && change.may_read_parent(tree.caller())
+        change: Change<'_>,
+    ) -> Result<impl IntoIterator<Item = E::Part>, Error> {
+        // Silence would pass for "nothing has changed".
+        let own = change.events.iter().rfind(|event| event.path == self.parent);
+        own.filter(|event| event.kind != EventKind::Deleted)
+            .map_or(Ok(()), |event| tree.require_read(event))?;
+        let is_listed = |event: &&&Event| {
+            event.path.split().is_some_and(|(parent, _)| parent == self.parent.as_str())
+                && tree.allows_read(&event.parent_acl)
         };
         let latest: BTreeMap<_, _> =
-            changes.iter().filter(is_listed).map(|change| (change.path.name(), change)).collect();
-        let states = latest.into_iter().map(move |(id, change)| {
-            let is_there = change.kind != EventKind::Deleted && change.may_read(tree.caller());
-            is_there.then(|| (self.parse)(id, &change.data, &change.stat)).flatten().ok_or(id)
+            change.events.iter().filter(is_listed).map(|event| (event.path.name(), event)).collect();
+        let states = latest.into_iter().map(|(name, event)| {
+            let is_there = event.kind != EventKind::Deleted && tree.allows_read(&event.acl);
+            is_there.then(|| self.entries.of_event(name, &event.data, &event.stat)).flatten().ok_or(name)
         });
-        let part = |states: Vec<Result<P::Entry, &str>>| {
+        let pages: Vec<_> = paging::pages(states, |state| {
+            state.as_ref().map_or_else(|name| name.len(), Message::encoded_len)
+        })
+        .collect();
+        let count = pages.len();
+        let part = |(index, states): (usize, Vec<Result<Entry<E>, &str>>)| {
             let gone = states.iter().filter_map(|state| Some(state.as_ref().err()?.to_string())).collect();
-            P::new(false, states.into_iter().flatten().collect(), gone)
+            Part::new(false, states.into_iter().flatten().collect(), gone, index + 1 < count)
         };
-        Ok(paging::pages(states, |state| state.as_ref().map_or_else(|id| id.len(), Message::encoded_len))
-            .map(part))
-    }
-
-    fn seal(part: &mut P, _: Zxid) {
-        part.set_last();
+        Ok(pages.into_iter().enumerate().map(part).collect::<Vec<E::Part>>())
     }
 }

@@ -6,18 +6,26 @@
 mod call;
 mod channel;
 mod convert;
+mod encodings;
 mod failure;
+mod fan_out;
 mod feed;
+mod followers;
 mod health;
 mod hold_call;
 mod hold_metrics;
 mod listing;
+mod opening;
+mod outbox;
 mod paging;
+mod payload;
 mod pipeline;
+mod reading;
 mod route;
 mod routes;
 mod services;
 mod session_messages;
+mod subscription;
 mod transport;
 mod typed;
 mod wait;
@@ -30,6 +38,7 @@ use latchd_core::Caller;
 use latchd_recipes::registry;
 
 pub(crate) use self::services::cluster_status;
+pub(crate) use self::transport::STREAM_WINDOW;
 use crate::Context;
 
 pub(crate) fn router(context: Arc<Context>) -> Router {

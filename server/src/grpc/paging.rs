@@ -1,10 +1,25 @@
 //! Long lists, cut into pages of bounded size.
 
+use latchd_core::Node;
 use prost::Message;
+
+use crate::share::LARGE;
 
 /// The most items, and about the most bytes, in one page or one message of a stream.
 pub(super) const PAGE_ITEMS: usize = 10_000;
 const PAGE_BYTES: usize = 1 << 20;
+
+/// About how long these take to send with their data. It stops counting at about `LARGE`.
+pub(super) fn weight<'a>(nodes: impl Iterator<Item = &'a Node>) -> usize {
+    nodes.take(LARGE).map(|node| 1 + node.data.bytes().len() / 512).sum()
+}
+
+pub(super) fn weight_of_children(parent: &Node) -> usize {
+    match parent.child_count() {
+        count @ LARGE.. => count,
+        _ => weight(parent.children().map(|(_, child)| child)),
+    }
+}
 
 /// Takes one page of items, and says whether more follow.
 pub(super) fn page<T>(

@@ -26,19 +26,60 @@ pub(super) struct Route {
 
 impl Route {
     /// Runs a call, after a ReadIndex round if it needs one. `call.fresh` then says so, for the calls after it.
-    pub async fn run(&self, call: &mut Call<'_>) -> Result<(), Error> {
+    pub async fn run(self: &Arc<Self>, call: &mut Call<'_>) -> Result<(), Error> {
+        let mut flow = self.step(call);
         loop {
-            match (self.handler)(call) {
-                Ok(Flow::Taken) => return Ok(()),
-                Ok(Flow::NeedsReadIndex) => call.channel.link.read_index().await?,
-                Err(error) => {
-                    let id = call.id;
-                    call.in_order(move |channel, _| channel.finish(id, Err::<(), _>(error)));
-                    return Ok(());
+            flow = match flow {
+                Flow::Taken => return Ok(()),
+                Flow::NeedsReadIndex => {
+                    call.channel.link.read_index().await?;
+                    call.fresh = true;
+                    self.step(call)
                 }
-            }
-            call.fresh = true;
+                // Boxed, since it is rare and its future large.
+                Flow::NeedsBackground { weight, is_read } => {
+                    Box::pin(self.step_in_background(call, weight, is_read)).await
+                }
+            };
         }
+    }
+
+    fn step(&self, call: &Call<'_>) -> Flow {
+        (self.handler)(call).unwrap_or_else(|error| {
+            let id = call.id;
+            call.in_order(move |channel, _| channel.finish(id, Err::<(), _>(error)))
+        })
+    }
+
+    async fn step_in_background(self: &Arc<Self>, call: &Call<'_>, weight: usize, is_read: bool) -> Flow {
+        let Call { id, resume_after, answered_below, arrived, fresh, .. } = *call;
+        if is_read {
+            tokio::select! {
+                biased;
+                () = call.channel.settled() => {}
+                // The callbacks of its writes are dropped.
+                () = call.channel.link.broken() => return Flow::Taken,
+            }
+        }
+        let in_background_since = Some(call.channel.link.read(|view| view.state().zxid()));
+        let route = self.clone();
+        let channel = call.channel.clone();
+        let request = call.request.clone();
+        let step = move || {
+            let (channel, request, metrics) = (&channel, &request, &route.metrics);
+            route.step(&Call {
+                channel,
+                id,
+                request,
+                resume_after,
+                answered_below,
+                arrived,
+                fresh,
+                in_background_since,
+                metrics,
+            })
+        };
+        call.channel.share.in_background(weight, step).await
     }
 }
 

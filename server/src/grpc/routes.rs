@@ -6,29 +6,26 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::post;
-use latchd_core::{Caller, Command, Committed, Error, State};
+use latchd_core::{Caller, Command, Committed, Error};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
 use latchd_recipes::{Plan, Recipe};
 use tracing::Instrument;
 
 use super::call::{Call, Flow};
-use super::channel::Pending;
 use super::failure::IntoFailure;
-use super::feed::{self, Feed};
+use super::feed::Feed;
 use super::hold_metrics::HoldMetrics;
+use super::payload::Payload;
+use super::reading::{Reading, read_now};
 use super::route::{Route, Shape, Table};
 use super::wait::{self, Acquire};
-use super::{hold_call, pipeline, typed};
+use super::{hold_call, opening, pipeline, typed};
 use crate::audit::Act;
 use crate::{Context, trace};
 
-/// What a read handler sees.
-#[derive(Clone, Copy)]
-pub(super) struct Reading<'a> {
-    pub tree: latchd_core::TreeView<'a>,
-    pub state: &'a State,
-}
+/// Decoding a request of more bytes is left to the background.
+const LARGE_REQUEST_BYTES: usize = 256 << 10;
 
 /// Whose permissions a method acts with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,60 +47,41 @@ impl Routes {
     }
 
     /// A linearizable read.
-    pub fn read<R: Method>(&mut self, read: fn(Reading<'_>, R) -> Result<R::Response, Error>) {
+    pub fn read<R: Method>(
+        &mut self,
+        read: impl Fn(Reading<'_>, R) -> Result<R::Response, Error> + Send + Sync + 'static,
+    ) {
         self.read_as_asked(|_| Consistency::Linearizable, read);
     }
 
-    /// A read whose request says how fresh it must be.
-    pub fn read_as_asked<R: Method>(
+    /// A read whose request says how fresh it must be. It gives the method's response, perhaps in parts.
+    pub fn read_as_asked<R: Method, P: Payload>(
         &mut self,
         consistency: fn(&R) -> Consistency,
-        read: fn(Reading<'_>, R) -> Result<R::Response, Error>,
+        read: impl Fn(Reading<'_>, R) -> Result<P, Error> + Send + Sync + 'static,
     ) {
+        let read = Arc::new(read);
         self.add::<R>(Shape::Unary, move |call| {
             let request = call.decode::<R>()?;
             let id = call.id;
             if !call.fresh && consistency(&request) == Consistency::Linearizable {
                 return Ok(Flow::NeedsReadIndex);
             }
-            Ok(call.in_order(move |channel, view| {
-                let state = view.state();
-                channel.finish(id, read(Reading { tree: state.view(&channel.caller), state }, request));
-            }))
-        });
-    }
-
-    /// A linearizable read that may take long, and so works on a copy of the state, on another thread.
-    pub fn survey<R: Method>(
-        &mut self,
-        read: impl Fn(Reading<'_>, R) -> Result<R::Response, Error> + Send + Sync + 'static,
-    ) {
-        let read = Arc::new(read);
-        let one_at_a_time = Arc::new(tokio::sync::Mutex::new(()));
-        self.add::<R>(Shape::Unary, move |call| {
-            if !call.fresh {
-                return Ok(Flow::NeedsReadIndex);
+            let is_behind_writes = call.channel.has_pending();
+            match read_now(call, call.caller(), |reading| read(reading, request)) {
+                Err(flow) => Ok(flow),
+                // That was only to learn its size.
+                Ok(_) if is_behind_writes => {
+                    let (read, request) = (read.clone(), call.decode::<R>()?);
+                    Ok(call.in_order(move |channel, view| {
+                        channel.finish(id, read(Reading::of(view.state(), &channel.caller), request));
+                    }))
+                }
+                Ok(result) => {
+                    call.channel.finish(id, result);
+                    Ok(call.answered())
+                }
             }
-            let request = call.decode::<R>()?;
-            let id = call.id;
-            let read = read.clone();
-            let turn = one_at_a_time.clone();
-            Ok(call.in_order(move |channel, view| {
-                let channel = channel.clone();
-                let state = view.state().clone();
-                channel.begin(Pending::Read);
-                tokio::spawn(async move {
-                    let _turn = turn.lock().await;
-                    tokio::task::spawn_blocking(move || {
-                        channel.finish(
-                            id,
-                            read(Reading { tree: state.view(&channel.caller), state: &state }, request),
-                        );
-                        channel.complete(Pending::Read);
-                    })
-                    .await
-                });
-            }))
         });
     }
 
@@ -118,6 +96,10 @@ impl Routes {
             if !call.fresh {
                 return Ok(Flow::NeedsReadIndex);
             }
+            if authority == Authority::Admin && call.in_background_since.is_none() {
+                // A second run would be audited twice.
+                return Ok(Flow::NeedsBackground { weight: 1, is_read: false });
+            }
             let request = call.decode::<R>()?;
             let id = call.id;
             let act = (authority == Authority::Admin).then(|| Act::new("grpc", call.caller(), &request));
@@ -129,11 +111,10 @@ impl Routes {
                     return Ok(call.in_order(move |channel, _| channel.refuse(id, refusal.into_failure())));
                 }
             };
-            let (steps, reply) = call
-                .channel
-                .link
-                .read(|view| plan(Reading { tree: view.state().view(&caller), state: view.state() }, request))
-                .inspect_err(|error| act.iter().for_each(|act| act.fail(error)))?;
+            let (steps, reply) = match read_now(call, &caller, |reading| plan(reading, request)) {
+                Ok(planned) => planned.inspect_err(|error| act.iter().for_each(|act| act.fail(error)))?,
+                Err(flow) => return Ok(flow),
+            };
             Ok(call.submit(Command::Write(call.write_as(caller, steps)?), move |channel, _, outcome| {
                 let result = outcome.map(|_| reply).map_err(Error::from);
                 channel.finish(id, if let Some(act) = act { act.end(result) } else { result });
@@ -149,6 +130,9 @@ impl Routes {
         F: FnOnce(&Committed) -> R::Response + Send + 'static,
     {
         self.add::<R>(Shape::Unary, move |call| {
+            if call.request.len() > LARGE_REQUEST_BYTES && call.in_background_since.is_none() {
+                return Ok(Flow::NeedsBackground { weight: call.request.len() >> 10, is_read: false });
+            }
             let (steps, reply) = plan(call, call.decode()?)?;
             let id = call.id;
             Ok(call.submit(call.write_of(steps)?, move |channel, _, outcome| {
@@ -172,12 +156,17 @@ impl Routes {
     }
 
     /// A stream of a state and then its changes.
-    pub fn feed<R: Method, F: Feed<Item = R::Response>>(
+    pub fn feed<R: Method, F: Feed>(
         &mut self,
         open: impl Fn(&Call<'_>, R) -> Result<F, Error> + Send + Sync + 'static,
     ) {
+        let recent = Arc::default();
         self.add::<R>(Shape::Stream, move |call| {
-            Ok(if call.fresh { feed::start(call, open(call, call.decode()?)?) } else { Flow::NeedsReadIndex })
+            Ok(if call.fresh {
+                opening::start(call, open(call, call.decode()?)?, &recent)
+            } else {
+                Flow::NeedsReadIndex
+            })
         });
     }
 

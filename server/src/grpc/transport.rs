@@ -14,21 +14,26 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use latchd_core::{Caller, Error};
 use latchd_proto::MAX_REQUEST_BYTES;
-use latchd_proto::v1::{Failure, Outcome, Replies};
+use latchd_proto::v1::{Failure, Outcome};
 use latchd_replica::Link;
 use parking_lot::Mutex;
 use prost::Message;
-use tonic::codec::{CompressionEncoding, DecodeBuf, Decoder};
+use tonic::codec::{BufferSettings, CompressionEncoding, DecodeBuf, Decoder};
 use tonic::{Code, Status, Streaming};
 use tracing::Instrument;
 
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::{IntoFailure, failure, shutting_down};
+use super::outbox::Batch;
+use super::payload::Payload;
 use crate::budget::{Account, Charge};
+use crate::share::Share;
 use crate::{AccessError, Context};
 
 /// About what hyper, tonic and a channel keep for any open call.
-const CALL_BYTES: usize = 16 << 10;
+const CALL_BYTES: usize = 8 << 10;
+/// How much a caller may send that its call has not read.
+pub(crate) const STREAM_WINDOW: u32 = 4 << 20;
 const UNCOMPRESSED: u8 = 0;
 
 /// Leaves messages encoded.
@@ -37,6 +42,11 @@ struct Raw;
 impl Decoder for Raw {
     type Item = Bytes;
     type Error = Status;
+
+    /// Most open streams send only heartbeats.
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(256, 0)
+    }
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
         Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
@@ -50,6 +60,7 @@ pub(super) struct Incoming {
     pub headers: HeaderMap,
     messages: Streaming<Bytes>,
     account: Option<Arc<Account>>,
+    share: Share,
     /// How much has arrived since the last whole message.
     unread: Arc<Mutex<(usize, Charge)>>,
     /// For a compressed call: its largest message, for which tonic keeps a buffer.
@@ -64,6 +75,7 @@ impl Incoming {
         // tonic takes a cancelled stream for one that was closed cleanly, and only that may free a hold.
         let body = body.map_err(|error| Status::unavailable(error.to_string()));
         let account = parts.extensions.get::<Arc<Account>>().cloned();
+        let share = parts.extensions.get().cloned().unwrap_or_else(|| context.processors.share());
         let mut charge = account.as_ref().map(Account::charge).unwrap_or_default();
         charge.set(CALL_BYTES);
         let inflated = encoding.and(account.as_ref()).map(|account| (0, account.charge()));
@@ -76,19 +88,22 @@ impl Incoming {
             frame
         });
         let messages = Streaming::new_request(Raw, body, encoding, Some(MAX_REQUEST_BYTES));
-        Ok(Self { context, caller, headers: parts.headers, messages, account, unread, inflated })
+        Ok(Self { context, caller, headers: parts.headers, messages, account, share, unread, inflated })
     }
 
     pub fn channel(&self) -> Result<Arc<Channel>, Failure> {
-        let charge = self.account.as_ref().map(Account::charge).unwrap_or_default();
-        Ok(Channel::new(self.link()?, self.caller.clone(), charge))
+        Ok(Channel::new(self.link()?, self.caller.clone(), self.charge(), self.share.clone()))
+    }
+
+    pub fn charge(&self) -> Charge {
+        self.account.as_ref().map(Account::charge).unwrap_or_default()
     }
 
     pub fn link(&self) -> Result<Link, Failure> {
         if self.context.stopping.is_cancelled() {
             return Err(shutting_down(Outcome::NotApplied));
         }
-        self.context.replica.link().map_err(Error::into_failure)
+        Ok(self.context.replica.link().map_err(Error::into_failure)?.for_client(self.share.client))
     }
 
     /// `None` when the caller has closed its side cleanly.
@@ -156,11 +171,12 @@ fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, Failure> {
 
 /// Each message has a buffer of its own. tonic's encoder keeps one as large as a call's largest message
 /// for as long as the call is open, where no budget sees it.
-fn frame(length: usize, write: impl FnOnce(&mut BytesMut)) -> Frame<Bytes> {
+fn frame(message: &impl Payload, tail: usize) -> Frame<Bytes> {
+    let length = message.head_len();
     let mut framed = BytesMut::with_capacity(size_of::<u8>() + size_of::<u32>() + length);
     framed.put_u8(UNCOMPRESSED);
-    framed.put_u32(length as u32);
-    write(&mut framed);
+    framed.put_u32((length + tail) as u32);
+    message.put_head(&mut framed);
     Frame::data(framed.freeze())
 }
 
@@ -178,14 +194,15 @@ fn respond(frames: impl Stream<Item = Result<Frame<Bytes>, Failure>> + Send + 's
     ([(CONTENT_TYPE, "application/grpc")], Body::new(StreamBody::new(with_trailers))).into_response()
 }
 
-pub(super) fn respond_raw(messages: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Response {
-    respond(messages.map_ok(|message| frame(message.len(), |framed| framed.put(message))))
-}
-
-pub(super) fn respond_with<M: Message + 'static>(
-    messages: impl Stream<Item = Result<M, Failure>> + Send + 'static,
+pub(super) fn respond_with<P: Payload + 'static>(
+    messages: impl Stream<Item = Result<P, Failure>> + Send + 'static,
 ) -> Response {
-    respond(messages.map_ok(|message| frame(message.encoded_len(), |framed| message.encode_raw(framed))))
+    let frames = |message: P| {
+        let tail = message.tail();
+        let head = frame(&message, tail.len());
+        stream::iter([Ok(head)].into_iter().chain((!tail.is_empty()).then(|| Ok(Frame::data(tail)))))
+    };
+    respond(messages.map_ok(frames).try_flatten())
 }
 
 pub(super) fn respond_once(message: impl Message + 'static) -> Response {
@@ -202,7 +219,7 @@ pub(super) fn drive<W>(
     context: Arc<Context>,
     channel: Arc<Channel>,
     work: W,
-) -> impl Stream<Item = Result<Replies, Failure>> + use<W>
+) -> impl Stream<Item = Result<Batch, Failure>> + use<W>
 where
     W: Future<Output = Result<(), Failure>> + Send + 'static,
 {
@@ -218,7 +235,7 @@ where
             }
         }
     };
-    tokio::spawn(driving.in_current_span());
+    channel.share.spawn(driving.in_current_span());
     stream::unfold(Some(EndOnDrop(channel)), |reading| async move {
         let reading = reading?;
         match reading.0.next().await {

@@ -16,9 +16,10 @@ use tokio::time::Instant;
 use super::call::Call;
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::IntoFailure;
+use super::payload::Encoded;
 use super::route::{Route, Shape};
 use super::session_messages::of_metadata;
-use super::transport::{Incoming, drive, or_refuse, respond_raw};
+use super::transport::{Incoming, drive, or_refuse, respond_with};
 use crate::Context;
 
 pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
@@ -35,27 +36,27 @@ async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> R
     }
     if route.shape == Shape::Unary {
         let answer = unary(&context, &route, CloseOnDrop(channel), id, &request).await?;
-        return Ok(respond_raw(stream::iter([Ok(answer)])));
+        return Ok(respond_with(stream::iter([Ok(answer)])));
     }
     let running = channel.clone();
     let output = drive(context, channel.clone(), async move { run(&route, &running, id, &request).await });
-    let replies = output.map_ok(|replies| stream::iter(replies.replies).map(Ok)).try_flatten();
-    Ok(respond_raw(replies.try_filter_map(move |reply| {
+    let replies = output.map_ok(|replies| stream::iter(replies.into_responses()).map(Ok)).try_flatten();
+    Ok(respond_with(replies.try_filter_map(move |(reply, response)| {
         if reply.kind() == Kind::Last {
             channel.end(reply.failure.map_or(Ok(()), Err));
             return std::future::ready(Ok(None));
         }
-        std::future::ready(Ok(Some(reply.response)))
+        std::future::ready(Ok(Some(response)))
     })))
 }
 
 async fn unary(
     context: &Context,
-    route: &Route,
+    route: &Arc<Route>,
     guard: CloseOnDrop,
     id: u64,
-    request: &[u8],
-) -> Result<Bytes, Failure> {
+    request: &Bytes,
+) -> Result<Encoded, Failure> {
     let CloseOnDrop(channel) = &guard;
     channel.owes_answer.store(true, Ordering::Release);
     run(route, channel, id, request).await?;
@@ -66,27 +67,36 @@ async fn unary(
             () = channel.interrupted(context) => continue,
         };
         let replies = next.map_err(|failure| failure.unwrap_or_else(|| Error::NoQuorum.into_failure()))?;
-        if let Some(reply) =
-            replies.replies.into_iter().find(|reply| matches!(reply.kind(), Kind::Item | Kind::Last))
+        if let Some((reply, response)) =
+            replies.into_responses().find(|(reply, _)| matches!(reply.kind(), Kind::Item | Kind::Last))
         {
             channel.owes_answer.store(false, Ordering::Release);
-            return reply.failure.map_or(Ok(reply.response), Err);
+            return reply.failure.map_or(Ok(response), Err);
         }
     }
 }
 
 /// Runs the only call of a channel.
 pub(super) async fn run(
-    route: &Route,
+    route: &Arc<Route>,
     channel: &Arc<Channel>,
     id: u64,
-    request: &[u8],
+    request: &Bytes,
 ) -> Result<(), Failure> {
     let arrived = Instant::now();
     let answered_below = RequestId(0);
     let metrics = &route.metrics;
-    let mut call =
-        Call { channel, id, request, resume_after: None, answered_below, arrived, fresh: false, metrics };
+    let mut call = Call {
+        channel,
+        id,
+        request,
+        resume_after: None,
+        answered_below,
+        arrived,
+        fresh: false,
+        in_background_since: None,
+        metrics,
+    };
     route.run(&mut call).await.map_err(Error::into_failure)
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use latchd_core::{Error, Event, HoldId, LinkId};
+use latchd_core::{Error, HoldId, LinkId};
 use latchd_proto::v1::reply::Kind;
 use latchd_recipes::waiter::{Action, Cleanup, Driver, Input, Request, Waiter, first_command, hold_of};
 use latchd_recipes::{Recipe, reused_id};
@@ -29,24 +29,26 @@ pub(super) struct Acquire<R: Recipe, M> {
     pub reply: fn(R::Grant, HoldId) -> M,
 }
 
+/// About what a call that holds takes with its watches.
+const HOLDING_BYTES: usize = 400;
+
 /// Which gauge counts the call.
 enum Counted {
-    Waiting { _timer: Option<AbortOnDropHandle<()>> },
+    New { arrived: Instant, wait_ms: Option<u64> },
+    Waiting { arrived: Instant, _timer: Option<AbortOnDropHandle<()>> },
     Holding { since: Instant },
+    Over,
 }
 
 struct Progress<R: Recipe> {
     waiter: Waiter<R>,
-    counted: Option<Counted>,
+    counted: Counted,
 }
 
 struct WaitingCall<R: Recipe, M> {
     channel: Arc<Channel>,
     id: u64,
     request_bytes: usize,
-    arrived: Instant,
-    wait_ms: Option<u64>,
-    hold: HoldId,
     reply: fn(R::Grant, HoldId) -> M,
     metrics: Arc<HoldMetrics>,
     /// Locked after the state, and before the watch table and the channel. It stays locked while a step's actions
@@ -86,20 +88,9 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
         Ok(_) if channel.is_ending(id) => {}
         Ok(hold) => {
             let waiter = Waiter::new(request, hold, attempt, view.state());
-            let progress = Mutex::new(Progress { waiter, counted: None });
+            let progress = Mutex::new(Progress { waiter, counted: Counted::New { arrived, wait_ms } });
             let channel = channel.clone();
-            Arc::new(WaitingCall {
-                channel,
-                id,
-                request_bytes,
-                arrived,
-                wait_ms,
-                hold,
-                reply,
-                metrics,
-                progress,
-            })
-            .begin(view);
+            Arc::new(WaitingCall { channel, id, request_bytes, reply, metrics, progress }).begin(view);
         }
         Err(error) => channel.finish(id, Err::<(), _>(error)),
     }))
@@ -132,26 +123,32 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
                     });
                 }
                 Action::Waiting => {
-                    let timer = self.wait_ms.map(|wait_ms| tokio::spawn(self.clone().time_out(wait_ms)));
-                    self.count_as(
-                        progress,
-                        Some(Counted::Waiting { _timer: timer.map(AbortOnDropHandle::new) }),
-                    );
-                    self.channel.send(self.id, Kind::Waiting, &(), 0);
+                    if let Counted::New { arrived, wait_ms } = progress.counted {
+                        let timer = wait_ms
+                            .map(|wait_ms| self.channel.share.spawn(self.clone().time_out(arrived, wait_ms)));
+                        self.count_as(
+                            progress,
+                            Counted::Waiting { arrived, _timer: timer.map(AbortOnDropHandle::new) },
+                        );
+                    }
+                    self.channel.send(self.id, Kind::Waiting, &());
                 }
                 Action::Granted(grant) => {
                     let since = Instant::now();
-                    self.count_as(progress, Some(Counted::Holding { since }));
-                    self.metrics.wait_seconds.record(since - self.arrived);
-                    self.channel.send(self.id, Kind::Item, &(self.reply)(grant, self.hold), 0);
+                    if let Counted::New { arrived, .. } | Counted::Waiting { arrived, .. } = progress.counted
+                    {
+                        self.metrics.wait_seconds.record(since - arrived);
+                    }
+                    self.count_as(progress, Counted::Holding { since });
+                    self.channel.send(self.id, Kind::Item, &(self.reply)(grant, progress.waiter.hold()));
                 }
-                Action::Asked => self.channel.send(self.id, Kind::Asked, &(), 0),
+                Action::Asked => self.channel.send(self.id, Kind::Asked, &()),
                 Action::CleanUp(cleanup) => self.clean_up(cleanup),
                 Action::Finished(result) => {
-                    if let Some(Counted::Holding { since }) = progress.counted {
+                    if let Counted::Holding { since } = progress.counted {
                         self.metrics.hold_seconds.record(since.elapsed());
                     }
-                    self.count_as(progress, None);
+                    self.count_as(progress, Counted::Over);
                     self.channel.forget(self.id);
                     self.channel.finish(self.id, result);
                 }
@@ -159,13 +156,13 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
         }
     }
 
-    async fn time_out(self: Arc<Self>, wait_ms: u64) {
-        tokio::time::sleep(Duration::from_millis(wait_ms).saturating_sub(self.arrived.elapsed())).await;
+    async fn time_out(self: Arc<Self>, arrived: Instant, wait_ms: u64) {
+        tokio::time::sleep(Duration::from_millis(wait_ms).saturating_sub(arrived.elapsed())).await;
         self.channel.link.read(|view| self.step(&mut self.progress.lock(), Input::TimedOut, view));
     }
 
     fn cancel(&self, progress: &mut Progress<R>) {
-        self.count_as(progress, None);
+        self.count_as(progress, Counted::Over);
         self.clean_up(progress.waiter.cancel(&*self.channel));
     }
 
@@ -176,19 +173,20 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
         }
     }
 
-    fn count_as(&self, progress: &mut Progress<R>, next: Option<Counted>) {
+    fn count_as(&self, progress: &mut Progress<R>, next: Counted) {
         let gauge = |counted: &Counted| match counted {
-            Counted::Waiting { .. } => &self.metrics.waiters,
-            Counted::Holding { .. } => &self.metrics.holders,
+            Counted::Waiting { .. } => Some(&self.metrics.waiters),
+            Counted::Holding { .. } => Some(&self.metrics.holders),
+            Counted::New { .. } | Counted::Over => None,
         };
-        progress.counted.iter().for_each(|before| gauge(before).decrement(1));
-        next.iter().for_each(|now| gauge(now).increment(1));
+        gauge(&progress.counted).inspect(|before| before.decrement(1));
+        gauge(&next).inspect(|now| now.increment(1));
         progress.counted = next;
     }
 }
 
 impl<R: Recipe, M: Message + 'static> Watcher for WaitingCall<R, M> {
-    fn changed(self: Arc<Self>, view: &StateView<'_>, _: &[&Event]) {
+    fn changed(self: Arc<Self>, view: &StateView<'_>) {
         self.step(&mut self.progress.lock(), Input::Changed, view);
     }
 }
@@ -203,6 +201,6 @@ impl<R: Recipe, M: Message + 'static> OpenCall for WaitingCall<R, M> {
     }
 
     fn kept_bytes(&self) -> usize {
-        self.request_bytes
+        HOLDING_BYTES + self.request_bytes
     }
 }

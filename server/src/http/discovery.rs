@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use axum::Extension;
 use axum::extract::Query;
-use axum::{Extension, Json};
+use axum::response::Response;
 use latchd_recipes::registry::{self, Instance};
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +27,9 @@ pub(super) struct Group {
 pub(super) async fn targets(
     Extension(visitor): Extension<Visitor>,
     Query(Wanted { service }): Query<Wanted>,
-) -> Result<Json<Vec<Group>>, Refusal> {
+) -> Result<Response, Refusal> {
     visitor.context.replica.link()?.read_index().await?;
-    let groups = visitor.read(move |state, caller| {
+    let groups = visitor.read(usize::MAX, move |state, caller| {
         let tree = state.view(caller);
         let mut groups = Vec::new();
         let services = match &service {
@@ -36,12 +37,17 @@ pub(super) async fn targets(
             None => registry::services(tree, "")?.collect(),
         };
         for service in services {
-            let instances = registry::instances(tree, &registry::service_path(service)?, "")?;
+            let instances = registry::instances(
+                tree,
+                &registry::service_path(service)?,
+                const { &registry::Metadata::new() },
+                "",
+            )?;
             groups.extend(instances.map(|(registered, _)| group(service, registered.instance)));
         }
         Ok(groups)
     });
-    Ok(Json(groups.await?))
+    groups.await
 }
 
 /// Every label has a prefix, so that no provider can set one that steers Prometheus.

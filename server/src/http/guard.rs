@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -11,10 +12,12 @@ use http::header::HOST;
 use http::request::Parts;
 use http::uri::Authority;
 use latchd_core::{Caller, Error};
+use serde::Serialize;
 use tracing::Instrument;
 
 use super::refusal::Refusal;
 use crate::settings::host_name;
+use crate::share::Share;
 use crate::{Context, Endpoint, trace};
 
 const HEADERS: [(&str, &str); 5] = [
@@ -34,17 +37,23 @@ const HEADERS: [(&str, &str); 5] = [
 pub(super) struct Visitor {
     pub context: Arc<Context>,
     pub caller: Arc<Caller>,
+    share: Share,
 }
 
 impl Visitor {
-    /// Reads a copy of this member's state, off the runtime, so that a long read holds up no write.
-    pub async fn read<T: Send + 'static>(
+    /// Answers with JSON that is built in the background, from a copy of this member's state. `weight` is about how
+    /// many items that goes through.
+    pub async fn read<T: Serialize>(
         self,
+        weight: usize,
         read: impl FnOnce(&latchd_core::State, &Caller) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let state = self.context.replica.read(|view| view.state().clone());
-        let result = tokio::task::spawn_blocking(move || read(&state, &self.caller)).await;
-        Ok(result.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
+    ) -> Result<Response, Refusal> {
+        let Self { context, caller, share } = self;
+        let build = move || {
+            let state = context.replica.read(|view| view.state().clone());
+            Ok(Json(read(&state, &caller)?).into_response())
+        };
+        share.in_background(weight, build).await
     }
 }
 
@@ -54,7 +63,8 @@ pub(super) async fn admit(State(context): State<Arc<Context>>, request: Request,
         let (mut parts, body) = request.into_parts();
         check_host(&context, &parts)?;
         let caller = context.access.caller_of_request(&parts)?;
-        parts.extensions.insert(Visitor { context, caller });
+        let share = parts.extensions.remove().expect("the listener gives every request its share");
+        parts.extensions.insert(Visitor { context, caller, share });
         Ok::<_, Refusal>(next.run(Request::from_parts(parts, body)).await)
     };
     (HEADERS, answer.instrument(span).await).into_response()

@@ -8,7 +8,7 @@ use axum::response::Response;
 use axum::{Extension, Router};
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,9 +16,10 @@ use tower::ServiceBuilder;
 
 use crate::Context;
 use crate::budget::Account;
+use crate::grpc::STREAM_WINDOW;
+use crate::share::Share;
 use crate::socket::Remote;
 
-const STREAM_WINDOW: u32 = 4 << 20;
 const CONNECTION_WINDOW: u32 = 16 << 20;
 /// Each hold of a generated stub is a stream, and many may share a connection.
 const MAX_STREAMS: u32 = 16_384;
@@ -32,17 +33,21 @@ pub(super) fn serve(
     io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     remote: Remote,
     account: Arc<Account>,
+    share: Share,
     routes: Router,
     context: &Context,
 ) -> BoxFuture<'_, ()> {
-    let service = ServiceBuilder::new().layer(Extension(remote)).layer(Extension(account.clone()));
+    let service = ServiceBuilder::new()
+        .layer(Extension(remote))
+        .layer(Extension(account.clone()))
+        .layer(Extension(share.clone()));
     // hyper keeps what a slow reader has not taken, for each of thousands of streams.
     let charge_frames = move |response: Response| {
         let account = account.clone();
         response.map(|body| body.map_frame(move |frame| frame.map_data(|data| account.attach(data))))
     };
     let service = TowerToHyperService::new(service.map_response(charge_frames).service(routes));
-    let mut builder = Builder::new(TokioExecutor::new());
+    let mut builder = Builder::new(share);
     builder.http1().timer(TokioTimer::new()).header_read_timeout(context.settings.limits.handshake);
     builder
         .http2()
@@ -70,4 +75,11 @@ pub(super) fn serve(
             tracing::debug!(%error, "an HTTP connection failed");
         }
     })
+}
+
+/// Each stream is a task, and runs in its connection's turns.
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Share {
+    fn execute(&self, stream: F) {
+        self.spawn(stream);
+    }
 }

@@ -22,12 +22,15 @@ use tokio::time::timeout;
 use crate::Context;
 use crate::budget::Account;
 use crate::settings::Endpoint;
+use crate::share::Share;
 use crate::socket::{Remote, Socket};
 use crate::tls::{self, Tls};
 use crate::zookeeper::ZooKeeperService;
 
 /// Room for all the clients of a failed member arriving at once.
 const BACKLOG: u32 = 4096;
+/// About what a connection takes while it is idle.
+const CONNECTION_BYTES: usize = 16 << 10;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
 
@@ -108,10 +111,11 @@ impl Port {
                 let port = self.clone();
                 connections.spawn(async move {
                     let account = port.context.budget.open();
+                    let share = port.context.processors.share();
                     tokio::select! {
                         biased;
                         () = account.0.evicted() => port.context.note_refusal(address, "memory", EVICTED),
-                        () = port.converse(stream, address, &account.0) => {}
+                        () = share.run(port.converse(stream, address, &account.0, &share)) => {}
                     }
                     drop(slot);
                 });
@@ -126,9 +130,11 @@ impl Port {
         }
     }
 
-    async fn converse(&self, stream: TcpStream, address: SocketAddr, account: &Arc<Account>) {
+    async fn converse(&self, stream: TcpStream, address: SocketAddr, account: &Arc<Account>, share: &Share) {
+        let mut charge = account.charge();
+        charge.set(CONNECTION_BYTES);
         let patience = self.context.settings.limits.handshake;
-        let opening = timeout(patience, self.open(stream, address));
+        let opening = timeout(patience, self.open(stream, address, share));
         let (mut socket, remote, wish) = match self.context.stopping.run_until_cancelled(opening).await {
             Some(Ok(Ok(opened))) => opened,
             // rustls reports a failed handshake so. Other errors are callers that left, such as probes.
@@ -147,19 +153,20 @@ impl Port {
                     io,
                     remote,
                     account.clone(),
+                    share.clone(),
                     self.routes.clone(),
                     &self.context,
                 )
                 .await;
             }
             (Ok(Protocol::ZooKeeper), Some(zookeeper)) => {
-                return zookeeper.serve(socket, remote, account).await;
+                return zookeeper.serve(socket, remote, account, share).await;
             }
             (Ok(Protocol::FourLetterWord), Some(zookeeper)) => {
                 let mut word = [0; 4];
                 if socket.reader.read_exact(&mut word).await.is_ok() {
-                    let answer = zookeeper.answer(&String::from_utf8_lossy(&word), &remote).await;
-                    socket.finish(answer.as_bytes(), patience).await;
+                    let answer = zookeeper.answer(&String::from_utf8_lossy(&word), &remote, share).await;
+                    socket.finish(&account.attach(answer.into()), patience).await;
                 }
                 return;
             }
@@ -176,6 +183,7 @@ impl Port {
         &self,
         stream: TcpStream,
         address: SocketAddr,
+        share: &Share,
     ) -> io::Result<(Socket, Remote, Result<Protocol, &'static str>)> {
         stream.set_nodelay(true)?;
         let mut remote = Remote { address, certificate: None };
@@ -185,7 +193,7 @@ impl Port {
         }
         let plain = |stream: TcpStream| {
             let (reader, writer) = stream.into_split();
-            Socket::new(reader, writer)
+            Socket::new(share.paced(reader), share.paced(writer))
         };
         let mut socket = match (&self.encryption, first[0]) {
             (Encryption::Offered(tls) | Encryption::Required(tls), TLS_HANDSHAKE) => {
@@ -193,7 +201,7 @@ impl Port {
                 let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
                 remote.certificate = leaf.and_then(|leaf| tls::subject(leaf)).map(Arc::from);
                 let (reader, writer) = tokio::io::split(stream);
-                Socket::new(reader, writer)
+                Socket::new(share.paced(reader), share.paced(writer))
             }
             (Encryption::Off, TLS_HANDSHAKE) => {
                 return Ok((plain(stream), remote, Err("this port has no TLS")));

@@ -41,7 +41,7 @@ pub struct ServeArgs {
     /// The domain that services are named under [default: latchd]
     #[arg(long, env = "LATCHD_DNS_DOMAIN", value_name = "NAME")]
     pub dns_domain: Option<String>,
-    /// Threads that serve clients and peers [default: half the cores]
+    /// Threads that serve clients; as many again build large replies [default: half the cores]
     #[arg(long, env = "LATCHD_THREADS", value_name = "N")]
     pub threads: Option<std::num::NonZero<usize>>,
     /// How log lines are written; LATCHD_LOG chooses which

@@ -63,8 +63,6 @@ fn read_storage(keys: &mut Keys) -> Result<Config, SettingsError> {
     if let Some(count) = keys.parse::<usize>("autopurge.snapRetainCount", "a number of snapshots")? {
         config.snapshots_kept = count.max(1);
     }
-    config.tree_bytes_limit =
-        keys.parse("latchd.maxTreeBytes", "a number of bytes")?.unwrap_or(config.tree_bytes_limit);
     // ZooKeeper takes a size below 1 to mean "not by size".
     if let Some(kib @ 1..) = keys.parse::<i64>("snapSizeLimitInKb", "a number of KiB")? {
         config.snapshot_after_bytes = kib.unsigned_abs().saturating_mul(1024);

@@ -7,6 +7,7 @@ mod endpoint;
 mod error;
 mod keys;
 mod leftovers;
+mod machine;
 mod members;
 mod names;
 mod ports;
@@ -28,6 +29,7 @@ pub use error::SettingsError;
 use keys::Keys;
 use latchd_replica::config::MemberId;
 use latchd_replica::host::OsHost;
+use machine::Machine;
 pub(crate) use members::ServerLine;
 pub(crate) use names::{DnsSettings, host_name};
 pub(crate) use ports::Ports;
@@ -66,6 +68,8 @@ pub(crate) struct ConnectionLimits {
     pub total: usize,
     pub handshake: Duration,
     pub client_bytes: NonZeroUsize,
+    /// On each of the ports for DNS and for metrics.
+    pub side_total: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,6 +95,7 @@ impl Settings {
             return Err(SettingsError::refused(entry, "only zoo.cfg can name this file; use --members"));
         }
 
+        let machine = Machine::measure();
         let cluster = Cluster::read(&mut keys)?;
         let peer_tls = TlsSettings::for_peers(&mut keys)?;
         let access = AccessSettings::read(&mut keys)?;
@@ -104,9 +109,10 @@ impl Settings {
             peer_tls,
             access,
             sessions: SessionBounds::read(&mut keys)?,
-            limits: ConnectionLimits::read(&mut keys)?,
+            limits: ConnectionLimits::read(&mut keys, machine)?,
             zookeeper: ZooKeeperSettings::read(&mut keys, cluster.lines)?,
         };
+        settings.fit_to(machine, &mut keys)?;
         settings.warnings.extend(settings.access.judge(settings.client_tls.as_ref())?);
         for entry in keys.into_rest() {
             settings.warnings.extend(leftovers::judge(&entry)?);
@@ -149,15 +155,49 @@ impl SessionBounds {
 }
 
 impl ConnectionLimits {
-    fn read(keys: &mut Keys) -> Result<Self, SettingsError> {
-        const CLIENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 << 30).unwrap();
+    fn read(keys: &mut Keys, machine: Machine) -> Result<Self, SettingsError> {
         const COUNT: &str = "a number of connections, or 0 for no limit";
+        /// An idle connection takes far less, so those alone never get one dropped.
+        const BYTES_PER_CONNECTION: usize = 32 << 10;
+        let default_bytes = NonZeroUsize::new(machine.client_bytes() as usize).unwrap_or(NonZeroUsize::MIN);
+        let client_bytes = keys.parse("latchd.maxClientBytes", "a number of bytes")?.unwrap_or(default_bytes);
+        let default_total = (client_bytes.max(default_bytes).get() / BYTES_PER_CONNECTION)
+            .min(65_536)
+            .min(machine.connections());
         Ok(Self {
             per_address: keys.parse("maxClientCnxns", COUNT)?.unwrap_or(4096),
-            total: keys.parse("maxCnxns", COUNT)?.unwrap_or(65_536),
+            total: keys.parse("maxCnxns", COUNT)?.unwrap_or(default_total),
             handshake: keys.duration("latchd.handshakeTimeout")?.unwrap_or(Duration::from_secs(10)),
-            client_bytes: keys.parse("latchd.maxClientBytes", "a number of bytes")?.unwrap_or(CLIENT_BYTES),
+            client_bytes,
+            side_total: machine.side_connections(),
         })
+    }
+}
+
+impl Settings {
+    fn fit_to(&mut self, machine: Machine, keys: &mut Keys) -> Result<(), SettingsError> {
+        let tree_bytes =
+            keys.parse("latchd.maxTreeBytes", "a number of bytes")?.unwrap_or(machine.tree_bytes());
+        self.replica.tree_bytes_limit = tree_bytes;
+        let for_events = &mut self.replica.unsent_event_bytes_limit;
+        *for_events = (machine.client_bytes() as usize / 2).min(*for_events);
+        if tree_bytes > machine.memory / 2 {
+            self.warnings.push(format!(
+                "latchd.maxTreeBytes is more than half of the {} bytes that this process may have: it may run out",
+                machine.memory
+            ));
+        }
+        let (wanted, possible) = (self.limits.total, machine.connections());
+        if wanted > possible {
+            self.warnings.push(format!(
+                "maxCnxns is {wanted}, and the limit of {} open files leaves room for {possible}: raise it",
+                machine.descriptors
+            ));
+        }
+        if wanted == 0 || wanted > possible {
+            self.limits.total = possible;
+        }
+        Ok(())
     }
 }
 

@@ -1,14 +1,11 @@
 //! What a connection's task shares with the apply loop.
-//!
-//! Replies and events go into one buffer, while the tree is held still. That alone gives ZooKeeper's
-//! order: a client hears of a change before any reply that shows it.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use latchd_core::{Attachment, Caller, Event};
-use latchd_replica::{Replica, StateView, Watcher};
+use latchd_core::{Attachment, Caller, State};
+use latchd_replica::{Inbox, Replica, StateView, Watcher};
 use parking_lot::Mutex;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
@@ -16,15 +13,19 @@ use tokio::sync::Notify;
 use super::handshake::Session;
 use super::op::Code;
 use super::outbox::{Outbox, Ticket};
+use super::output::Output;
 use super::read::Reading;
 use super::request::Read;
 use super::tally::Tally;
-use super::watches::{ConnectionWatches, Watching};
+use super::watches::ConnectionWatches;
 use crate::budget::{Account, Charge};
 use crate::session::{Binding, Lease};
+use crate::share::{LARGE, Share};
 use crate::{Context, MethodMetrics};
 
 const KEPT_BUFFER: usize = 128 << 10;
+/// How many events are gathered for one write, and how many watches are restored in one view.
+const SLICE: usize = 1024;
 
 pub(super) struct Connection {
     pub address: SocketAddr,
@@ -36,21 +37,19 @@ pub(super) struct Connection {
     /// Locked after the state, and before the watch table.
     pub shared: Mutex<Shared>,
     pub account: Arc<Account>,
+    pub share: Share,
     read_only: bool,
     methods: Arc<[Arc<MethodMetrics>]>,
     pub context: Arc<Context>,
     /// Someone needs the lease to be renewed.
     pub lease_wanted: Notify,
-    has_output: Notify,
+    /// Its `wake` also says that there are replies to send.
+    inbox: Arc<Inbox>,
     has_changed: Notify,
 }
 
-#[derive(Default)]
 pub(super) struct Shared {
-    pub outbox: Outbox,
-    pub watches: ConnectionWatches,
-    /// Whose permissions decide which events are sent.
-    pub caller: Arc<Caller>,
+    pub output: Output,
     pub queued: Queued,
     /// `None` in read-only mode, and once the session is being closed.
     pub lease: Option<Lease>,
@@ -61,7 +60,7 @@ pub(super) struct Shared {
 impl Shared {
     /// Whether a reply waits for the lease to be renewed.
     pub fn is_held_back(&self) -> bool {
-        self.outbox.has_reply && self.lease.is_some_and(|lease| !lease.allows_replies())
+        self.output.outbox.has_reply && self.lease.is_some_and(|lease| !lease.allows_replies())
     }
 }
 
@@ -95,22 +94,32 @@ impl Connection {
         caller: Arc<Caller>,
         methods: Arc<[Arc<MethodMetrics>]>,
         account: Arc<Account>,
+        share: Share,
     ) -> Arc<Self> {
         let charge = account.charge();
-        let watches = ConnectionWatches::up_to(charge.watch_limit());
+        let subscriber = context.replica.subscriber();
+        let inbox = subscriber.inbox.clone();
+        let output = Output::new(ConnectionWatches::new(subscriber, charge.watch_limit()), caller);
         Arc::new(Self {
             address,
             attachment: session.attachment,
             session: Binding::default(),
             timeout: session.timeout,
             established: SystemTime::now(),
-            shared: Mutex::new(Shared { caller, watches, charge, lease: session.lease, ..Shared::default() }),
+            shared: Mutex::new(Shared {
+                output,
+                charge,
+                lease: session.lease,
+                queued: Queued::default(),
+                awaited: false,
+            }),
             account,
             read_only: session.link.is_none(),
             methods,
             context,
             lease_wanted: Notify::new(),
-            has_output: Notify::new(),
+            inbox,
+            share,
             has_changed: Notify::new(),
         })
     }
@@ -125,18 +134,18 @@ impl Connection {
     /// Changes the shared state, and wakes whichever half of the task then has work.
     pub fn update(&self, change: impl FnOnce(&mut Shared)) {
         let mut shared = self.shared.lock();
-        let was_empty = shared.outbox.bytes.is_empty();
+        let was_empty = shared.output.outbox.bytes.is_empty();
         change(&mut shared);
-        let held = shared.outbox.bytes.capacity() + shared.watches.bytes + shared.queued.bytes;
+        let Output { outbox, watches, .. } = &shared.output;
+        let held = outbox.bytes.capacity().max(outbox.unsent_bytes()) + watches.bytes + shared.queued.bytes;
         if !shared.charge.set(held) {
-            shared.outbox.bytes = Vec::new();
-            shared.outbox.ended = true;
+            shared.output.outbox.discard();
         }
-        let has_output = shared.outbox.ended || (was_empty && !shared.outbox.bytes.is_empty());
+        let has_output = shared.output.outbox.ended || (was_empty && !shared.output.outbox.bytes.is_empty());
         let awaited = std::mem::take(&mut shared.awaited);
         drop(shared);
         if has_output {
-            self.has_output.notify_one();
+            self.inbox.wake.notify_one();
         }
         if awaited {
             self.has_changed.notify_one();
@@ -148,8 +157,8 @@ impl Connection {
         loop {
             {
                 let mut shared = self.shared.lock();
-                if shared.outbox.ended || holds(&shared) {
-                    return (!shared.outbox.ended).then_some(shared.queued);
+                if shared.output.outbox.ended || holds(&shared) {
+                    return (!shared.output.outbox.ended).then_some(shared.queued);
                 }
                 shared.awaited = true;
             }
@@ -159,11 +168,11 @@ impl Connection {
 
     pub fn set_lease(&self, lease: Option<Lease>) {
         self.update(|shared| shared.lease = lease);
-        self.has_output.notify_one();
+        self.inbox.wake.notify_one();
     }
 
     pub fn end(&self) {
-        self.update(|shared| shared.outbox.ended = true);
+        self.update(|shared| shared.output.outbox.ended = true);
     }
 
     /// `queued` is what the request was counted as while it waited.
@@ -176,36 +185,88 @@ impl Connection {
     ) {
         self.update(|shared| {
             shared.queued.subtract(queued);
-            self.methods[ticket.op as usize].record(shared.outbox.reply(ticket, view.state().zxid(), body));
+            let zxid = view.state().zxid();
+            self.record(
+                ticket,
+                shared.output.in_order(zxid, |output| output.outbox.reply(ticket, zxid, body)),
+            );
         });
     }
 
-    pub fn read(
-        self: &Arc<Self>,
-        view: &StateView<'_>,
-        ticket: Ticket,
-        queued: Queued,
-        read: &Read,
-        caller: &Caller,
-    ) {
-        self.update(|Shared { outbox, watches, queued: all_queued, .. }| {
-            all_queued.subtract(queued);
+    /// It waits for no other reply and no event.
+    pub fn answer_ping(&self, ticket: Ticket) {
+        self.update(|Shared { output, .. }| {
+            self.record(ticket, output.outbox.reply(ticket, output.sent_up_to(), |_| Ok(())))
+        });
+    }
+
+    fn record(&self, ticket: Ticket, took: Duration) {
+        self.methods[ticket.op as usize].record(took);
+    }
+
+    pub fn reading<'a>(&self, state: &'a State, caller: &'a Caller) -> Reading<'a> {
+        Reading { state, caller, session: (!self.read_only).then_some(self.attachment.session) }
+    }
+
+    pub fn read(&self, view: &StateView<'_>, ticket: Ticket, queued: Queued, read: &Read, caller: &Caller) {
+        let reading = self.reading(view.state(), caller);
+        let zxid = view.state().zxid();
+        self.update(|shared| {
+            shared.queued.subtract(queued);
             // A watch that was set now would never be removed.
-            if outbox.ended {
+            if shared.output.outbox.ended {
                 return;
             }
-            let session = (!self.read_only).then_some(self.attachment.session);
-            let mut reading =
-                Reading { watching: Watching { watches, view, watcher: self }, caller, session };
-            let tree = reading.tree();
-            let restored = match read {
-                Read::SetWatches(watched) => reading.watching.restore(watched, tree, outbox),
-                _ => Ok(()),
-            };
-            let took = outbox
-                .reply(ticket, view.state().zxid(), |out| restored.and_then(|()| reading.answer(read, out)));
-            self.methods[ticket.op as usize].record(took);
+            shared.output.in_order(zxid, |Output { outbox, watches, .. }| {
+                let watched = match read {
+                    Read::SetWatches(old) => {
+                        watches.restore(view, caller, (old.since, &old.entries()), outbox)
+                    }
+                    _ => reading.watch(view, read, watches),
+                };
+                self.record(
+                    ticket,
+                    outbox.reply(ticket, zxid, |out| watched.and_then(|()| reading.answer(read, out))),
+                );
+            });
         });
+    }
+
+    /// `read`, for a background thread, which holds the state only for moments. No other request may be under way.
+    pub fn read_large(&self, ticket: Ticket, read: &Read, caller: &Caller) {
+        let mut watched = Ok(());
+        let mut change_watches = |view: &StateView<'_>, change: &dyn Fn(&mut Output) -> Result<(), Code>| {
+            self.update(|Shared { output, .. }| {
+                if !output.outbox.ended {
+                    watched = watched.and_then(|()| output.in_order(view.state().zxid(), change));
+                }
+            });
+        };
+        if let Read::SetWatches(old) = read {
+            for slice in old.entries().chunks(SLICE) {
+                self.context.replica.read(|view| {
+                    change_watches(view, &|output| {
+                        output.watches.restore(view, caller, (old.since, slice), &mut output.outbox)
+                    });
+                });
+            }
+        }
+        let state = self.context.replica.read(|view| {
+            change_watches(view, &|output| {
+                output.reserved = Some(view.state().zxid());
+                self.reading(view.state(), caller).watch(view, read, &mut output.watches)
+            });
+            view.state().clone()
+        });
+        let mut reply = Outbox::default();
+        reply.reply(ticket, state.zxid(), |out| {
+            watched.and_then(|()| self.reading(&state, caller).answer(read, out))
+        });
+        self.update(|Shared { output, .. }| {
+            output.reserved = None;
+            self.record(ticket, output.outbox.adopt(reply, ticket, state.zxid()));
+        });
+        self.inbox.wake.notify_one();
     }
 
     /// Sends all that has gathered in one write, again and again, until the connection has ended.
@@ -214,14 +275,16 @@ impl Connection {
         let mut charge = self.account.charge();
         loop {
             let mut ended = false;
+            let mut has_more = false;
             self.update(|shared| {
+                has_more = shared.output.send_events(SLICE) && !shared.is_held_back();
                 if shared.is_held_back() {
                     self.lease_wanted.notify_one();
                 } else {
-                    std::mem::swap(&mut sending, &mut shared.outbox.bytes);
-                    shared.outbox.has_reply = false;
+                    std::mem::swap(&mut sending, &mut shared.output.outbox.bytes);
+                    shared.output.outbox.has_reply = false;
                 }
-                ended = shared.outbox.ended;
+                ended = shared.output.outbox.ended;
             });
             charge.set(sending.capacity());
             let idle = sending.is_empty();
@@ -231,8 +294,10 @@ impl Connection {
             }
             sending.clear();
             sending.shrink_to(KEPT_BUFFER);
-            if idle {
-                self.has_output.notified().await;
+            if has_more {
+                tokio::task::yield_now().await;
+            } else if idle {
+                self.inbox.wake.notified().await;
             }
         }
     }
@@ -240,22 +305,25 @@ impl Connection {
     /// Removes every watch, and gives the traffic to count for the server.
     pub fn retire(&self, replica: &Replica) -> Tally {
         let mut shared = self.shared.lock();
-        shared.outbox.ended = true;
-        let watches = std::mem::take(&mut shared.watches);
-        let traffic = shared.outbox.for_server;
+        shared.output.outbox.ended = true;
+        let count = shared.output.watches.len();
+        let remove_watches = shared.output.watches.retire();
+        let traffic = shared.output.outbox.for_server;
         drop(shared);
-        watches.topics().chain(self.session.topic()).for_each(|topic| replica.unwatch(&topic, self));
+        self.session.topic().inspect(|topic| replica.unwatch(topic, self));
+        if count > LARGE {
+            self.context.settings.replica.host.spawn_blocking(Box::new(remove_watches));
+        } else {
+            remove_watches();
+        }
         traffic
     }
 }
 
 impl Watcher for Connection {
-    fn changed(self: Arc<Self>, view: &StateView<'_>, events: &[&Event]) {
-        let detached = self.session.check(view.state()).is_err();
-        self.update(|Shared { outbox, watches, caller, .. }| {
-            outbox.ended |= detached;
-            let mut watching = Watching { watches, view, watcher: &self };
-            events.iter().for_each(|event| watching.fire(event, caller, outbox));
-        });
+    fn changed(self: Arc<Self>, view: &StateView<'_>) {
+        if self.session.check(view.state()).is_err() {
+            self.end();
+        }
     }
 }

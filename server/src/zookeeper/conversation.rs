@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use latchd_core::{Caller, Command, Error, Failed, RequestId, Write};
 use latchd_replica::Link;
 use tokio::io::AsyncRead;
@@ -19,7 +20,7 @@ use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
 use crate::Context;
 use crate::session::Lease;
-use crate::time_slice::TimeSlice;
+use crate::share::LARGE;
 
 /// How long the last replies get to reach a client once its connection is over.
 pub(super) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -31,6 +32,9 @@ const QUEUED_READS: usize = 64;
 const QUEUED_BYTES: usize = 8 << 20;
 const UNSENT_BYTES: usize = 1 << 20;
 const QUEUED_PINGS: usize = 64;
+/// When a request has waited this long, pings are taken from among so many bytes of later ones.
+const READ_AHEAD_AFTER: Duration = Duration::from_millis(50);
+const READ_AHEAD_BYTES: usize = 256 << 10;
 
 pub(super) struct Conversation<'a> {
     pub context: &'a Context,
@@ -45,11 +49,11 @@ fn has_room(shared: &Shared) -> bool {
     requests < QUEUED_REQUESTS
         && reads < QUEUED_READS
         && bytes < QUEUED_BYTES
-        && shared.outbox.bytes.len() < UNSENT_BYTES
+        && shared.output.outbox.unsent_bytes() < UNSENT_BYTES
 }
 
 fn is_settled(shared: &Shared) -> bool {
-    shared.queued.requests == 0
+    shared.queued.requests == 0 && !shared.output.outbox.has_staged()
 }
 
 /// Methods that return `None` end the connection.
@@ -74,7 +78,7 @@ impl Conversation<'_> {
         tokio::select! {
             biased;
             () = talk => {}
-            () = keep_lease(context, connection, link, pinged) => {}
+            () = keep_lease(connection, link, pinged) => {}
             () = quorum_changes => {}
         }
     }
@@ -85,14 +89,32 @@ impl Conversation<'_> {
         reader: &mut (impl AsyncRead + Unpin),
         pings: &mpsc::Sender<Ticket>,
     ) -> Option<()> {
-        let mut slice = TimeSlice::new();
+        let mut slice = self.connection.share.time_slice();
         let mut charge = self.connection.account.charge();
         loop {
             let arrived = Instant::now();
             slice.resume();
             charge.set(frames.capacity());
-            while let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? {
-                let ahead = self.connection.until(has_room).await?;
+            while frames.has_next() {
+                let is_congested = self.link.is_some_and(Link::is_congested);
+                let may_go_on =
+                    |shared: &Shared| if is_congested { is_settled(shared) } else { has_room(shared) };
+                let ahead = match self.connection.until(may_go_on).now_or_never() {
+                    Some(ahead) => ahead,
+                    None => {
+                        Box::pin(self.answering_pings(
+                            self.connection.until(may_go_on),
+                            &mut frames,
+                            reader,
+                            pings,
+                        ))
+                        .await
+                    }
+                }?;
+                // It may have been a ping.
+                let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? else {
+                    break;
+                };
                 let (ticket, request) =
                     self.decode(frame, arrived).inspect_err(|error| self.complain(error)).ok()?;
                 let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
@@ -102,6 +124,15 @@ impl Conversation<'_> {
                         let by = Some(self.connection.attachment);
                         let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
                         self.submit(link, Command::Write(write), ticket, queued, ops);
+                    }
+                    (Request::Read(read), _) if let weight @ LARGE.. = self.weight(&read) => {
+                        Box::pin(self.answering_pings(
+                            self.read_large(read, ticket, weight),
+                            &mut frames,
+                            reader,
+                            pings,
+                        ))
+                        .await?;
                     }
                     (Request::Read(read), Some(link)) if ahead.requests > 0 => {
                         self.queue(link, read, ticket, queued)
@@ -125,6 +156,60 @@ impl Conversation<'_> {
                 None => timeout(self.connection.timeout, frames.fill(reader)).await.ok()??,
             }
         }
+    }
+
+    /// Others' load may be what `wait` waits for, and must not cost this client its session.
+    async fn answering_pings<T>(
+        &self,
+        wait: impl Future<Output = T>,
+        frames: &mut Frames,
+        reader: &mut (impl AsyncRead + Unpin),
+        pings: &mpsc::Sender<Ticket>,
+    ) -> T {
+        let is_ping = |frame: &[u8]| frame.len() == 8 && frame[4..] == Op::Ping.code().to_be_bytes();
+        let reading_ahead = async {
+            tokio::time::sleep(READ_AHEAD_AFTER).await;
+            let mut offset = 0;
+            loop {
+                let room = pings.reserve().await.ok()?;
+                match frames.take_ahead(&mut offset, is_ping) {
+                    Some(ping) => room.send(self.decode(&ping, Instant::now()).ok()?.0),
+                    None if frames.untaken() < READ_AHEAD_BYTES => {
+                        frames.fill(reader).await?;
+                        self.link.inspect(|link| link.touch(self.connection.attachment.session));
+                    }
+                    None => return None::<()>,
+                }
+            }
+        };
+        let mut wait = std::pin::pin!(wait);
+        tokio::select! {
+            biased;
+            result = &mut wait => result,
+            _ = reading_ahead => wait.await,
+        }
+    }
+
+    fn weight(&self, read: &Read) -> usize {
+        match read {
+            // The commonest need no look at the state.
+            Read::Node { op: Op::GetData | Op::Exists, .. } => 0,
+            _ => self
+                .context
+                .replica
+                .read(|view| self.connection.reading(view.state(), &self.caller).weight(read)),
+        }
+    }
+
+    async fn read_large(&self, read: Read, ticket: Ticket, weight: usize) -> Option<()> {
+        self.connection.until(is_settled).await?;
+        let connection = self.connection.clone();
+        let caller = self.caller.clone();
+        self.connection
+            .share
+            .in_background(weight, move || connection.read_large(ticket, &read, &caller))
+            .await;
+        Some(())
     }
 
     fn decode<'f>(&self, frame: &'f [u8], arrived: Instant) -> Result<(Ticket, Request<'f>), Malformed> {
@@ -211,7 +296,7 @@ impl Conversation<'_> {
                 || self.caller.identities.iter().any(|identity| identity.scheme() == scheme);
         }
         let logged_in = self.context.access.log_in(Arc::make_mut(&mut self.caller), credentials);
-        self.connection.shared.lock().caller = self.caller.clone();
+        self.connection.shared.lock().output.caller = self.caller.clone();
         logged_in
             .inspect_err(|error| {
                 self.context.note_refusal(self.connection.address, "login", &error.to_string())
@@ -225,12 +310,7 @@ impl Conversation<'_> {
 }
 
 /// Has a quorum confirm the session, for each ping and whenever the lease is due. Returns when none does.
-async fn keep_lease(
-    context: &Context,
-    connection: &Arc<Connection>,
-    link: Option<&Link>,
-    mut pinged: mpsc::Receiver<Ticket>,
-) {
+async fn keep_lease(connection: &Arc<Connection>, link: Option<&Link>, mut pinged: mpsc::Receiver<Ticket>) {
     let mut tickets = Vec::new();
     loop {
         tokio::select! {
@@ -246,10 +326,6 @@ async fn keep_lease(
                 Err(_) => return,
             }
         }
-        context.replica.read(|view| {
-            tickets
-                .drain(..)
-                .for_each(|ticket| connection.reply(view, ticket, Queued::default(), |_| Ok(())));
-        });
+        tickets.drain(..).for_each(|ticket| connection.answer_ping(ticket));
     }
 }

@@ -30,6 +30,31 @@ impl Frames {
         Ok(frame)
     }
 
+    /// Whether `next` would give a frame or an error.
+    pub fn has_next(&self) -> bool {
+        self.bytes[self.taken..].split_first_chunk().is_some_and(|(length, rest)| {
+            !(rest.len() + 1..=FRAME_BYTES).contains(&(u32::from_be_bytes(*length) as usize))
+        })
+    }
+
+    /// Takes out of turn the next whole frame that `is_wanted`, looking from `offset` on, which it moves.
+    pub fn take_ahead(&mut self, offset: &mut usize, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
+        loop {
+            let start = self.taken + *offset;
+            let (length, rest) = self.bytes[start..].split_first_chunk()?;
+            let frame = rest.get(..u32::from_be_bytes(*length) as usize)?;
+            let framed = size_of::<u32>() + frame.len();
+            if is_wanted(frame) {
+                return Some(self.bytes.drain(start..start + framed).skip(size_of::<u32>()).collect());
+            }
+            *offset += framed;
+        }
+    }
+
+    pub fn untaken(&self) -> usize {
+        self.bytes.len() - self.taken
+    }
+
     pub fn capacity(&self) -> usize {
         self.bytes.capacity()
     }

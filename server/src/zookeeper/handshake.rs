@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::BufMut;
 use latchd_core::{Attachment, Error, Password, SessionId, Zxid};
-use latchd_replica::Link;
+use latchd_replica::{ClientId, Link};
 use tokio::io::AsyncWriteExt;
 
 use super::frames::Frames;
@@ -71,6 +71,7 @@ pub(super) async fn greet(
     remote: &Remote,
     frames: &mut Frames,
     socket: &mut Socket,
+    client: ClientId,
 ) -> Option<Session> {
     let hello = loop {
         match frames.next().ok()? {
@@ -82,7 +83,7 @@ pub(super) async fn greet(
         .inspect_err(|error| context.note_refusal(remote.address, "protocol", &error.to_string()))
         .ok()?;
     let session = match context.replica.link() {
-        Ok(link) => attach(context, remote, &hello, link).await,
+        Ok(link) => attach(context, remote, &hello, link.for_client(client)).await,
         Err(not_ready) => read_only(context, &hello).ok_or(not_ready),
     };
     let session = match session {

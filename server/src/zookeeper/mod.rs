@@ -8,6 +8,7 @@ pub mod jute;
 mod members;
 mod op;
 mod outbox;
+mod output;
 mod read;
 mod reconfig;
 mod reply;

@@ -1,5 +1,6 @@
 //! A connection's replies and events, encoded, in the order in which the client must get them.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use bytes::BufMut;
@@ -11,7 +12,7 @@ use super::tally::Tally;
 
 /// The largest reply.
 pub(super) const REPLY_BYTES: usize = 64 << 20;
-/// A client that leaves this much unread is dropped. Only events and queued reads can pile up so far.
+/// A client that leaves this much unread is dropped. Only queued reads can pile up so far.
 const UNSENT_BYTES: usize = 2 * REPLY_BYTES;
 const EVENT_XID: i32 = -1;
 const SYNC_CONNECTED: i32 = 3;
@@ -35,6 +36,9 @@ pub(super) enum EventType {
 #[derive(Default)]
 pub(super) struct Outbox {
     pub bytes: Vec<u8>,
+    /// Replies that wait for earlier events, each with the last write that it may show.
+    staged: VecDeque<(Zxid, Vec<u8>)>,
+    staged_bytes: usize,
     /// Nothing more is added. What is there is still sent.
     pub ended: bool,
     /// Among the bytes, beside any events.
@@ -64,6 +68,53 @@ impl Outbox {
             self.ended |= code == Code::ConnectionLoss;
             self.packet(ticket.xid, zxid, code, |_| ());
         }
+        self.note_reply(ticket, zxid)
+    }
+
+    /// For a reply that was built in another outbox.
+    pub fn adopt(&mut self, other: Self, ticket: Ticket, zxid: Zxid) -> Duration {
+        self.stage(zxid, other.bytes);
+        self.note_reply(ticket, zxid)
+    }
+
+    pub fn unsent_bytes(&self) -> usize {
+        self.bytes.len() + self.staged_bytes
+    }
+
+    pub fn has_staged(&self) -> bool {
+        !self.staged.is_empty()
+    }
+
+    pub fn stage(&mut self, zxid: Zxid, packets: Vec<u8>) {
+        self.staged_bytes += packets.len();
+        self.staged.push_back((zxid, packets));
+    }
+
+    /// Lets out the staged replies that cannot show this write.
+    pub fn release_before(&mut self, unsent: Zxid) {
+        while let Some((_, mut packets)) = self.staged.pop_front_if(|(zxid, _)| *zxid < unsent) {
+            self.staged_bytes -= packets.len();
+            self.has_reply = true;
+            if self.bytes.is_empty() && packets.len() > self.bytes.capacity() {
+                self.bytes = packets;
+            } else {
+                self.bytes.append(&mut packets);
+            }
+        }
+    }
+
+    /// Drops all that is unsent, and ends the connection.
+    pub fn discard(&mut self) {
+        (self.bytes, self.staged, self.staged_bytes) = Default::default();
+        self.ended = true;
+    }
+
+    pub fn drop_slow_reader(&mut self) {
+        metrics::counter!("latchd_connections_refused_total", "reason" => "slow_reader").increment(1);
+        self.discard();
+    }
+
+    fn note_reply(&mut self, ticket: Ticket, zxid: Zxid) -> Duration {
         self.has_reply = true;
         let took = ticket.arrived.elapsed();
         self.for_connection.note_reply(took);
@@ -83,10 +134,8 @@ impl Outbox {
     }
 
     fn packet(&mut self, xid: i32, zxid: Zxid, code: Code, body: impl FnOnce(&mut Vec<u8>)) {
-        if self.bytes.len() > UNSENT_BYTES {
-            metrics::counter!("latchd_connections_refused_total", "reason" => "slow_reader").increment(1);
-            self.bytes = Vec::new();
-            self.ended = true;
+        if self.unsent_bytes() > UNSENT_BYTES {
+            self.drop_slow_reader();
         }
         if !self.ended {
             self.bytes.put_frame(|out| {

@@ -1,62 +1,114 @@
 //! Answers the requests that change nothing in the tree.
 
 use bytes::BufMut;
-use latchd_core::{Caller, Node, Path, SessionId, TreeView};
-use latchd_replica::Watcher;
+use latchd_core::{Caller, Node, Path, SessionId, State, TreeView};
+use latchd_replica::StateView;
 
 use super::jute::Writer;
 use super::op::{Code, Op};
 use super::outbox::REPLY_BYTES;
 use super::reply::{put_multi_end, put_part_error, put_part_header, put_stat};
 use super::request::Read;
-use super::watches::{Modes, Watching};
+use super::watches::{ConnectionWatches, Modes};
 use crate::access::name_of;
+use crate::share::LARGE;
 
-pub(super) struct Reading<'a, W> {
-    pub watching: Watching<'a, W>,
+/// A name takes far less to copy than an item of other replies takes to build.
+const NAMES_PER_WEIGHT: usize = 16;
+const BYTES_PER_WEIGHT: usize = 1024;
+
+pub(super) struct Reading<'a> {
+    pub state: &'a State,
     pub caller: &'a Caller,
     /// `None` in read-only mode, where the client has not proved its session.
     pub session: Option<SessionId>,
 }
 
-impl<'a, W: Watcher + 'static> Reading<'a, W> {
-    pub fn tree(&self) -> TreeView<'a> {
-        self.watching.view.state().view(self.caller)
+impl<'a> Reading<'a> {
+    fn tree(&self) -> TreeView<'a> {
+        self.state.view(self.caller)
     }
 
-    pub fn answer(&mut self, read: &Read, out: &mut Vec<u8>) -> Result<(), Code> {
+    /// About how long the answer takes, as the background threads count that.
+    pub fn weight(&self, read: &Read) -> usize {
+        let node = |path| self.tree().read(path).ok();
         match read {
-            Read::Node { op, path, watch } => {
-                let found = self.node(*op, path, out);
+            Read::Node { op: Op::GetChildren | Op::GetChildren2, path, .. } => node(path).map_or(0, |node| {
+                let count = node.child_count();
+                let name = (count > NAMES_PER_WEIGHT)
+                    .then(|| node.children().next())
+                    .flatten()
+                    .map_or(0, |(name, _)| name.len());
+                (count / NAMES_PER_WEIGHT).max(count * name / BYTES_PER_WEIGHT)
+            }),
+            Read::Node { op: Op::GetAllChildrenNumber, path, .. } => node(path)
+                .map_or(0, |node| node.descendant_count(2 * LARGE * NAMES_PER_WEIGHT) / NAMES_PER_WEIGHT),
+            Read::Multi(parts) if parts.len() > LARGE => parts.len(),
+            Read::Multi(parts) => {
+                let data = |part: &Read| match part {
+                    Read::Node { op: Op::GetData, path, .. } => {
+                        self.tree().read(path).map_or(0, |node| node.data.bytes().len())
+                    }
+                    _ => 0,
+                };
+                parts.iter().map(|(_, part)| self.weight(part) + data(part) / BYTES_PER_WEIGHT).sum()
+            }
+            Read::Ephemerals { .. } => {
+                self.session.map_or(0, |session| self.state.resource_count(session)) / NAMES_PER_WEIGHT
+            }
+            Read::SetWatches(watched) => watched.len(),
+            _ => 0,
+        }
+    }
+
+    /// What the request does to the connection's watches, other than restoring them. It comes before the answer.
+    pub fn watch(
+        &self,
+        view: &StateView<'_>,
+        read: &Read,
+        watches: &mut ConnectionWatches,
+    ) -> Result<(), Code> {
+        match read {
+            Read::Node { op, path, watch: true } => {
                 let modes =
                     if matches!(op, Op::Exists | Op::GetData) { Modes::DATA } else { Modes::CHILDREN };
-                if *watch && (found.is_ok() || (*op == Op::Exists && found == Err(Code::NoNode))) {
-                    self.watching.add(path, modes)?;
+                match self.tree().find(path) {
+                    Ok(node) if node.is_some() || *op == Op::Exists => watches.add(view, path, modes),
+                    _ => Ok(()),
                 }
-                found?;
             }
+            Read::AddWatch(path, modes) => watches.add(view, path, *modes),
+            Read::CheckWatches(path, modes) | Read::RemoveWatches(path, modes)
+                if !watches.has(path.as_str(), *modes) =>
+            {
+                Err(Code::NoWatcher)
+            }
+            Read::RemoveWatches(path, modes) => {
+                watches.remove(path.as_str(), *modes);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn answer(&self, read: &Read, out: &mut Vec<u8>) -> Result<(), Code> {
+        match read {
+            Read::Node { op, path, .. } => self.node(*op, path, out)?,
             Read::Multi(parts) => self.multi(parts, out)?,
             Read::Ephemerals { prefix } => {
-                let state = self.watching.view.state();
-                let owned =
-                    self.session.into_iter().flat_map(|session| state.ephemerals(session)).map(Path::as_str);
+                let owned = self
+                    .session
+                    .into_iter()
+                    .flat_map(|session| self.state.ephemerals(session))
+                    .map(Path::as_str);
                 out.put_list(
                     owned.filter(|path| prefix.trim().is_empty() || path.starts_with(prefix)),
                     Writer::put_text,
                 );
             }
             Read::WhoAmI => self.who_am_i(out),
-            Read::AddWatch(path, modes) => {
-                self.watching.add(path, *modes)?;
-                out.put_i32(Code::Ok as i32);
-            }
-            Read::CheckWatches(path, modes) | Read::RemoveWatches(path, modes)
-                if !self.watching.has(path.as_str(), *modes) =>
-            {
-                return Err(Code::NoWatcher);
-            }
-            Read::RemoveWatches(path, modes) => self.watching.remove(path.as_str(), *modes),
-            Read::CheckWatches(..) | Read::SetWatches(_) | Read::Done => {}
+            Read::AddWatch(..) => out.put_i32(Code::Ok as i32),
+            Read::CheckWatches(..) | Read::RemoveWatches(..) | Read::SetWatches(_) | Read::Done => {}
             Read::Synced(path) => out.put_text(path),
             Read::Refused(code) => return Err(*code),
         }
@@ -96,7 +148,7 @@ impl<'a, W: Watcher + 'static> Reading<'a, W> {
     }
 
     /// Each part fails by itself.
-    fn multi(&mut self, parts: &[(Op, Read)], out: &mut Vec<u8>) -> Result<(), Code> {
+    fn multi(&self, parts: &[(Op, Read)], out: &mut Vec<u8>) -> Result<(), Code> {
         let start = out.len();
         for (op, read) in parts {
             let part = out.len();

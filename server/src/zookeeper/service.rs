@@ -15,6 +15,7 @@ use super::handshake;
 use super::op::Op;
 use super::tally::Tally;
 use crate::budget::Account;
+use crate::share::Share;
 use crate::socket::Socket;
 use crate::{Context, MethodMetrics, Remote};
 
@@ -60,15 +61,21 @@ impl ZooKeeperService {
     pub async fn serve_stream(&self, stream: impl AsyncRead + AsyncWrite + Send + 'static, remote: Remote) {
         let (reader, writer) = tokio::io::split(stream);
         let account = self.context.budget.open();
-        self.serve(Socket::new(reader, writer), remote, &account.0).await;
+        self.serve(Socket::new(reader, writer), remote, &account.0, &self.context.processors.share()).await;
     }
 
-    pub(crate) async fn serve(&self, mut socket: Socket, remote: Remote, account: &Arc<Account>) {
+    pub(crate) async fn serve(
+        &self,
+        mut socket: Socket,
+        remote: Remote,
+        account: &Arc<Account>,
+        share: &Share,
+    ) {
         let context = &*self.context;
         let mut frames = Frames::default();
         let greeting = timeout(
             context.settings.limits.handshake,
-            handshake::greet(context, &remote, &mut frames, &mut socket),
+            handshake::greet(context, &remote, &mut frames, &mut socket, share.client),
         );
         let session = match context.stopping.run_until_cancelled(greeting).await {
             Some(Ok(Some(session))) => session,
@@ -85,6 +92,7 @@ impl ZooKeeperService {
             caller.clone(),
             self.methods.clone(),
             account.clone(),
+            share.clone(),
         );
         let _registration = self.register(&connection);
         context.replica.read(|view| connection.follow_session(view));

@@ -1,16 +1,17 @@
 //! ZooKeeper's kinds of watch, as one connection has them, on top of the replica's topics.
 
 use std::ops::BitOr;
-use std::sync::Arc;
 
 use foldhash::HashMap;
-use latchd_core::{Caller, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
-use latchd_replica::{StateView, Watcher};
+use latchd_core::{Caller, Error, Event, EventKind, Path, Topic, Zxid};
+use latchd_replica::{StateView, Subscriber};
 
 use super::op::Code;
 use super::outbox::{EventType, Outbox};
 
-const BYTES_A_WATCH: usize = 128;
+const BYTES_A_WATCH: usize = 160;
+/// All of a connection's watches are one subscription, so that each event comes once.
+const KEY: u64 = 0;
 
 /// The watches that a client had when it last saw `since`.
 pub(super) struct Watched {
@@ -20,6 +21,32 @@ pub(super) struct Watched {
     pub children: Vec<Path>,
     pub persistent: Vec<Path>,
     pub recursive: Vec<Path>,
+}
+
+/// A path, its kind of watch, and for one that fires once, what it waits for.
+pub(super) type Restored<'a> = (&'a Path, Modes, Option<EventType>);
+
+impl Watched {
+    pub fn entries(&self) -> Vec<Restored<'_>> {
+        let lists = [
+            (&self.data, Modes::DATA, Some(EventType::DataChanged)),
+            (&self.absent, Modes::DATA, Some(EventType::Created)),
+            (&self.children, Modes::CHILDREN, Some(EventType::ChildrenChanged)),
+            (&self.persistent, Modes::PERSISTENT, None),
+            (&self.recursive, Modes::RECURSIVE, None),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(paths, modes, awaited)| paths.iter().map(move |path| (path, modes, awaited)))
+            .collect()
+    }
+
+    pub fn len(&self) -> usize {
+        [&self.data, &self.absent, &self.children, &self.persistent, &self.recursive]
+            .map(Vec::len)
+            .iter()
+            .sum()
+    }
 }
 
 /// A set of the kinds of watch on one path.
@@ -74,74 +101,90 @@ impl BitOr for Modes {
     }
 }
 
-#[derive(Default)]
 pub(super) struct ConnectionWatches {
-    by_path: HashMap<Path, Modes>,
+    /// With the last write before any of them was last set.
+    by_path: HashMap<Path, (Modes, Zxid)>,
     pub bytes: usize,
     limit: usize,
+    pub subscriber: Subscriber,
 }
 
 impl ConnectionWatches {
-    pub fn up_to(limit: usize) -> Self {
-        Self { limit, ..Self::default() }
+    pub fn new(subscriber: Subscriber, limit: usize) -> Self {
+        Self { by_path: HashMap::default(), bytes: 0, limit, subscriber }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Modes)> {
-        self.by_path.iter().map(|(path, modes)| (path, *modes))
+        self.by_path.iter().map(|(path, (modes, _))| (path, *modes))
     }
 
-    pub fn topics(&self) -> impl Iterator<Item = Topic> {
-        self.iter().flat_map(|(path, modes)| modes.topics_beyond(Modes::default(), path))
-    }
-}
-
-/// A connection's watches while the tree is held still.
-pub(super) struct Watching<'a, W> {
-    pub watches: &'a mut ConnectionWatches,
-    pub view: &'a StateView<'a>,
-    pub watcher: &'a Arc<W>,
-}
-
-impl<W: Watcher + 'static> Watching<'_, W> {
-    pub fn has(&self, path: &str, modes: Modes) -> bool {
-        self.watches.by_path.get(path).is_some_and(|set| set.intersects(modes))
-    }
-
-    pub fn add(&mut self, path: &Path, modes: Modes) -> Result<(), Code> {
-        if self.watches.bytes >= self.watches.limit && !self.has(path.as_str(), Modes::ANY) {
-            Error::check_room("bytes of watches on one connection", self.watches.bytes, self.watches.limit)?;
+    /// Gives the work of removing them all.
+    pub fn retire(&mut self) -> impl FnOnce() + Send + use<> {
+        let by_path = std::mem::take(&mut self.by_path);
+        let subscriber = self.subscriber.clone();
+        move || {
+            let topics =
+                by_path.iter().flat_map(|(path, (modes, _))| modes.topics_beyond(Modes::default(), path));
+            topics.for_each(|topic| subscriber.unsubscribe(&topic, KEY));
         }
-        let set = self.watches.by_path.entry(path.clone()).or_insert_with(|| {
-            self.watches.bytes += BYTES_A_WATCH + path.as_str().len();
-            Modes::default()
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_path.len()
+    }
+
+    fn modes(&self, path: &str) -> Modes {
+        self.by_path.get(path).map(|(modes, _)| *modes).unwrap_or_default()
+    }
+
+    pub fn has(&self, path: &str, modes: Modes) -> bool {
+        self.modes(path).intersects(modes)
+    }
+
+    pub fn follows(&self, topic: &Topic) -> bool {
+        let (Topic::Node(path) | Topic::Children(path) | Topic::Subtree(path)) = topic else { return false };
+        self.modes(path.as_str()).topics_beyond(Modes::default(), path).any(|needed| needed == *topic)
+    }
+
+    pub fn add(&mut self, view: &StateView<'_>, path: &Path, modes: Modes) -> Result<(), Code> {
+        if self.bytes >= self.limit && !self.has(path.as_str(), Modes::ANY) {
+            Error::check_room("bytes of watches on one connection", self.bytes, self.limit)?;
+        }
+        let (set, set_at) = self.by_path.entry(path.clone()).or_insert_with(|| {
+            self.bytes += BYTES_A_WATCH + path.as_str().len();
+            Default::default()
         });
-        modes.topics_beyond(*set, path).for_each(|topic| self.view.watch(topic, self.watcher.clone()));
+        modes.topics_beyond(*set, path).for_each(|topic| self.subscriber.subscribe(view, topic, KEY));
         *set = *set | modes;
+        *set_at = view.state().zxid();
         Ok(())
     }
 
     pub fn remove(&mut self, path: &str, modes: Modes) {
-        let Some((path, before)) = self.watches.by_path.remove_entry(path) else { return };
+        let Some((path, (before, set_at))) = self.by_path.remove_entry(path) else { return };
         let after = Modes(before.0 & !modes.0);
-        before.topics_beyond(after, &path).for_each(|topic| self.view.unwatch(&topic, &**self.watcher));
+        before.topics_beyond(after, &path).for_each(|topic| self.subscriber.unsubscribe(&topic, KEY));
         if after == Modes::default() {
-            self.watches.bytes -= BYTES_A_WATCH + path.as_str().len();
+            self.bytes -= BYTES_A_WATCH + path.as_str().len();
         } else {
-            self.watches.by_path.insert(path, after);
+            self.by_path.insert(path, (after, set_at));
         }
     }
 
     /// Whether a watch on the path fires, which uses up those that fire once.
-    fn trigger(&mut self, path: &str, once: Modes) -> bool {
-        let fires = self.has(path, once | Modes::PERSISTENT);
-        if fires {
+    ///
+    /// A connection that is behind may have set one again since the write, and that must stay. Then it may get an event
+    /// for which it has no watch, which clients ignore.
+    fn trigger(&mut self, path: &str, once: Modes, zxid: Zxid) -> bool {
+        let Some(&(modes, set_at)) = self.by_path.get(path) else { return false };
+        if modes.intersects(once) && set_at < zxid {
             self.remove(path, once);
         }
-        fires
+        modes.intersects(once | Modes::PERSISTENT)
     }
 
     /// However many watches match, the client gets one event for the node and one for its parent.
-    pub fn fire(&mut self, event: &Event, caller: &Caller, outbox: &mut Outbox) {
+    pub fn fire(&mut self, event: &Event, zxid: Zxid, caller: &Caller, outbox: &mut Outbox) {
         let (kind, once) = match event.kind {
             EventKind::Created => (EventType::Created, Modes::DATA),
             EventKind::DataChanged => (EventType::DataChanged, Modes::DATA),
@@ -149,52 +192,44 @@ impl<W: Watcher + 'static> Watching<'_, W> {
             EventKind::AclChanged | EventKind::RecipeStateChanged => return,
         };
         let path = event.path.as_str();
-        let zxid = self.view.state().zxid();
-        let fires =
-            self.trigger(path, once) || event.path.upwards().any(|above| self.has(above, Modes::RECURSIVE));
+        let fires = self.trigger(path, once, zxid)
+            || event.path.upwards().any(|above| self.has(above, Modes::RECURSIVE));
         if fires && event.may_read(caller) {
             outbox.event(kind, path, zxid);
         }
         if let Some((parent, _)) = event.path.split().filter(|_| event.changes_children())
-            && self.trigger(parent, Modes::CHILDREN)
+            && self.trigger(parent, Modes::CHILDREN, zxid)
             && event.may_read_parent(caller)
         {
             outbox.event(EventType::ChildrenChanged, parent, zxid);
         }
     }
 
-    /// Sets the watches of a client that has reconnected, and fires those whose time came meanwhile.
+    /// Sets watches of a client that has reconnected, and fires those whose time came after `since`.
     pub fn restore(
         &mut self,
-        watched: &Watched,
-        tree: TreeView<'_>,
+        view: &StateView<'_>,
+        caller: &Caller,
+        (since, entries): (Zxid, &[Restored<'_>]),
         outbox: &mut Outbox,
     ) -> Result<(), Code> {
         // Java's client would take an event's zxid to mean that it has seen all up to there.
         const NO_ZXID: Zxid = Zxid(u64::MAX);
-        let lists = [
-            (&watched.data, Modes::DATA, EventType::DataChanged),
-            (&watched.absent, Modes::DATA, EventType::Created),
-            (&watched.children, Modes::CHILDREN, EventType::ChildrenChanged),
-        ];
-        for (paths, modes, awaited) in lists {
-            for path in paths {
-                let missed = match (tree.read(path), awaited) {
-                    (Ok(_), EventType::Created) => Some(awaited),
-                    (Ok(node), EventType::DataChanged) => (node.mzxid > watched.since).then_some(awaited),
-                    (Ok(node), _) => (node.pzxid() > watched.since).then_some(awaited),
-                    (Err(Error::NoNode(_)), EventType::DataChanged | EventType::ChildrenChanged) => {
-                        Some(EventType::Deleted)
-                    }
-                    (Err(_), _) => None,
-                };
-                match missed {
-                    Some(kind) => outbox.event(kind, path.as_str(), NO_ZXID),
-                    None => self.add(path, modes)?,
+        for &(path, modes, awaited) in entries {
+            let missed = awaited.and_then(|awaited| match (view.state().view(caller).read(path), awaited) {
+                (Ok(_), EventType::Created) => Some(awaited),
+                (Ok(node), EventType::DataChanged) => (node.mzxid > since).then_some(awaited),
+                (Ok(node), _) => (node.pzxid() > since).then_some(awaited),
+                (Err(Error::NoNode(_)), EventType::DataChanged | EventType::ChildrenChanged) => {
+                    Some(EventType::Deleted)
                 }
+                (Err(_), _) => None,
+            });
+            match missed {
+                Some(kind) => outbox.event(kind, path.as_str(), NO_ZXID),
+                None => self.add(view, path, modes)?,
             }
         }
-        watched.persistent.iter().try_for_each(|path| self.add(path, Modes::PERSISTENT))?;
-        watched.recursive.iter().try_for_each(|path| self.add(path, Modes::RECURSIVE))
+        Ok(())
     }
 }

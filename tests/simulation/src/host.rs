@@ -9,7 +9,9 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use latchd_replica::host::{Chore, Host, JoinHandle, Listener, NextStep, Socket};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use crate::world::process::local_clock;
 use crate::world::{millis, network, now, sleep};
@@ -77,6 +79,10 @@ impl Host for SimulatedHost {
             }
         });
         Ok(Box::new(|| ()))
+    }
+
+    fn spawn_runtime(&self, _: &str, _: CancellationToken) -> io::Result<Handle> {
+        Ok(Handle::current())
     }
 }
 

@@ -39,7 +39,7 @@ impl Node {
     }
 }
 
-fn own_claim<'a>(lock: &'a Node, session: SessionId, prefix: &str) -> Option<(&'a Name, &'a Node)> {
+fn own_claim<'a>(lock: &'a Node, session: SessionId, prefix: &str) -> Option<(&'a str, &'a Node)> {
     lock.children_with(prefix).find(|(_, claim)| claim.owner() == Some(session))
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn start_lock_delays(tree: &mut Tree, session: SessionId, time: i64, 
         lock.wait_queue().admits(name).then(|| (path.clone(), delay_ms))
     };
     for (path, delay_ms) in ephemerals.filter_map(with_delay).collect::<Vec<_>>() {
-        tree.resources_mut(session).ephemerals.remove(&path);
+        tree.change_resources(session, |owned| owned.remove_ephemeral(&path));
         tree.update(&path, EventKind::RecipeStateChanged, events, |claim| {
             claim.lifetime = Lifetime::Ttl(delay_ms);
             claim.mtime = time;

@@ -15,16 +15,36 @@ const DECISIONS_PER_ENTRY: usize = 1000;
 impl Member {
     /// Logs the decisions, and waits until they are applied. `None` means that some may not be.
     pub(super) async fn decide(&self, term: u64, decisions: impl IntoIterator<Item = Logged>) -> Option<()> {
+        let index = self.commit(term, decisions).await?;
+        self.local.wait_applied(index).await;
+        Some(())
+    }
+
+    /// Waits only until they are committed, and gives the index of the last.
+    pub(super) async fn commit(&self, term: u64, decisions: impl IntoIterator<Item = Logged>) -> Option<u64> {
         let decisions: Vec<_> = decisions.into_iter().collect();
+        let mut index = 0;
         for decisions in decisions.chunks(DECISIONS_PER_ENTRY) {
+            // So that clients' writes come between the entries.
+            self.local.wait_applied(index).await;
             let mut commands = Vec::new();
             decisions.iter().for_each(|decision| decision.encode_into(&mut commands));
             let time_ms = self.config.host.wall_clock_ms();
             let batch = Batch { origin: None, time_ms, commands: commands.into() };
             let in_term = WriteOption::default().with_leader(CommittedLeaderIdOf::<Types>::new(term));
-            self.raft.client_write_many([batch], in_term).await.ok()?.next().await?.ok()?.ok()?;
+            index = self
+                .raft
+                .client_write_many([batch], in_term)
+                .await
+                .ok()?
+                .next()
+                .await?
+                .ok()?
+                .ok()?
+                .log_id
+                .index;
         }
-        Some(())
+        Some(index)
     }
 
     /// Has a quorum confirm that this member leads, and gives its term and read index.

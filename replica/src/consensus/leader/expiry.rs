@@ -5,15 +5,16 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
 use latchd_core::{Command, SessionId};
 use tokio::time::{Instant, sleep};
 
-use crate::member::{Clock, ClockTable, Member};
+use crate::member::{ClockTable, Expired, Heard, Member};
 use crate::peer::Round;
 use crate::state_machine::Logged;
 
 const TICK: Duration = Duration::from_millis(100);
+/// While a tick leaves work for the next.
+const CATCH_UP_TICK: Duration = Duration::from_millis(10);
 /// A longer gap between ticks means that this process stood still, and could hear nobody.
 const LONGEST_TICK: Duration = Duration::from_millis(500);
 
@@ -36,47 +37,67 @@ impl Member {
         let mut expiring = Vec::new();
         let mut to_clear = Vec::new();
         for id in sessions {
-            // A session with no clock yet gets one at the next tick.
-            match table.clocks.get_mut(&id) {
-                Some(clock) if clock.expiring => expiring.push(id),
-                Some(clock) => {
-                    clock.silence = Duration::ZERO;
-                    clock.heard = true;
-                    clock.step = Duration::MAX;
-                    to_clear.extend((!clock.logged.is_zero()).then_some(id));
-                }
-                None => {}
+            match table.hear(id) {
+                Heard::Alive => {}
+                Heard::Logged => to_clear.push(id),
+                Heard::Expiring => expiring.push(id),
             }
         }
-        self.decide(
+        self.commit(
             table.term,
             to_clear.iter().map(|id| Logged::of(&Command::NoteSilence(*id, Duration::ZERO))),
         )
         .await?;
-        for id in to_clear {
-            table.clocks.entry(id).and_modify(|clock| clock.logged = Duration::ZERO);
-        }
+        to_clear.into_iter().for_each(|id| table.cleared(id));
         Some((Some(table.term), expiring))
     }
 }
 
 pub(super) async fn run(member: &Member, term: u64) {
-    let current = || member.local.read(|view| view.state().clone());
-    let clocks = current().sessions().map(|(id, session)| (id, Clock::new(session, FIRST_STEP))).collect();
-    *member.clocks.0.lock().await = ClockTable { term, clocks };
+    start_clocks(member, term).await;
     let mut last = Instant::now();
+    let mut pause = TICK;
     loop {
-        sleep(TICK).await;
-        let idle = member.local.read(|view| view.state().sessions().len() == 0);
+        sleep(std::mem::replace(&mut pause, TICK)).await;
+        let idle = member.local.copy().await.state.sessions().len() == 0;
         let counts = !idle && member.confirm().await.is_some_and(|(confirmed, _)| confirmed == term);
+        let state = member.local.copy().await.state;
         let mut table = member.clocks.0.lock().await;
         let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed().min(LONGEST_TICK);
         if counts {
-            let due = table.tick(&current(), elapsed);
+            let tick = table.tick(&state, elapsed);
+            drop(state);
+            pause = if tick.is_behind { CATCH_UP_TICK } else { TICK };
+            if !tick.expired.is_empty() {
+                // Writing a line may block.
+                member.serving.spawn(report(tick.expired));
+            }
             // An expiry that fails here is due again at the next tick.
-            member.decide(term, due).await;
-        } else if idle {
-            table.clocks = HashMap::default();
+            let index = member.commit(term, tick.decisions.iter().map(Logged::of)).await;
+            drop(table);
+            member.local.wait_applied(index.unwrap_or(0)).await;
+        } else if state.sessions().len() == 0 {
+            *table = ClockTable::new(term);
         }
+    }
+}
+
+async fn start_clocks(member: &Member, term: u64) {
+    let state = member.local.copy().await.state;
+    let mut table = member.clocks.0.lock().await;
+    let mut fresh = ClockTable::new(term);
+    while fresh.start_clocks(&state, FIRST_STEP) {
+        sleep(Duration::from_millis(1)).await;
+    }
+    *table = fresh;
+}
+
+async fn report(expired: Vec<Expired>) {
+    for Expired { id, address, timeout } in expired {
+        metrics::counter!("latchd_session_expiries_total").increment(1);
+        let from = address.map(tracing::field::display);
+        let reason = "its client was silent";
+        tracing::info!(session = %id, from, reason, ?timeout, "a session expired");
+        tokio::task::consume_budget().await;
     }
 }

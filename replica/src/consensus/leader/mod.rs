@@ -10,7 +10,9 @@ mod waits;
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use crate::member::Member;
@@ -34,7 +36,7 @@ pub(crate) async fn run(member: Arc<Member>) {
     }
 }
 
-async fn lead(member: &Member, term: u64) {
+async fn lead(member: &Arc<Member>, term: u64) {
     let pause = member.config.election_timeout / 40;
     // Only with all that earlier leaders logged applied does the state say what is left to do.
     let index = loop {
@@ -44,7 +46,7 @@ async fn lead(member: &Member, term: u64) {
         }
     };
     member.local.wait_applied(index).await;
-    let cluster = member.local.machine.read().image.cluster.clone();
+    let cluster = member.local.copy().await.cluster;
     let insist = async |decision: &(dyn Fn() -> Decision + Sync)| {
         while member.decide(term, [Logged::Cluster(decision())]).await.is_none() {
             sleep(pause).await;
@@ -67,14 +69,18 @@ async fn lead(member: &Member, term: u64) {
     }
     tokio::join!(
         expiry::run(member, term),
-        reaper::run(member, term),
-        waits::run(member, term),
+        AbortOnDropHandle::new(member.serving.spawn(clean_up(member.clone(), term))).map(drop),
         version::raise(member, term),
         addresses::follow_moves(member),
         call_for_digests(member, term),
         finish_change(member),
         yield_when_full(member)
     );
+}
+
+/// These search the state, and are in no hurry, so they run beside the clients.
+async fn clean_up(member: Arc<Member>, term: u64) {
+    tokio::join!(reaper::run(&member, term), waits::run(&member, term));
 }
 
 async fn call_for_digests(member: &Member, term: u64) {

@@ -27,9 +27,9 @@ fn reap((path, last_change): (&Path, Zxid)) -> Logged {
 async fn reap_overdue(member: &Member, term: u64) {
     loop {
         sleep(TIMERS_EVERY).await;
-        let due: Vec<_> = member.local.read(|view| {
-            view.state().overdue(member.config.host.wall_clock_ms()).take(TIMERS_AT_ONCE).map(reap).collect()
-        });
+        let now_ms = member.config.host.wall_clock_ms();
+        let due: Vec<_> =
+            member.local.read(|view| view.state().overdue(now_ms).take(TIMERS_AT_ONCE).map(reap).collect());
         member.decide(term, due).await;
     }
 }

@@ -71,6 +71,25 @@ impl LogStore {
         self.0.queue.appended_bytes.load(Relaxed)
     }
 
+    /// Why it has no room, unless that is a full disk.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        self.0.queue.state.lock().obstacle.clone()
+    }
+
+    /// Why it takes no more changes, and never will.
+    pub(crate) fn failure(&self) -> Option<std::io::Error> {
+        self.0.queue.state.lock().failure.as_ref().map(queue::copy_of)
+    }
+
+    pub(crate) async fn failed(&self) -> std::io::Error {
+        self.0.queue.failed.cancelled().await;
+        self.failure().expect("the cause is noted first")
+    }
+
+    pub(crate) fn fail(&self, error: &std::io::Error) {
+        self.0.queue.fail(error);
+    }
+
     /// False while the disk is too full for the next segment. It turns true again by itself.
     pub fn has_room(&self) -> bool {
         !self.0.queue.no_spare.load(Relaxed) && !self.0.queue.stalled.load(Relaxed)

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::task::AtomicWaker;
 use openraft::storage::IOFlushed;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::contents::Contents;
 use crate::raft_types::Types;
@@ -22,6 +23,7 @@ pub struct Queue {
     pub no_spare: AtomicBool,
     /// The writer is waiting for space.
     pub stalled: AtomicBool,
+    pub failed: CancellationToken,
 }
 
 pub struct State {
@@ -29,7 +31,9 @@ pub struct State {
     /// Told when all that `contents` now holds is durable.
     pub waiting: Vec<IOFlushed<Types>>,
     pub closing: bool,
-    failure: Option<io::Error>,
+    pub failure: Option<io::Error>,
+    /// Why the next segment cannot be prepared, unless that is a full disk.
+    pub obstacle: Option<String>,
 }
 
 pub fn copy_of(error: &io::Error) -> io::Error {
@@ -39,11 +43,18 @@ pub fn copy_of(error: &io::Error) -> io::Error {
 impl Queue {
     pub fn new(contents: Contents, recovered_bytes: u64) -> Self {
         Self {
-            state: Mutex::new(State { contents, waiting: Vec::new(), closing: false, failure: None }),
+            state: Mutex::new(State {
+                contents,
+                waiting: Vec::new(),
+                closing: false,
+                failure: None,
+                obstacle: None,
+            }),
             writer: AtomicWaker::new(),
             appended_bytes: AtomicU64::new(recovered_bytes),
             no_spare: AtomicBool::new(false),
             stalled: AtomicBool::new(false),
+            failed: CancellationToken::new(),
         }
     }
 
@@ -75,5 +86,6 @@ impl Queue {
         for done in state.waiting.drain(..) {
             done.io_completed(Err(copy_of(error)));
         }
+        self.failed.cancel();
     }
 }

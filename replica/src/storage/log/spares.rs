@@ -99,8 +99,10 @@ impl Preparer {
         match Segment::create(&self.dir, self.newest.0 + 1, capacity) {
             Ok(segment) => self.admit(segment),
             Err(error) => {
+                let is_full = matches!(error, StorageError::Full { .. });
+                self.queue.state.lock().obstacle = (!is_full).then(|| error.to_string());
                 if !self.queue.no_spare.swap(true, Relaxed) {
-                    tracing::error!(%error, "no room for the log's next segment: writes are refused");
+                    tracing::error!(%error, "cannot prepare the log's next segment: writes are refused");
                 }
                 NextStep::Retry(RETRY)
             }
@@ -110,6 +112,7 @@ impl Preparer {
     fn admit(&mut self, segment: Segment) -> NextStep {
         self.newest = (segment.number, segment.capacity);
         if self.queue.no_spare.swap(false, Relaxed) {
+            self.queue.state.lock().obstacle = None;
             tracing::info!("the log has room again");
         }
         self.spares.pool.lock().ready.push_back(Arc::new(segment));

@@ -1,11 +1,11 @@
-use latchd_core::{Committed, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
+use latchd_core::{Committed, Error, EventKind, Path, Topic, TreeView, Zxid};
 use latchd_proto::v1::*;
 use latchd_recipes::barrier;
 use latchd_recipes::double_barrier::{self, DoubleBarrier};
 
 use super::lock::claim;
 use crate::grpc::convert;
-use crate::grpc::feed::{Feed, Start};
+use crate::grpc::feed::{Change, Feed, Start};
 use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
 
@@ -70,14 +70,14 @@ impl Feed for Gate {
         self.look(tree, zxid).map(Some)
     }
 
-    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(Passage, bool), Error> {
-        Ok((self.look(tree, Zxid(u64::MAX))?.pop().unwrap_or_default(), false))
+    fn page(&mut self, tree: TreeView<'_>, _: &Start) -> Result<(Passage, Option<String>), Error> {
+        Ok((self.look(tree, Zxid(u64::MAX))?.pop().unwrap_or_default(), None))
     }
 
     fn changed(
         &mut self,
         tree: TreeView<'_>,
-        changes: &[&Event],
+        Change { events: changes, .. }: Change<'_>,
     ) -> Result<impl IntoIterator<Item = Passage>, Error> {
         let removed = changes.iter().any(|change| change.kind == EventKind::Deleted);
         // Whatever is there after a removal was made since.

@@ -4,7 +4,9 @@ use latchd_recipes::{config, gray};
 
 use crate::grpc::convert::{self, fenced};
 use crate::grpc::paging::{self, PAGE_ITEMS};
+use crate::grpc::payload::{Value, WithField};
 use crate::grpc::routes::Routes;
+use crate::share::LARGE;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, request: PublishRequest| {
@@ -24,11 +26,14 @@ pub(super) fn add(routes: &mut Routes) {
         Ok((fenced(request.fence, plan)?, |_: &Committed| DeleteConfigResponse {}))
     });
     routes.read_as_asked(GetConfigRequest::consistency, |reading, request| {
-        config::get(reading.tree, &config::path(&request.name)?, request.revision.map(Version)).map(revision)
+        config::get(reading.tree, &config::path(&request.name)?, request.revision.map(Version))
+            .map(|found| shared_revision(found, false))
     });
     routes.read(|reading, request: HistoryRequest| {
         let path = config::path(&request.name)?;
-        let revisions = config::history(reading.tree, &path)?.into_iter().map(revision).collect();
+        let history = config::history(reading.tree, &path)?;
+        reading.afford(|| history.iter().map(|revision| revision.data.bytes().len() / 512).sum())?;
+        let revisions = history.into_iter().map(revision).collect();
         let release = gray::release(reading.tree, &path)?.map(|gray::Release { revision, audience }| {
             (gray_revision(revision), Audience { labels: audience.labels, percent: audience.percent })
         });
@@ -36,6 +41,8 @@ pub(super) fn add(routes: &mut Routes) {
         Ok(HistoryResponse { revisions, gray, audience })
     });
     routes.read(|reading, request: ListConfigsRequest| {
+        reading
+            .afford(|| reading.tree.read(&config::root()).map_or(0, |root| root.descendant_count(LARGE)))?;
         let (names, next) =
             paging::page_of_names(config::names(reading.tree, &request.under, &request.after)?, PAGE_ITEMS);
         Ok(ListConfigsResponse { names, next })
@@ -58,7 +65,14 @@ fn published(done: &Committed) -> PublishResponse {
     PublishResponse { revision: done.last_stat().version.0, zxid: done.zxid.0 }
 }
 
-pub(super) fn revision(revision: latchd_core::Revision) -> Revision {
+/// Its value is not copied.
+pub(super) fn shared_revision(mut found: latchd_core::Revision, gray: bool) -> WithField<Revision, Value> {
+    const VALUE: u32 = 2;
+    let value = Value(std::mem::take(&mut found.data));
+    WithField::new(Revision { gray, ..revision(found) }, VALUE, Some(value))
+}
+
+fn revision(revision: latchd_core::Revision) -> Revision {
     let latchd_core::Revision { version, data, zxid, time } = revision;
     Revision {
         revision: version.0,
@@ -69,6 +83,6 @@ pub(super) fn revision(revision: latchd_core::Revision) -> Revision {
     }
 }
 
-pub(super) fn gray_revision(in_gray: latchd_core::Revision) -> Revision {
+fn gray_revision(in_gray: latchd_core::Revision) -> Revision {
     Revision { gray: true, ..revision(in_gray) }
 }

@@ -15,9 +15,10 @@ use latchd_recipes::{config, gray};
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::config::{gray_revision, revision};
-use crate::grpc::feed::{Feed, Start};
+use super::config::shared_revision;
+use crate::grpc::feed::{Change, Feed, Start};
 use crate::grpc::paging::{self, PAGE_ITEMS};
+use crate::grpc::payload::{Value, WithField};
 use crate::grpc::routes::Routes;
 
 /// A subscriber's id and labels are kept for as long as it subscribes.
@@ -26,9 +27,10 @@ const REQUEST_BYTES: usize = 8 << 10;
 pub(super) fn add(routes: &mut Routes) {
     let roll = Arc::new(Roll::default());
     let listed = roll.clone();
-    routes.survey(move |reading, SubscribersRequest { name, after }| {
+    routes.read(move |reading, SubscribersRequest { name, after }| {
         let path = config::path(&name)?;
         reading.tree.find(&path)?;
+        reading.afford(|| listed.entries.lock().len())?;
         Ok(listed.page(path, after))
     });
     routes.feed(move |call, SubscribeRequest { name, after_zxid, id, labels }| {
@@ -92,36 +94,42 @@ impl Drop for Subscription {
     }
 }
 
+type Update = WithField<SubscribeResponse, WithField<Revision, Value>>;
+
 impl Subscription {
-    fn update(&self, current: Option<Revision>) -> SubscribeResponse {
+    fn update(&self, current: Option<latchd_core::Revision>, gap: bool) -> Update {
+        const CURRENT: u32 = 1;
+        let is_gray = self.gray.is_some();
         *self.entry.has.lock() =
-            current.as_ref().map(|current| (current.revision, current.gray)).unwrap_or_default();
-        SubscribeResponse { current, gap: false }
+            current.as_ref().map(|current| (current.version.0, is_gray)).unwrap_or_default();
+        WithField::new(
+            SubscribeResponse { current: None, gap },
+            CURRENT,
+            current.map(|current| shared_revision(current, is_gray)),
+        )
     }
 
-    fn published(&mut self, current: Option<latchd_core::Revision>) -> SubscribeResponse {
+    fn published(&mut self, current: Option<latchd_core::Revision>) -> Update {
         self.gray = None;
-        self.update(current.map(revision))
+        self.update(current, false)
     }
 
-    fn present(&mut self, tree: TreeView<'_>) -> Result<SubscribeResponse, Error> {
-        let Some(in_gray) = gray::release_for(tree, &self.key.0, &self.entry.subscriber)? else {
-            return Ok(self.published(config::current(tree, &self.key.0)?));
-        };
-        self.gray = Some(in_gray.data.clone());
-        Ok(self.update(Some(gray_revision(in_gray))))
+    fn present(&mut self, tree: TreeView<'_>, gap: bool) -> Result<Update, Error> {
+        let in_gray = gray::release_for(tree, &self.key.0, &self.entry.subscriber)?;
+        self.gray = in_gray.as_ref().map(|in_gray| in_gray.data.clone());
+        Ok(self.update(in_gray.or(config::current(tree, &self.key.0)?), gap))
     }
 
     /// The present value, if a gray release makes that another than the one that it has.
-    fn correction(&mut self, tree: TreeView<'_>) -> Result<Option<SubscribeResponse>, Error> {
+    fn correction(&mut self, tree: TreeView<'_>) -> Result<Option<Update>, Error> {
         let had = self.gray.clone();
-        let present = self.present(tree)?;
+        let present = self.present(tree, false)?;
         Ok((had != self.gray).then_some(present))
     }
 }
 
 impl Feed for Subscription {
-    type Item = SubscribeResponse;
+    type Item = Update;
 
     fn topics(&self) -> Vec<Topic> {
         vec![Topic::Node(self.key.0.clone())]
@@ -131,8 +139,8 @@ impl Feed for Subscription {
         (self.after_zxid != 0).then_some(Zxid(self.after_zxid))
     }
 
-    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<SubscribeResponse>>, Error> {
-        self.present(tree)?;
+    fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<Update>>, Error> {
+        self.present(tree, false)?;
         if gray::changed_after(tree, &self.key.0, zxid)? {
             self.gray = Some(Data::NULL);
         }
@@ -143,16 +151,16 @@ impl Feed for Subscription {
         Ok(Some(missed))
     }
 
-    fn page(&mut self, tree: TreeView<'_>, start: Start) -> Result<(SubscribeResponse, bool), Error> {
-        Ok((SubscribeResponse { gap: start == Start::AfterGap, ..self.present(tree)? }, false))
+    fn page(&mut self, tree: TreeView<'_>, start: &Start) -> Result<(Update, Option<String>), Error> {
+        Ok((self.present(tree, *start == Start::AfterGap)?, None))
     }
 
     /// Only the last change of a transaction was ever visible.
     fn changed(
         &mut self,
         tree: TreeView<'_>,
-        changes: &[&Event],
-    ) -> Result<impl IntoIterator<Item = SubscribeResponse>, Error> {
+        Change { events: changes, .. }: Change<'_>,
+    ) -> Result<impl IntoIterator<Item = Update>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
         let has_news = |change: &&&Event| match change.kind {
             EventKind::AclChanged => false,

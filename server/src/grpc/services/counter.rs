@@ -1,9 +1,9 @@
-use latchd_core::{Arithmetic, Committed, Error, Event, EventKind, Path, Topic, TreeView};
+use latchd_core::{Arithmetic, Committed, Error, EventKind, Path, Topic, TreeView};
 use latchd_proto::v1::*;
 use latchd_recipes::counter::{self, Counted};
 
 use crate::grpc::convert::{acl_or_open, fenced};
-use crate::grpc::feed::{Feed, Start};
+use crate::grpc::feed::{Change, Feed, Start};
 use crate::grpc::routes::Routes;
 
 pub(super) fn add(routes: &mut Routes) {
@@ -47,14 +47,14 @@ impl Feed for Watch {
         vec![Topic::Node(self.0.clone())]
     }
 
-    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(CounterValue, bool), Error> {
-        Ok((CounterValue { value: counter::value(tree, &self.0)? }, false))
+    fn page(&mut self, tree: TreeView<'_>, _: &Start) -> Result<(CounterValue, Option<String>), Error> {
+        Ok((CounterValue { value: counter::value(tree, &self.0)? }, None))
     }
 
     fn changed(
         &mut self,
         tree: TreeView<'_>,
-        changes: &[&Event],
+        Change { events: changes, .. }: Change<'_>,
     ) -> Result<impl IntoIterator<Item = CounterValue>, Error> {
         changes.iter().try_for_each(|change| tree.require_read(change))?;
         let last = changes

@@ -1,13 +1,14 @@
-use latchd_core::{Error, Event, Path, Topic, TreeView, Zxid};
+use latchd_core::{Error, Path, Topic, TreeView, Zxid};
 use latchd_proto::v1::*;
 use latchd_recipes::claim::ClaimOptions;
 use latchd_recipes::latch::{self, Latch};
-use latchd_recipes::lock_admin::Inspection;
+use latchd_recipes::lock_admin::{self, Inspection};
 use prost::Message;
 
 use super::lock::{claim, grant};
+use super::lock_admin::afford_claims;
 use crate::grpc::convert;
-use crate::grpc::feed::{Feed, Start};
+use crate::grpc::feed::{Change, Feed, Start};
 use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::{Authority, Routes};
 use crate::grpc::wait::Acquire;
@@ -24,6 +25,7 @@ pub(super) fn add(routes: &mut Routes) {
     });
     routes.read(|reading, request: GetLeaderRequest| {
         let path = Path::parse(&request.path)?;
+        afford_claims(reading, &path)?;
         let latch = Inspection::of(reading.tree, &path)?;
         let candidates =
             latch.iter().flat_map(|latch| latch.holders().chain(latch.waiters())).map(convert::claimant);
@@ -36,7 +38,9 @@ pub(super) fn add(routes: &mut Routes) {
     routes
         .feed(|_, request: ObserveRequest| Ok(Observer { path: Path::parse(&request.path)?, leader: None }));
     routes.intervene(Authority::Caller, |reading, HandOverRequest { path, to }| {
-        Ok((latch::hand_over(reading.tree, &Path::parse(&path)?, &to)?, HandOverResponse {}))
+        let path = Path::parse(&path)?;
+        afford_claims(reading, &path)?;
+        Ok((latch::hand_over(reading.tree, &path, &to)?, HandOverResponse {}))
     });
 }
 
@@ -46,11 +50,15 @@ struct Observer {
 }
 
 impl Observer {
+    fn look(&mut self, tree: TreeView<'_>) -> Result<(), Error> {
+        self.follow(latch::leader(tree, &self.path)?);
+        Ok(())
+    }
+
     /// Whether the leader is another than before.
-    fn look(&mut self, tree: TreeView<'_>) -> Result<bool, Error> {
-        let leader = latch::leader(tree, &self.path)?.map(convert::claimant);
-        let before = std::mem::replace(&mut self.leader, leader);
-        Ok(before.as_ref().map(|leader| &leader.node) != self.leader.as_ref().map(|leader| &leader.node))
+    fn follow(&mut self, leader: Option<lock_admin::Claimant>) -> bool {
+        let before = std::mem::replace(&mut self.leader, leader.map(convert::claimant));
+        before.as_ref().map(|leader| &leader.node) != self.leader.as_ref().map(|leader| &leader.node)
     }
 
     fn response(&self) -> ObserveResponse {
@@ -72,16 +80,17 @@ impl Feed for Observer {
         Ok(Some(moved.then(|| self.response()).into_iter().collect()))
     }
 
-    fn page(&mut self, tree: TreeView<'_>, _: Start) -> Result<(ObserveResponse, bool), Error> {
+    fn page(&mut self, tree: TreeView<'_>, _: &Start) -> Result<(ObserveResponse, Option<String>), Error> {
         self.look(tree)?;
-        Ok((self.response(), false))
+        Ok((self.response(), None))
     }
 
     fn changed(
         &mut self,
         tree: TreeView<'_>,
-        _: &[&Event],
+        change: Change<'_>,
     ) -> Result<impl IntoIterator<Item = ObserveResponse>, Error> {
-        Ok(self.look(tree)?.then(|| self.response()))
+        tree.find(&self.path)?;
+        Ok(self.follow(latch::leader_by(tree, &self.path, change.first_claim)).then(|| self.response()))
     }
 }

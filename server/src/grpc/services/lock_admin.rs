@@ -1,4 +1,4 @@
-use latchd_core::Path;
+use latchd_core::{Error, Path};
 use latchd_proto::v1::*;
 use latchd_recipes::Plan;
 use latchd_recipes::lock_admin::{self, Inspection, Kind};
@@ -6,30 +6,41 @@ use prost::Message;
 
 use crate::grpc::convert;
 use crate::grpc::paging::{self, PAGE_ITEMS};
+use crate::grpc::reading::Reading;
 use crate::grpc::routes::{Authority, Routes};
+use crate::share::LARGE;
 
 const CLAIMANTS_IN_A_LIST: usize = 10;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.read(|reading, InspectLockRequest { path }| {
-        let inspection = Inspection::of(reading.tree, &Path::parse(&path)?)?;
+        let lock = Path::parse(&path)?;
+        afford_claims(reading, &lock)?;
+        let inspection = Inspection::of(reading.tree, &lock)?;
         Ok(inspection
             .map_or_else(|| LockState { path, ..Default::default() }, |lock| state(&lock, PAGE_ITEMS)))
     });
-    routes.survey(|reading, ListLocksRequest { under, after }| {
+    routes.read(|reading, ListLocksRequest { under, after }| {
         let under = if under.is_empty() { Path::ROOT } else { Path::parse(&under)? };
-        let locks =
-            lock_admin::locks(reading.tree, &under).filter(|lock| lock.path.as_str() > after.as_str());
+        reading.afford(|| reading.tree.read(&under).map_or(0, |top| 4 * top.descendant_count(LARGE)))?;
+        let locks = lock_admin::locks(reading.tree, &under, Some(&*after).filter(|after| !after.is_empty()));
         let (locks, next) =
             paging::page_by(locks.map(|lock| state(&lock, CLAIMANTS_IN_A_LIST)), |lock| &lock.path);
         Ok(ListLocksResponse { locks, next })
     });
     routes.intervene(Authority::Caller, |reading, AskRequest { path }| {
-        lock_admin::ask(reading.tree, &Path::parse(&path)?).map(with_reply)
+        let path = Path::parse(&path)?;
+        afford_claims(reading, &path)?;
+        lock_admin::ask(reading.tree, &path).map(with_reply)
     });
     routes.intervene(Authority::Admin, |reading, ForceReleaseRequest { path }| {
         lock_admin::force_release(reading.tree, &Path::parse(&path)?).map(with_reply)
     });
+}
+
+/// Comes before a look at all of a lock's claims.
+pub(super) fn afford_claims(reading: Reading<'_>, lock: &Path) -> Result<(), Error> {
+    reading.afford(|| reading.tree.read(lock).map_or(0, |lock| lock.descendant_count(LARGE)))
 }
 
 fn with_reply((claims, plan): (Vec<Path>, Plan)) -> (Plan, Claims) {

@@ -24,7 +24,7 @@ pub(super) fn add(routes: &mut Routes) {
     });
     routes.write(|_, PopRequest { path }| {
         let reply = |done: &Committed| PopResponse {
-            item: queue::popped(done).map(|popped| item(popped, HoldId(0))),
+            item: queue::popped(&done.effects).map(|popped| item(popped, HoldId(0))),
         };
         Ok((Queue::at(Path::parse(&path)?)?.pop(), reply))
     });

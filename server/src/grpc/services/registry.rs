@@ -1,10 +1,10 @@
-use latchd_core::{Committed, Error, Path};
+use latchd_core::{Committed, Data, Error, Node, Path, Stat, TreeView};
 use latchd_proto::v1::*;
 use latchd_recipes::registry::{self, Registered, Tenure};
 
 use crate::grpc::call::Call;
 use crate::grpc::convert;
-use crate::grpc::listing::Listing;
+use crate::grpc::listing::{Entries, Listing};
 use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
@@ -35,9 +35,13 @@ pub(super) fn add(routes: &mut Routes) {
         Ok((registry::deregister(instance_path(&service, &id)?), |_: &Committed| DeregisterResponse {}))
     });
     routes.read_as_asked(ListInstancesRequest::consistency, |reading, request| {
-        let all =
-            registry::instances(reading.tree, &registry::service_path(&request.service)?, &request.after)?;
-        let wanted = all.filter(|(found, _)| found.instance.matches(&request.matching));
+        let ListInstancesRequest { service, matching, after, .. } = request;
+        let service = registry::service_path(&service)?;
+        let weight = |node: &Node| {
+            paging::weight(node.instance_candidates(&matching, &after).filter_map(|id| node.child(id)))
+        };
+        reading.afford(|| reading.tree.read(&service).map_or(0, |node| 4 * weight(node)))?;
+        let wanted = registry::instances(reading.tree, &service, &matching, &after)?;
         let (instances, next) =
             paging::page_by(wanted.map(|(found, load)| Instance { load, ..instance(found) }), |instance| {
                 &instance.id
@@ -45,15 +49,38 @@ pub(super) fn add(routes: &mut Routes) {
         Ok(ListInstancesResponse { instances, next })
     });
     routes.read(|reading, request: ListServicesRequest| {
+        reading.afford(|| reading.tree.read(&registry::root()).map_or(0, Node::child_count))?;
         let names = registry::services(reading.tree, &request.after)?.map(str::to_owned);
         let (services, next) = paging::page_of_names(names, PAGE_ITEMS);
         Ok(ListServicesResponse { services, next })
     });
     routes.feed(|_, WatchServiceRequest { service, matching }| {
-        Ok(Listing::of(registry::service_path(&service)?, move |id, data, stat| {
-            Registered::parse(id, data, stat).filter(|found| found.instance.matches(&matching)).map(instance)
-        }))
+        Ok(Listing { parent: registry::service_path(&service)?, entries: Matching(matching) })
     });
+}
+
+struct Matching(registry::Metadata);
+
+impl Entries for Matching {
+    type Part = WatchServiceResponse;
+
+    fn variant(&self) -> String {
+        format!("service {:?}", self.0)
+    }
+
+    fn present<'a>(
+        &'a self,
+        tree: TreeView<'a>,
+        service: &Path,
+        after: &str,
+    ) -> Result<impl Iterator<Item = (String, Instance)>, Error> {
+        Ok(registry::instances(tree, service, &self.0, after)?
+            .map(|(found, _)| (found.instance.id.clone(), instance(found))))
+    }
+
+    fn of_event(&self, id: &str, data: &Data, stat: &Stat) -> Option<Instance> {
+        Registered::parse(id, data, stat).filter(|found| found.instance.matches(&self.0)).map(instance)
+    }
 }
 
 pub(super) fn instance_path(service: &str, id: &str) -> Result<Path, Error> {

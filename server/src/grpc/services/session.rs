@@ -29,7 +29,7 @@ pub(super) fn add(routes: &mut Routes) {
         let id = call.id;
         Ok(call.submit(call.channel.session.close()?, move |channel, _, outcome| {
             channel.finish(id, outcome.map(|_| CloseResponse {}).map_err(Error::from));
-            channel.end(Err(Error::SessionExpired.into_failure()));
+            channel.end_in_order(Err(Error::SessionExpired.into_failure()));
         }))
     });
 }

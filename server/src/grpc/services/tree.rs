@@ -9,15 +9,19 @@ use super::tree_copy;
 use crate::grpc::call::Call;
 use crate::grpc::convert::{self, fenced};
 use crate::grpc::paging::{self, PAGE_ITEMS};
-use crate::grpc::routes::{Reading, Routes};
+use crate::grpc::payload::{Value, WithField};
+use crate::grpc::reading::Reading;
+use crate::grpc::routes::Routes;
+use crate::share::LARGE;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.read_as_asked(GetRequest::consistency, |reading, request| {
         let path = Path::parse(&request.path)?;
         let node = reading.tree.read(&path)?;
-        let data = node.data.get().map(<[u8]>::to_vec);
+        const DATA: u32 = 1;
         let stat = Some(convert::stat(node.stat()));
-        Ok(GetResponse { data, stat, details: request.with_details.then(|| tree_copy::details(&path, node)) })
+        let details = request.with_details.then(|| tree_copy::details(&path, node));
+        Ok(WithField::new(GetResponse { data: None, stat, details }, DATA, Value::of(&node.data)))
     });
     routes.read_as_asked(ExistsRequest::consistency, |reading, request| {
         Ok(ExistsResponse {
@@ -71,6 +75,9 @@ fn list(reading: Reading<'_>, request: ListRequest) -> Result<ListResponse, Erro
     let path = Path::parse(&request.path)?;
     let node = reading.tree.read(&path)?;
     let most = Some(request.limit as usize).filter(|limit| *limit > 0).unwrap_or(PAGE_ITEMS).min(PAGE_ITEMS);
+    reading.afford(|| {
+        if request.recursive { node.descendant_count(LARGE) } else { node.child_count() / 4 }.min(most)
+    })?;
     let (names, next) = if request.recursive {
         let descendants = reading.tree.walk(&path, &request.after)?;
         paging::page_of_names(

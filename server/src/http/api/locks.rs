@@ -19,9 +19,9 @@ pub(super) fn leaders(state: &State, caller: &Caller, place: &Place) -> Result<V
 fn list(state: &State, caller: &Caller, place: &Place, is_wanted: fn(Kind) -> bool) -> Value {
     // A visitor who types a name may leave the slash out.
     let after = format!("/{}", place.after.trim_start_matches('/'));
-    let all = lock_admin::locks(state.view(caller), &Path::ROOT);
-    let on_page = |lock: &Inspection<'_>| place.after.is_empty() || lock.path.as_str() > after.as_str();
-    page(all.filter(|lock| is_wanted(lock.kind) && on_page(lock)).map(|lock| describe(&lock)))
+    let all =
+        lock_admin::locks(state.view(caller), &Path::ROOT, Some(&*after).filter(|_| !place.after.is_empty()));
+    page(all.filter(|lock| is_wanted(lock.kind)).map(|lock| describe(&lock)))
 }
 
 fn describe(lock: &Inspection<'_>) -> Value {

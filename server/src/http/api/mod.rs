@@ -13,7 +13,7 @@ mod tree;
 
 use axum::extract::Query;
 use axum::routing::{MethodRouter, get};
-use axum::{Extension, Json, Router};
+use axum::{Extension, Router};
 use latchd_core::{Caller, Error, State};
 use serde_json::Value;
 
@@ -33,6 +33,6 @@ pub(super) fn router() -> Router {
 
 fn view(show: fn(&State, &Caller, &Place) -> Result<Value, Error>) -> MethodRouter {
     get(async move |Extension(visitor): Extension<Visitor>, Query(place): Query<Place>| {
-        visitor.read(move |state, caller| show(state, caller, &place)).await.map(Json)
+        visitor.read(paging::PAGE * paging::PARTS, move |state, caller| show(state, caller, &place)).await
     })
 }

@@ -11,7 +11,7 @@ use crate::http::activity::Activity;
 use crate::http::guard::Visitor;
 
 pub(super) async fn show(
-    Extension(Visitor { context, caller }): Extension<Visitor>,
+    Extension(Visitor { context, caller, .. }): Extension<Visitor>,
     Extension(activity): Extension<Arc<Activity>>,
 ) -> Json<Value> {
     let status = cluster_status(&context).await;

@@ -10,7 +10,12 @@ use super::paging::{PARTS, Place, page};
 pub(super) fn list(state: &State, caller: &Caller, place: &Place) -> Result<Value, Error> {
     let tree = state.view(caller);
     let describe = |service: &str, after: &str, most: usize| {
-        let all = registry::instances(tree, &registry::service_path(service)?, after)?;
+        let all = registry::instances(
+            tree,
+            &registry::service_path(service)?,
+            const { &registry::Metadata::new() },
+            after,
+        )?;
         let mut instances = all.map(|(registered, load)| {
             let Instance { id, address, metadata, weight, draining } = registered.instance;
             json!({

@@ -18,7 +18,7 @@ fn outline<K: Display + Ord, V: Display>(pairs: impl Iterator<Item = (K, V)>) ->
 
 fn describe(connection: &Connection, more: &str) -> String {
     let shared = connection.shared.lock();
-    let tally = shared.outbox.for_connection;
+    let tally = shared.output.outbox.for_connection;
     let queued = shared.queued.requests as u64;
     let address = connection.address;
     let received = tally.replies + queued;
@@ -42,9 +42,9 @@ impl Report<'_> {
 
     fn details(&self, connection: &Connection) -> String {
         let shared = connection.shared.lock();
-        let (min, mean, max) = shared.outbox.for_connection.latency_ms();
+        let (min, mean, max) = shared.output.outbox.for_connection.latency_ms();
         let (op, xid, zxid, at, took) =
-            shared.outbox.last_reply.map_or(("SESS", 0, 0, 0, 0), |(ticket, zxid, took)| {
+            shared.output.outbox.last_reply.map_or(("SESS", 0, 0, 0, 0), |(ticket, zxid, took)| {
                 let at = (ticket.arrived + took).duration_since(self.service.started);
                 (ticket.op.abbreviation(), ticket.xid.max(0), zxid.0, at.as_millis(), took.as_millis())
             });
@@ -79,7 +79,7 @@ impl Report<'_> {
 
     pub(super) fn watch_count(&self) -> usize {
         let count = |connection: &Connection| {
-            connection.shared.lock().watches.iter().map(|(_, modes)| modes.count()).sum::<usize>()
+            connection.shared.lock().output.watches.iter().map(|(_, modes)| modes.count()).sum::<usize>()
         };
         self.connections.iter().map(|connection| count(connection)).sum()
     }
@@ -109,6 +109,7 @@ impl Report<'_> {
         self.connections.iter().flat_map(|connection| {
             let shared = connection.shared.lock();
             shared
+                .output
                 .watches
                 .iter()
                 .map(|(path, _)| (connection.attachment.session, path.clone()))

@@ -4,17 +4,20 @@ mod listings;
 mod report;
 mod summaries;
 
+use std::sync::Arc;
+
 use latchd_replica::Role;
 
 use self::report::Report;
 use super::service::ZooKeeperService;
 use crate::Remote;
 use crate::audit::Act;
+use crate::share::{LARGE, Share};
 
 const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
 
 impl ZooKeeperService {
-    pub async fn answer(&self, word: &str, remote: &Remote) -> String {
+    pub(crate) async fn answer(self: &Arc<Self>, word: &str, remote: &Remote, share: &Share) -> String {
         let context = &self.context;
         let settings = &context.settings.zookeeper;
         if !settings.allowed_words.iter().any(|allowed| allowed == word || allowed == "*") {
@@ -39,24 +42,39 @@ impl ZooKeeperService {
             let reports = context.replica.survey().await;
             others.extend(reports.into_values().map(|report| report.role));
         }
-        let connections = self.registry.lock().open.values().cloned().collect();
-        let report = Report { service: self, status, others, connections, asker };
+        let weight = match word {
+            "ruok" => return "imok".into(),
+            "isro" => return if serves { "rw" } else { "ro" }.into(),
+            "envi" => return summaries::envi(),
+            // Probes use these.
+            "srvr" | "mntr" | "conf" => LARGE,
+            _ => usize::MAX,
+        };
+        let service = self.clone();
+        let word = word.to_owned();
+        let report = move || {
+            let connections = service.registry.lock().open.values().cloned().collect();
+            Report { service: &service, status, others, connections, asker }.answer(&word)
+        };
+        share.in_background(weight, report).await
+    }
+}
+
+impl Report<'_> {
+    fn answer(&self, word: &str) -> String {
         match word {
-            "ruok" => "imok".into(),
-            "isro" => if serves { "rw" } else { "ro" }.into(),
-            "envi" => summaries::envi(),
-            "srvr" => report.srvr(""),
-            "conf" => report.conf(),
-            "cons" => report.cons(),
-            "crst" => report.crst(),
-            "dirs" => report.dirs(),
-            "dump" => report.dump(),
-            "mntr" => report.mntr(),
-            "srst" => report.srst(),
-            "stat" => report.stat(),
-            "wchc" => report.wchc(),
-            "wchp" => report.wchp(),
-            "wchs" => report.wchs(),
+            "srvr" => self.srvr(""),
+            "conf" => self.conf(),
+            "cons" => self.cons(),
+            "crst" => self.crst(),
+            "dirs" => self.dirs(),
+            "dump" => self.dump(),
+            "mntr" => self.mntr(),
+            "srst" => self.srst(),
+            "stat" => self.stat(),
+            "wchc" => self.wchc(),
+            "wchp" => self.wchp(),
+            "wchs" => self.wchs(),
             _ => format!("latchd: {word} is not a four-letter word that this server knows\n"),
         }
     }

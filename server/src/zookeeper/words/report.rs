@@ -22,13 +22,17 @@ pub(super) struct Report<'a> {
 
 impl Report<'_> {
     pub fn crst(&self) -> String {
-        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_connection = Tally::default());
+        self.connections
+            .iter()
+            .for_each(|open| open.shared.lock().output.outbox.for_connection = Tally::default());
         "Connection stats reset.\n".into()
     }
 
     pub fn srst(&self) -> String {
         self.service.registry.lock().closed = Tally::default();
-        self.connections.iter().for_each(|open| open.shared.lock().outbox.for_server = Tally::default());
+        self.connections
+            .iter()
+            .for_each(|open| open.shared.lock().output.outbox.for_server = Tally::default());
         "Server stats reset.\n".into()
     }
 }

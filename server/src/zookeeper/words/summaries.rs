@@ -40,7 +40,7 @@ impl Report<'_> {
         let mut outstanding = 0;
         for connection in &self.connections {
             let shared = connection.shared.lock();
-            tally.add(&shared.outbox.for_server);
+            tally.add(&shared.output.outbox.for_server);
             outstanding += shared.queued.requests as u64;
         }
         (tally, outstanding)

@@ -1,20 +1,26 @@
-//! Keeps a connection that always has another request from holding a thread that heartbeats need.
+//! Ends the turn of a connection that always has another request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::scheduler::Scheduler;
+
 const LENGTH: Duration = Duration::from_millis(1);
+/// While other tasks wait for their turn.
+const CONTENDED_LENGTH: Duration = Duration::from_micros(150);
 
 /// It goes by time, since one request can cost a thousand times another.
 pub(crate) struct TimeSlice {
+    scheduler: Arc<Scheduler>,
     used: Duration,
     counted_until: Instant,
 }
 
 impl TimeSlice {
-    pub fn new() -> Self {
-        Self { used: Duration::ZERO, counted_until: Instant::now() }
+    pub(super) fn new(scheduler: Arc<Scheduler>) -> Self {
+        Self { scheduler, used: Duration::ZERO, counted_until: Instant::now() }
     }
 
     /// Comes after a wait for input, which is not counted.
@@ -26,9 +32,10 @@ impl TimeSlice {
     pub async fn share(&mut self) {
         let now = Instant::now();
         self.used += now - std::mem::replace(&mut self.counted_until, now);
-        if self.used >= LENGTH {
+        if self.used >= LENGTH || (self.used >= CONTENDED_LENGTH && self.scheduler.is_contended()) {
             tokio::task::yield_now().await;
-            *self = Self::new();
+            self.used = Duration::ZERO;
+            self.resume();
         }
     }
 }

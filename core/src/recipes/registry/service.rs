@@ -1,0 +1,189 @@
+//! What a service's node keeps about its instances.
+
+use std::net::IpAddr;
+use std::ops::Bound;
+
+use triomphe::Arc;
+
+use super::addresses::{AddressKind, Addresses};
+use super::instance::{Instance, Metadata};
+use super::labels::Labels;
+use super::load::InstanceLoad;
+use super::names::ServiceNames;
+use super::pool::{Pool, Rank};
+use crate::tree::{Event, EventKind, Extension, Node, Tree};
+use crate::types::{Acl, Caller, Data, Name, Path, Permissions, SmallMap, heap};
+
+const ROOT: &str = "/services";
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub instance: Arc<Instance>,
+    pub load: InstanceLoad,
+    /// It is neither drained nor empty.
+    is_fit: bool,
+}
+
+impl Entry {
+    pub fn fit(&self) -> Option<&Instance> {
+        self.is_fit.then_some(&*self.instance)
+    }
+
+    fn heap_size(&self, id: &str) -> usize {
+        heap::text(id) + heap::allocation(size_of::<(usize, Instance)>()) + self.instance.heap_size()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Service {
+    pub(super) entries: SmallMap<Name, Entry>,
+    pub(super) labels: Labels,
+    /// Of the instances that are not drained, and that anyone may read.
+    addresses: Addresses,
+    pub(super) pool: Pool,
+    /// Snapshots have its loads from the first pick, weight or report on.
+    pub(super) is_balanced: bool,
+    entries_size: usize,
+}
+
+impl Service {
+    /// `loads` are those of the node's first children.
+    pub fn of(node: &Node, loads: Vec<InstanceLoad>) -> Self {
+        let mut service = Self { is_balanced: !loads.is_empty(), ..Self::default() };
+        let loads = loads.into_iter().chain(std::iter::repeat(InstanceLoad::default()));
+        for ((id, child), load) in node.children().zip(loads) {
+            service.add(id.into(), &child.data, &child.acl, load);
+        }
+        service
+    }
+
+    pub fn stored_load(&self, id: &str) -> Option<InstanceLoad> {
+        Some(self.entries.get(id).filter(|_| self.is_balanced)?.load)
+    }
+
+    fn add(&mut self, id: Name, data: &Data, acl: &Acl, load: InstanceLoad) {
+        let instance = Arc::new(Instance::decode(data));
+        self.labels.add(&id, &instance);
+        let is_fit = !instance.is_draining && !data.bytes().is_empty();
+        if is_fit && acl.allows(&Caller::default(), Permissions::READ) {
+            self.addresses.add(&id, &instance);
+        }
+        let entry = Entry { instance, load, is_fit };
+        if !load.parked {
+            self.pool.add(&(load, id.clone()), entry.fit());
+        }
+        self.entries_size += entry.heap_size(&id);
+        self.entries.insert(id, entry);
+    }
+
+    fn remove(&mut self, id: &str) -> Option<Rank> {
+        let (id, entry) = self.entries.remove_entry(id)?;
+        self.entries_size -= entry.heap_size(&id);
+        self.labels.remove(&id, &entry.instance);
+        self.addresses.remove(&id, &entry.instance);
+        Some((entry.load, id)).inspect(|rank| self.pool.remove(rank, entry.fit()))
+    }
+
+    pub(super) fn change_load(&mut self, id: &str, change: impl FnOnce(&mut InstanceLoad)) {
+        self.is_balanced = true;
+        let Some((id, entry)) = self.entries.get_key_value_mut(id) else { return };
+        self.pool.remove(&(entry.load, id.clone()), entry.fit());
+        change(&mut entry.load);
+        if !entry.load.parked {
+            self.pool.add(&(entry.load, id.clone()), entry.fit());
+        }
+    }
+}
+
+impl Extension for Service {
+    fn heap_size(&self) -> usize {
+        let indexes = self.labels.heap_size() + self.addresses.heap_size() + self.pool.heap_size();
+        self.entries.heap_size() + self.entries_size + indexes
+    }
+
+    /// A newcomer starts level with the next in turn, or it would win every tie for a long time.
+    fn child_added(&mut self, id: &str, data: &Data, acl: &Acl) {
+        self.add(id.into(), data, acl, InstanceLoad { picks: self.pool.level(), ..InstanceLoad::default() });
+    }
+
+    fn child_changed(&mut self, id: &str, data: &Data, acl: &Acl) {
+        let Some((mut load, id)) = self.remove(id) else { return };
+        if std::mem::take(&mut load.parked) {
+            load.picks = self.pool.level();
+        }
+        self.add(id, data, acl, load);
+    }
+
+    fn child_removed(&mut self, id: &str) {
+        self.remove(id);
+    }
+
+    fn is_about_children(&self) -> bool {
+        true
+    }
+}
+
+/// Changes the index of a node that has children, building it first if need be.
+pub(super) fn change_service<T>(tree: &mut Tree, path: &str, change: impl FnOnce(&mut Service) -> T) -> T {
+    tree.adjust(path, |node| {
+        let built = node.extension::<Service>().is_none().then(|| Service::of(node, Vec::new()));
+        change(node.rare_mut().extensions.get_or_insert_with(|| built.unwrap_or_default()))
+    })
+}
+
+/// Gives a service its index with its first instance, and `/services` its own with its first service.
+pub(crate) fn index_new_services(tree: &mut Tree, events: &[Event]) {
+    let created = events
+        .iter()
+        .filter(|event| event.kind == EventKind::Created && event.path.as_str().starts_with(ROOT));
+    created.filter_map(|event| event.path.split()).for_each(|(parent, _)| index(tree, parent));
+}
+
+pub(crate) fn index_all_services(tree: &mut Tree) {
+    let services = tree.get(ROOT).into_iter().flat_map(Node::children);
+    let paths: Vec<_> = services.map(|(name, _)| Path(ROOT.into()).child(name)).collect();
+    paths.iter().map(Path::as_str).chain([ROOT]).for_each(|path| index(tree, path));
+}
+
+fn index(tree: &mut Tree, path: &str) {
+    let Some(node) = tree.get(path).filter(|node| node.child_count() > 0) else { return };
+    if path == ROOT && node.extension::<ServiceNames>().is_none() {
+        tree.adjust(path, |root| *root.extension_mut() = ServiceNames::of(root));
+    } else if path.rsplit_once('/').is_some_and(|(above, _)| above == ROOT)
+        && node.extension::<Service>().is_none()
+    {
+        change_service(tree, path, |_| ());
+    }
+}
+
+/// These are for a service's node. They check no ACL unless they say so.
+impl Node {
+    /// In order after `after`, the ids of all instances that have this metadata, among few that do not.
+    pub fn instance_candidates<'a>(
+        &'a self,
+        wanted: &Metadata,
+        after: &str,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let all = wanted.is_empty().then(|| self.children_from(Bound::Excluded(after)).map(|(id, _)| id));
+        let some = self.extension::<Service>().map(|service| service.labels.candidates(wanted, after));
+        all.into_iter().flatten().chain(some.into_iter().flatten().map(Name::as_str))
+    }
+
+    pub fn instance(&self, id: &str) -> Option<(&Instance, InstanceLoad)> {
+        self.extension::<Service>()?.entries.get(id).map(|entry| (&*entry.instance, entry.load))
+    }
+
+    /// One for each distinct address, of the instances that are not drained and that anyone may read. A random
+    /// `start` gives a random first few.
+    pub fn public_instances(&self, kind: AddressKind, start: u64) -> impl Iterator<Item = &Instance> {
+        let ids = self
+            .extension::<Service>()
+            .into_iter()
+            .flat_map(move |service| service.addresses.from(kind, start));
+        ids.filter_map(|id| Some(self.instance(id)?.0))
+    }
+
+    pub fn has_public_instance_at(&self, ip: IpAddr) -> bool {
+        self.extension::<Service>().is_some_and(|service| service.addresses.has(ip))
+    }
+}

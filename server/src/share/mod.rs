@@ -1,0 +1,79 @@
+//! Shares a member's processors out among its clients, so that one client's load hardly delays another.
+//!
+//! Each task of a connection runs under the `scheduler`, and keeps its turns short with a `TimeSlice` and a `Paced`
+//! socket. Work that cannot be cut short goes to the `background` threads.
+
+mod background;
+mod paced;
+mod scheduler;
+mod time_slice;
+
+use std::sync::Arc;
+
+use latchd_replica::ClientId;
+use latchd_replica::host::Host;
+use tokio::task::JoinHandle;
+
+use self::background::Background;
+pub(crate) use self::background::LARGE;
+pub(crate) use self::paced::Paced;
+use self::scheduler::Scheduler;
+pub(crate) use self::time_slice::TimeSlice;
+
+pub(crate) struct Processors {
+    scheduler: Arc<Scheduler>,
+    background: Arc<Background>,
+}
+
+impl Processors {
+    /// There are as many background threads as the present runtime has.
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        let threads = tokio::runtime::Handle::current().metrics().num_workers();
+        Self { scheduler: Scheduler::new(threads), background: Background::new(host, threads) }
+    }
+
+    /// For a new client.
+    pub fn share(&self) -> Share {
+        Share {
+            client: ClientId::fresh(),
+            scheduler: self.scheduler.clone(),
+            background: self.background.clone(),
+        }
+    }
+}
+
+/// One client's.
+#[derive(Clone)]
+pub(crate) struct Share {
+    pub client: ClientId,
+    scheduler: Arc<Scheduler>,
+    background: Arc<Background>,
+}
+
+impl Share {
+    /// Runs `work` in this client's turns.
+    pub fn run<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        self.scheduler.run(self.client, work)
+    }
+
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        tokio::spawn(self.run(work))
+    }
+
+    /// `weight` is about how many items `work` goes through. It is not begun if the caller has gone by then.
+    pub async fn in_background<T: Send + 'static>(
+        &self,
+        weight: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        self.background.run(self.client, weight, work).await
+    }
+
+    pub fn time_slice(&self) -> TimeSlice {
+        TimeSlice::new(self.scheduler.clone())
+    }
+
+    pub fn paced<T>(&self, socket: T) -> Paced<T> {
+        Paced::new(socket, self.scheduler.clone())
+    }
+}

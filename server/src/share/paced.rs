@@ -1,0 +1,97 @@
+//! Ends the turn of a connection that moves many bytes, while others wait for theirs.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::scheduler::Scheduler;
+
+const BYTES_PER_TURN: usize = 128 << 10;
+
+/// One direction of a socket.
+pub(crate) struct Paced<T> {
+    socket: T,
+    scheduler: Arc<Scheduler>,
+    /// Since it last made its task wait.
+    moved: usize,
+}
+
+impl<T> Paced<T> {
+    pub(super) fn new(socket: T, scheduler: Arc<Scheduler>) -> Self {
+        Self { socket, scheduler, moved: 0 }
+    }
+
+    /// How many bytes the next write may have.
+    fn poll_allowance(&mut self, context: &Context<'_>) -> Poll<usize> {
+        if !self.scheduler.is_contended() {
+            self.moved = 0;
+            return Poll::Ready(usize::MAX);
+        }
+        if self.moved >= BYTES_PER_TURN {
+            self.moved = 0;
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(BYTES_PER_TURN)
+    }
+}
+
+impl<T: AsyncRead + Unpin> AsyncRead for Paced<T> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        ready!(self.poll_allowance(context));
+        let before = buffer.filled().len();
+        let result = Pin::new(&mut self.socket).poll_read(context, buffer);
+        self.moved += buffer.filled().len() - before;
+        result
+    }
+}
+
+impl<T: AsyncWrite + Unpin> AsyncWrite for Paced<T> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let length = ready!(self.poll_allowance(context)).min(bytes.len());
+        let written = ready!(Pin::new(&mut self.socket).poll_write(context, &bytes[..length]))?;
+        self.moved += written;
+        Poll::Ready(Ok(written))
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let mut room = ready!(self.poll_allowance(context));
+        let fitting = slices
+            .iter()
+            .take_while(|slice| room.checked_sub(slice.len()).map(|left| room = left).is_some())
+            .count();
+        if let (0, [first, ..]) = (fitting, slices) {
+            return self.poll_write(context, first);
+        }
+        let written = ready!(Pin::new(&mut self.socket).poll_write_vectored(context, &slices[..fitting]))?;
+        self.moved += written;
+        Poll::Ready(Ok(written))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.socket.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_shutdown(context)
+    }
+}

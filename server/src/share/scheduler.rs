@@ -1,0 +1,190 @@
+//! Decides whose task runs next when clients want more time than the threads have.
+//!
+//! tokio runs tasks in the order in which they woke, so a request would wait for a turn of each busy connection, at
+//! each of its steps. Here the clients' tasks run freely for a round. Those that come later wait in a fair queue, by how
+//! long their last turn took. Between rounds run the apply loop, the timers and the sockets.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use latchd_replica::{ClientId, FairQueue};
+use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+/// For each thread.
+const ROUND: Duration = Duration::from_millis(4);
+const TURNS_PER_ROUND: usize = 64;
+/// A turn no longer than this counts an eighth, so a client that asks little is ahead of all that are busy.
+const SHORT_TURN: Duration = Duration::from_micros(80);
+/// No turn counts more, so that one large request does not keep its connection waiting for seconds.
+const LONG_TURN: Duration = Duration::from_millis(1);
+
+/// A round lasts until each of its turns has been dropped.
+type Turn = mpsc::Sender<()>;
+
+#[derive(Default)]
+struct Waiting {
+    tasks: FairQueue<oneshot::Sender<Turn>>,
+    has_dispatcher: bool,
+}
+
+pub(super) struct Scheduler {
+    threads: usize,
+    /// In this round, in nanoseconds.
+    spent: AtomicU64,
+    is_contended: AtomicBool,
+    waiting: Mutex<Waiting>,
+}
+
+impl Scheduler {
+    pub fn new(threads: usize) -> Arc<Self> {
+        Arc::new(Self {
+            threads,
+            spent: AtomicU64::new(0),
+            is_contended: AtomicBool::new(false),
+            waiting: Mutex::default(),
+        })
+    }
+
+    /// Whether some task waits for its turn.
+    pub fn is_contended(&self) -> bool {
+        self.is_contended.load(Relaxed)
+    }
+
+    pub fn run<F: Future>(
+        self: &Arc<Self>,
+        client: ClientId,
+        work: F,
+    ) -> impl Future<Output = F::Output> + use<F> {
+        let mut task = Task { scheduler: self.clone(), client, last_turn: Duration::ZERO, next_turn: None };
+        // Boxed, or the future would have room for it twice.
+        let mut work = Box::pin(work);
+        poll_fn(move |context| task.poll(work.as_mut(), context))
+    }
+
+    fn is_round_over(&self) -> bool {
+        Duration::from_nanos(self.spent.load(Relaxed)) >= ROUND * self.threads as u32
+    }
+
+    fn enqueue(self: &Arc<Self>, client: ClientId, cost: Duration) -> oneshot::Receiver<Turn> {
+        let (grant, turn) = oneshot::channel();
+        let mut waiting = self.waiting.lock();
+        waiting.tasks.push(client, cost.as_micros() as usize + 1, grant);
+        self.is_contended.store(true, Relaxed);
+        if !std::mem::replace(&mut waiting.has_dispatcher, true) {
+            tokio::spawn(self.clone().dispatch());
+        }
+        turn
+    }
+
+    async fn dispatch(self: Arc<Self>) {
+        loop {
+            tokio::task::yield_now().await;
+            let (turn, mut round) = mpsc::channel(1);
+            let grants: Vec<_> = {
+                let mut waiting = self.waiting.lock();
+                let grants: Vec<_> =
+                    std::iter::from_fn(|| waiting.tasks.pop()).take(TURNS_PER_ROUND * self.threads).collect();
+                self.spent.store(0, Relaxed);
+                self.is_contended.store(!waiting.tasks.is_empty(), Relaxed);
+                waiting.has_dispatcher = !grants.is_empty();
+                grants
+            };
+            if grants.is_empty() {
+                return;
+            }
+            grants.into_iter().for_each(|grant| drop(grant.send(turn.clone())));
+            drop(turn);
+            round.recv().await;
+        }
+    }
+}
+
+struct Task {
+    scheduler: Arc<Scheduler>,
+    client: ClientId,
+    last_turn: Duration,
+    next_turn: Option<oneshot::Receiver<Turn>>,
+}
+
+impl Task {
+    fn poll<F: Future>(&mut self, work: Pin<&mut F>, context: &mut Context<'_>) -> Poll<F::Output> {
+        loop {
+            let turn = match &mut self.next_turn {
+                Some(next) => ready!(pin!(tokio::task::coop::unconstrained(next)).poll(context)).ok(),
+                None => None,
+            };
+            self.next_turn = None;
+            let is_contended = self.scheduler.is_contended();
+            if !self.scheduler.is_round_over() && (turn.is_some() || !is_contended) {
+                return self.take_turn(is_contended, || work.poll(context));
+            }
+            let cost = match self.last_turn {
+                short if short <= SHORT_TURN => short / 8,
+                // It has waited already, and the round ended before it ran.
+                _ if turn.is_some() => SHORT_TURN / 4,
+                long => long.min(LONG_TURN),
+            };
+            self.next_turn = Some(self.scheduler.enqueue(self.client, cost));
+        }
+    }
+
+    /// A task must not pay for time in which the kernel ran another thread. That takes a slower clock.
+    fn take_turn<T>(&mut self, is_contended: bool, work: impl FnOnce() -> T) -> T {
+        let processor_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let began = Instant::now();
+        let used_before = is_contended.then(processor_time);
+        let result = work();
+        let took = began.elapsed();
+        self.scheduler.spent.fetch_add(took.as_nanos() as u64, Relaxed);
+        self.last_turn = match used_before {
+            Some(before) if took > SHORT_TURN => processor_time().saturating_sub(before),
+            _ => took.min(SHORT_TURN),
+        };
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_with_short_turns_waits_for_few_of_many_long_ones() {
+        const BUSY: usize = 500;
+        let scheduler = Scheduler::new(1);
+        let turns = Arc::new(AtomicUsize::new(0));
+        for _ in 0..BUSY {
+            let turns = turns.clone();
+            tokio::spawn(scheduler.run(ClientId::fresh(), async move {
+                loop {
+                    let until = clock_gettime(ClockId::ThreadCPUTime) + LONG_TURN.try_into().unwrap();
+                    while clock_gettime(ClockId::ThreadCPUTime) < until {}
+                    turns.fetch_add(1, Relaxed);
+                    tokio::task::yield_now().await;
+                }
+            }));
+        }
+        while turns.load(Relaxed) < 2 * BUSY {
+            tokio::task::yield_now().await;
+        }
+        let before = turns.load(Relaxed);
+        let steps = async {
+            for _ in 0..5 {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::spawn(scheduler.run(ClientId::fresh(), steps)).await.unwrap();
+        // In the order of waking, each step would wait for all of them.
+        assert!(turns.load(Relaxed) - before < 2 * BUSY);
+    }
+}
