@@ -23,12 +23,12 @@ impl Recipe for Pick {
 
     fn made(&self, hold: &Hold) -> bool {
         let is_instance = |path: &Path| path.parent().as_ref() == Some(&self.service);
-        matches!(hold.effects.last(), Some(Effect::Selected { path, .. }) if is_instance(path))
+        matches!(hold.effects().last(), Some(Effect::Selected { path, .. }) if is_instance(path))
             && hold.nodes().next().is_none()
     }
 
     fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Registered>, Error> {
-        let Some(Effect::Selected { path, data, stat }) = hold.effects.last() else {
+        let Some(Effect::Selected { path, data, stat }) = hold.effects().last() else {
             return Err(reused_id());
         };
         let junk = || Error::BadArgument(format!("{path} is among the instances, but does not hold one"));

@@ -168,7 +168,7 @@ impl Recipe for Take {
     }
 
     fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Item>, Error> {
-        if let Some(item) = popped(&hold.effects) {
+        if let Some(item) = popped(hold.effects()) {
             return Ok(Verdict::Granted(item));
         }
         Ok(match claim::evaluate(view, first_node(hold)?)? {

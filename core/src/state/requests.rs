@@ -113,9 +113,9 @@ impl State {
         if let Some((session, id)) = session.zip(hold) {
             let attempt = self.tree.hold(session, id).map_or(Attempt::STREAM, |exchanged| exchanged.attempt);
             let effects = match committed.effects.last() {
-                _ if self.version() < ClusterVersion::V2 => committed.effects[..].into(),
-                Some(selected @ Effect::Selected { .. }) => [selected.clone()].into(),
-                _ => Box::default(),
+                _ if self.version() < ClusterVersion::V2 => Some(committed.effects.clone().into()),
+                Some(selected @ Effect::Selected { .. }) => Some(Box::new([selected.clone()].into())),
+                _ => None,
             };
             let hold = Hold { parts, zxid, effects, attempt };
             // The new hold comes first, so that a node which both share is not deleted in between.

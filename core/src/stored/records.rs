@@ -162,7 +162,7 @@ impl Hold {
 
     pub fn load(self) -> crate::Hold {
         let crate::Committed { zxid, effects, .. } = self.committed.load();
-        let effects = effects.into_iter().collect();
+        let effects = (!effects.is_empty()).then(|| effects.into());
         crate::Hold { parts: self.parts.load(), zxid, effects, attempt: crate::Attempt::STREAM }
     }
 }

@@ -158,7 +158,8 @@ impl Loader {
             Record::Hold(session, id, hold) => {
                 self.close_all();
                 let mut hold = hold.load();
-                if let Some(Effect::Selected { path, data, .. }) = hold.effects.last_mut()
+                if let Some(Effect::Selected { path, data, .. }) =
+                    hold.effects.as_mut().and_then(|effects| effects.last_mut())
                     && let Some(node) = self.state.tree.get(path.as_str()).filter(|node| node.data == *data)
                 {
                     // They shared it when it was taken.

@@ -21,7 +21,7 @@ impl Stores<crate::Data> for Data {
     }
 
     fn load(self) -> crate::Data {
-        crate::Data(self.0)
+        crate::Data(self.0.map(|bytes| if bytes.is_empty() { crate::Data::empty() } else { bytes }))
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Hold {
     /// When it was taken, or last exchanged.
     pub zxid: Zxid,
     /// What its steps did, as far as the answer to its request depends on that.
-    pub effects: Box<[Effect]>,
+    pub(crate) effects: Option<Box<SmallVec<Effect, 1>>>,
     /// The latest copy of its request.
     pub attempt: Attempt,
 }
@@ -59,15 +59,19 @@ pub struct Hold {
 const SHARED_INSTANCE_BYTES: usize = 512;
 
 impl Hold {
+    pub fn effects(&self) -> &[Effect] {
+        self.effects.as_deref().map_or(&[], |effects| effects)
+    }
+
     /// The outcome of its request, if that is sent again.
     pub(crate) fn committed(&self, id: HoldId) -> Committed {
-        Committed { zxid: self.zxid, effects: self.effects.iter().cloned().collect(), hold: Some(id) }
+        Committed { zxid: self.zxid, effects: self.effects().into(), hold: Some(id) }
     }
 
     fn heap_size(&self) -> usize {
         let parts = if self.parts.len() > 1 { size_of_val(&self.parts[..]) } else { 0 };
-        let effects = heap::allocation(size_of_val(&*self.effects));
-        let selected = match self.effects.last() {
+        let effects = heap::allocation(size_of_val(self.effects()));
+        let selected = match self.effects().last() {
             Some(Effect::Selected { path, data, .. }) => {
                 let shared = if self.nodes().next().is_none() { SHARED_INSTANCE_BYTES } else { 0 };
                 heap::text(path.as_str()) + data.heap_size().saturating_sub(shared)

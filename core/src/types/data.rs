@@ -1,5 +1,7 @@
 //! A node's value.
 
+use std::sync::LazyLock;
+
 use triomphe::Arc;
 
 use super::error::Error;
@@ -18,6 +20,12 @@ impl Data {
         Ok(Self(bytes.map(Arc::from)))
     }
 
+    /// Most claims have it, so they share one.
+    pub(crate) fn empty() -> Arc<[u8]> {
+        static EMPTY: LazyLock<Arc<[u8]>> = LazyLock::new(|| Arc::from(&[][..]));
+        EMPTY.clone()
+    }
+
     pub fn get(&self) -> Option<&[u8]> {
         self.0.as_deref()
     }
@@ -28,7 +36,9 @@ impl Data {
     }
 
     pub fn heap_size(&self) -> usize {
-        self.get().map_or(0, |bytes| super::heap::allocation(size_of::<usize>() + bytes.len()))
+        self.get()
+            .filter(|bytes| !bytes.is_empty())
+            .map_or(0, |bytes| super::heap::allocation(size_of::<usize>() + bytes.len()))
     }
 
     pub fn is_null(&self) -> bool {

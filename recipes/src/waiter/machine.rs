@@ -60,6 +60,11 @@ pub struct Waiter<R: Recipe> {
     own_nodes: SmallVec<Path, 1>,
     /// Zero while it watches none of them.
     as_of: Zxid,
+}
+
+/// A waiter during one step, with what it has asked of its driver so far.
+struct Stepping<'a, R: Recipe> {
+    waiter: &'a mut Waiter<R>,
     actions: Actions<R::Grant>,
 }
 
@@ -75,7 +80,6 @@ impl<R: Recipe> Waiter<R> {
             ungranted: Some(Box::new(Ungranted { request, awaited: None, submitted: None })),
             own_nodes: SmallVec::new(),
             as_of: Zxid(0),
-            actions: Actions::new(),
         }
     }
 
@@ -97,19 +101,9 @@ impl<R: Recipe> Waiter<R> {
     }
 
     pub fn step(&mut self, input: Input, state: &State, driver: &impl Driver) -> Actions<R::Grant> {
-        match input {
-            Input::Changed => self.look(state, driver),
-            Input::TimedOut => {
-                self.ungranted.iter_mut().for_each(|ungranted| ungranted.request.is_out_of_time = true);
-                self.look(state, driver);
-            }
-            Input::Applied(outcome) => self.applied(outcome, state, driver),
-            Input::Refused(why) => match self.find_hold(state) {
-                Ok(hold) => self.give_up(hold, why, driver),
-                Err(_) => self.finish(Err(Error::NotAcquired), driver),
-            },
-        }
-        mem::take(&mut self.actions)
+        let mut stepping = Stepping { waiter: self, actions: Actions::new() };
+        stepping.take(input, state, driver);
+        stepping.actions
     }
 
     /// The call has ended from outside, and its caller hears nothing more.
@@ -129,19 +123,65 @@ impl<R: Recipe> Waiter<R> {
         state.hold(self.by.session, self.hold)
     }
 
+    fn take_own_topics(&mut self) -> impl Iterator<Item = Topic> + use<R> {
+        let hold = (mem::take(&mut self.as_of) != Zxid(0)).then_some(Topic::Hold(self.by.session, self.hold));
+        mem::take(&mut self.own_nodes).into_iter().map(Topic::Node).chain(hold)
+    }
+
+    /// A stream's hold stays for the next stream. That of a unary call which still owes its answer does not.
+    fn end_unanswered(&mut self, driver: &impl Driver) -> Cleanup {
+        let change = driver.unary_link().and(self.attempt.when_unanswered(self.has_id));
+        Cleanup { submit: change.map(|change| self.change(self.attempt.id, change)), ..self.end() }
+    }
+
+    fn end(&mut self) -> Cleanup {
+        let awaited = self.enter(Phase::Over);
+        Cleanup { unwatch: awaited.into_iter().chain(self.take_own_topics()).collect(), submit: None }
+    }
+
+    /// Gives the topic that it has waited on until now.
+    fn enter(&mut self, next: Phase) -> Option<Topic> {
+        self.phase = next;
+        self.ungranted.as_mut()?.awaited.take()
+    }
+
+    fn change(&self, attempt: Attempt, change: WaitChange) -> Command {
+        Command::ChangeWait { by: self.by, hold: self.hold, attempt, change }
+    }
+}
+
+impl<R: Recipe> Stepping<'_, R> {
+    fn take(&mut self, input: Input, state: &State, driver: &impl Driver) {
+        match input {
+            Input::Changed => self.look(state, driver),
+            Input::TimedOut => {
+                self.waiter
+                    .ungranted
+                    .iter_mut()
+                    .for_each(|ungranted| ungranted.request.is_out_of_time = true);
+                self.look(state, driver);
+            }
+            Input::Applied(outcome) => self.applied(outcome, state, driver),
+            Input::Refused(why) => match self.waiter.find_hold(state) {
+                Ok(hold) => self.give_up(hold, why, driver),
+                Err(_) => self.finish(Err(Error::NotAcquired), driver),
+            },
+        }
+    }
+
     fn look(&mut self, state: &State, driver: &impl Driver) {
-        if matches!(self.phase, Phase::Over) || self.submitted().is_some() {
+        if matches!(self.waiter.phase, Phase::Over) || self.waiter.submitted().is_some() {
             return;
         }
-        let is_held = matches!(self.phase, Phase::Held { .. });
-        let hold = match state.attached(self.by).and_then(|_| self.find_hold(state)) {
+        let is_held = matches!(self.waiter.phase, Phase::Held { .. });
+        let hold = match state.attached(self.waiter.by).and_then(|_| self.waiter.find_hold(state)) {
             Ok(hold) => hold,
             Err(Error::NotHolder) if is_held => return self.finish(Ok(()), driver),
             Err(Error::NotHolder) => return self.finish(Err(Error::NotAcquired), driver),
             Err(error) => return self.finish(Err(error), driver),
         };
         self.watch_own_nodes(hold);
-        let verdict = match (state.check_intact(hold), self.phase, self.request()) {
+        let verdict = match (state.check_intact(hold), self.waiter.phase, self.waiter.request()) {
             (Ok(()), _, None) => return self.tell_if_asked(state, hold),
             (Ok(()), _, Some(request)) => request.recipe.evaluate(state.view(&request.caller), hold),
             // The rest of a granted hold stays until it is released: its holder may still be at work.
@@ -162,24 +202,24 @@ impl<R: Recipe> Waiter<R> {
     }
 
     fn applied(&mut self, outcome: Result<(), Error>, state: &State, driver: &impl Driver) {
-        let is_over = matches!(self.phase, Phase::Over);
-        match (self.ungranted.as_mut().and_then(|ungranted| ungranted.submitted.take()), outcome) {
+        let is_over = matches!(self.waiter.phase, Phase::Over);
+        match (self.waiter.ungranted.as_mut().and_then(|ungranted| ungranted.submitted.take()), outcome) {
             (Some(Submitted::Adopt(adopted)), outcome) => {
                 if outcome.is_ok() {
-                    self.attempt = adopted;
+                    self.waiter.attempt = adopted;
                 }
                 // The call ended meanwhile, and its clean-up named the attempt before this one.
                 if is_over {
-                    let cleanup = self.end_unanswered(driver);
+                    let cleanup = self.waiter.end_unanswered(driver);
                     return self.actions.push(Action::CleanUp(cleanup));
                 }
             }
             _ if is_over => return,
             (Some(Submitted::Withdraw(why)), Ok(()) | Err(Error::NotHolder | Error::Lost(_))) => {
-                self.attempt.may_withdraw = false;
+                self.waiter.attempt.may_withdraw = false;
                 return self.finish(Err(why), driver);
             }
-            (Some(Submitted::Exchange), Err(error)) if let Ok(hold) = self.find_hold(state) => {
+            (Some(Submitted::Exchange), Err(error)) if let Ok(hold) = self.waiter.find_hold(state) => {
                 return self.give_up(hold, error, driver);
             }
             _ => {}
@@ -188,51 +228,50 @@ impl<R: Recipe> Waiter<R> {
     }
 
     fn watch_own_nodes(&mut self, hold: &Hold) {
-        if self.as_of == hold.zxid {
+        if self.waiter.as_of == hold.zxid {
             return;
         }
-        let earlier = self.take_own_topics();
+        let earlier = self.waiter.take_own_topics();
         self.actions.extend(earlier.map(Action::Unwatch));
-        self.as_of = hold.zxid;
-        self.own_nodes.extend(hold.nodes().cloned());
-        let topics = hold.nodes().cloned().map(Topic::Node).chain([Topic::Hold(self.by.session, self.hold)]);
+        self.waiter.as_of = hold.zxid;
+        self.waiter.own_nodes.extend(hold.nodes().cloned());
+        let topics = hold
+            .nodes()
+            .cloned()
+            .map(Topic::Node)
+            .chain([Topic::Hold(self.waiter.by.session, self.waiter.hold)]);
         self.actions.extend(topics.map(Action::Watch));
     }
 
-    fn take_own_topics(&mut self) -> impl Iterator<Item = Topic> + use<R> {
-        let hold = (mem::take(&mut self.as_of) != Zxid(0)).then_some(Topic::Hold(self.by.session, self.hold));
-        mem::take(&mut self.own_nodes).into_iter().map(Topic::Node).chain(hold)
-    }
-
     fn grant(&mut self, grant: R::Grant, state: &State, hold: &Hold, driver: &impl Driver) {
-        let logged = state.wait(self.by.session, self.hold);
-        if logged.is_some() || !self.attempt.is_latest(hold) {
+        let logged = state.wait(self.waiter.by.session, self.waiter.hold);
+        if logged.is_some() || !self.waiter.attempt.is_latest(hold) {
             // The log must say first that a caller is told, so that no other copy withdraws the hold afterwards.
             return self.adopt(hold, logged, None, driver);
         }
-        let awaited = self.enter(Phase::Held { was_asked: false });
+        let awaited = self.waiter.enter(Phase::Held { was_asked: false });
         self.actions.extend(awaited.map(Action::Unwatch));
-        self.ungranted = None;
+        self.waiter.ungranted = None;
         self.actions.push(Action::Granted(grant));
         self.tell_if_asked(state, hold);
     }
 
     fn tell_if_asked(&mut self, state: &State, hold: &Hold) {
         let is_asked = |node| state.view(&Caller::SERVER).read(node).is_ok_and(lock_admin::is_asked);
-        if matches!(self.phase, Phase::Held { was_asked: false }) && hold.nodes().any(is_asked) {
-            self.phase = Phase::Held { was_asked: true };
+        if matches!(self.waiter.phase, Phase::Held { was_asked: false }) && hold.nodes().any(is_asked) {
+            self.waiter.phase = Phase::Held { was_asked: true };
             self.actions.push(Action::Asked);
         }
     }
 
     fn wait(&mut self, topic: Topic, state: &State, hold: &Hold, driver: &impl Driver) {
-        let logged = state.wait(self.by.session, self.hold);
-        if logged == Some(Wait::Abandoned) || !self.attempt.was_ever_latest {
+        let logged = state.wait(self.waiter.by.session, self.waiter.hold);
+        if logged == Some(Wait::Abandoned) || !self.waiter.attempt.was_ever_latest {
             // Otherwise the leader would withdraw the hold, or nobody could.
             return self.adopt(hold, logged, driver.unary_link(), driver);
         }
-        self.attempt.saw_it_waiting(hold);
-        if self.request().is_some_and(|request| request.is_out_of_time) {
+        self.waiter.attempt.saw_it_waiting(hold);
+        if self.waiter.request().is_some_and(|request| request.is_out_of_time) {
             return self.give_up(hold, Error::NotAcquired, driver);
         }
         self.enter_waiting(Some(topic.clone()));
@@ -241,36 +280,42 @@ impl<R: Recipe> Waiter<R> {
 
     fn exchange(&mut self, steps: Vec<Step>, hold: &Hold, driver: &impl Driver) {
         self.enter_waiting(None);
-        self.attempt.saw_it_waiting(hold);
+        self.waiter.attempt.saw_it_waiting(hold);
         if let Err(full) = driver.room_in_tree()
             && steps.iter().any(Step::grows)
         {
             return self.give_up(hold, full, driver);
         }
-        let Some(caller) = self.request().map(|request| request.caller.clone()) else { return };
+        let Some(caller) = self.waiter.request().map(|request| request.caller.clone()) else { return };
         let write = Write {
             caller,
-            by: Some(self.by),
+            by: Some(self.waiter.by),
             request: None,
             answered_below: RequestId(0),
             steps: steps.into(),
         };
-        self.submit(Submitted::Exchange, Command::Exchange { write, hold: self.hold, since: self.as_of });
+        self.submit(
+            Submitted::Exchange,
+            Command::Exchange { write, hold: self.waiter.hold, since: self.waiter.as_of },
+        );
     }
 
     /// Becomes the hold's latest attempt, unless another has meanwhile.
     fn adopt(&mut self, hold: &Hold, logged: Option<Wait>, waits_on: Option<LinkId>, driver: &impl Driver) {
         let id = driver.unary_link().map_or(Attempt::STREAM, |_| Attempt::unary(driver.random()));
         let adopted = OwnAttempt { id, was_ever_latest: true, may_withdraw: logged.is_some() };
-        self.submit(Submitted::Adopt(adopted), self.change(hold.attempt, WaitChange::Adopt(id, waits_on)));
+        self.submit(
+            Submitted::Adopt(adopted),
+            self.waiter.change(hold.attempt, WaitChange::Adopt(id, waits_on)),
+        );
     }
 
     /// Fails the call. If the hold is this copy's to withdraw, the caller hears only once it is gone.
     fn give_up(&mut self, hold: &Hold, why: Error, driver: &impl Driver) {
-        if !self.attempt.is_latest(hold) {
+        if !self.waiter.attempt.is_latest(hold) {
             self.finish(Err(Error::Superseded), driver);
-        } else if self.attempt.may_withdraw {
-            self.submit(Submitted::Withdraw(why), self.change(hold.attempt, WaitChange::Withdraw));
+        } else if self.waiter.attempt.may_withdraw {
+            self.submit(Submitted::Withdraw(why), self.waiter.change(hold.attempt, WaitChange::Withdraw));
         } else {
             // Its holder may be at work, so it stays. `Lost` tells the caller to release it.
             self.finish(Err(hold.nodes().next().cloned().map_or(why, Error::Lost)), driver);
@@ -279,47 +324,26 @@ impl<R: Recipe> Waiter<R> {
 
     fn finish(&mut self, result: Result<(), Error>, driver: &impl Driver) {
         let is_granted_or_gone =
-            matches!(self.phase, Phase::Held { .. }) || result == Err(Error::NotAcquired);
-        let cleanup = if is_granted_or_gone { self.end() } else { self.end_unanswered(driver) };
+            matches!(self.waiter.phase, Phase::Held { .. }) || result == Err(Error::NotAcquired);
+        let cleanup = if is_granted_or_gone { self.waiter.end() } else { self.waiter.end_unanswered(driver) };
         self.actions.extend([Action::CleanUp(cleanup), Action::Finished(result)]);
     }
 
-    /// A stream's hold stays for the next stream. That of a unary call which still owes its answer does not.
-    fn end_unanswered(&mut self, driver: &impl Driver) -> Cleanup {
-        let change = driver.unary_link().and(self.attempt.when_unanswered(self.has_id));
-        Cleanup { submit: change.map(|change| self.change(self.attempt.id, change)), ..self.end() }
-    }
-
-    fn end(&mut self) -> Cleanup {
-        let awaited = self.enter(Phase::Over);
-        Cleanup { unwatch: awaited.into_iter().chain(self.take_own_topics()).collect(), submit: None }
-    }
-
     fn enter_waiting(&mut self, on: Option<Topic>) {
-        if matches!(self.phase, Phase::New) {
+        if matches!(self.waiter.phase, Phase::New) {
             self.actions.push(Action::Waiting);
         }
-        let awaited = self.enter(Phase::Waiting);
-        if let Some(ungranted) = &mut self.ungranted {
+        let awaited = self.waiter.enter(Phase::Waiting);
+        if let Some(ungranted) = &mut self.waiter.ungranted {
             ungranted.awaited = on;
         }
         self.actions.extend(awaited.map(Action::Unwatch));
     }
 
-    /// Gives the topic that it has waited on until now.
-    fn enter(&mut self, next: Phase) -> Option<Topic> {
-        self.phase = next;
-        self.ungranted.as_mut()?.awaited.take()
-    }
-
     fn submit(&mut self, submitted: Submitted, command: Command) {
-        if let Some(ungranted) = &mut self.ungranted {
+        if let Some(ungranted) = &mut self.waiter.ungranted {
             ungranted.submitted = Some(submitted);
         }
         self.actions.push(Action::Submit(command));
-    }
-
-    fn change(&self, attempt: Attempt, change: WaitChange) -> Command {
-        Command::ChangeWait { by: self.by, hold: self.hold, attempt, change }
     }
 }

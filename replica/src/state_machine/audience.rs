@@ -6,28 +6,30 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 /// Most topics have one, and a few have thousands. Their order does not depend on a hash, so a run can be replayed.
-#[derive(Default)]
 pub(super) enum Audience<T> {
-    #[default]
-    Nobody,
     One(T),
-    Many(Box<IndexSet<T, RandomState>>),
+    /// A third variant for nobody would make each entry of a table larger.
+    Other(Option<Box<IndexSet<T, RandomState>>>),
+}
+
+impl<T> Default for Audience<T> {
+    fn default() -> Self {
+        Self::Other(None)
+    }
 }
 
 impl<T: Hash + Eq> Audience<T> {
     pub fn len(&self) -> usize {
         match self {
-            Self::Nobody => 0,
             Self::One(_) => 1,
-            Self::Many(all) => all.len(),
+            Self::Other(all) => all.as_ref().map_or(0, |all| all.len()),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         let (one, many) = match self {
-            Self::Nobody => (None, None),
             Self::One(only) => (Some(only), None),
-            Self::Many(all) => (None, Some(all.iter())),
+            Self::Other(all) => (None, all.as_deref()),
         };
         one.into_iter().chain(many.into_iter().flatten())
     }
@@ -37,12 +39,12 @@ impl<T: Hash + Eq> Audience<T> {
         let before = self.len();
         *self = match std::mem::take(self) {
             Self::One(first) if first != newcomer => {
-                Self::Many(Box::new([first, newcomer].into_iter().collect()))
+                Self::Other(Some(Box::new([first, newcomer].into_iter().collect())))
             }
-            Self::Nobody | Self::One(_) => Self::One(newcomer),
-            Self::Many(mut all) => {
+            Self::One(_) | Self::Other(None) => Self::One(newcomer),
+            Self::Other(Some(mut all)) => {
                 all.insert(newcomer);
-                Self::Many(all)
+                Self::Other(Some(all))
             }
         };
         self.len() > before
@@ -52,22 +54,19 @@ impl<T: Hash + Eq> Audience<T> {
     pub fn remove(&mut self, member: &(impl Hash + indexmap::Equivalent<T>)) -> bool {
         match self {
             Self::One(only) if member.equivalent(only) => {
-                *self = Self::Nobody;
+                *self = Self::default();
                 true
             }
-            Self::Many(all) => all.swap_remove(member),
+            Self::Other(Some(all)) => all.swap_remove(member),
             _ => false,
         }
     }
 
     pub fn drain(&mut self, mut each: impl FnMut(T)) {
-        match self {
-            Self::Many(all) => all.drain(..).for_each(each),
-            _ => {
-                if let Self::One(only) = std::mem::take(self) {
-                    each(only);
-                }
-            }
+        if let Self::Other(Some(all)) = self {
+            all.drain(..).for_each(each);
+        } else if let Self::One(only) = std::mem::take(self) {
+            each(only);
         }
     }
 }

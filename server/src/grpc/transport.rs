@@ -169,15 +169,20 @@ fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, Failure> {
     M::decode(bytes).map_err(|error| Error::malformed(error).into_failure())
 }
 
-/// Each message has a buffer of its own. tonic's encoder keeps one as large as a call's largest message
+/// Each batch has a buffer of its own. tonic's encoder keeps one as large as a call's largest message
 /// for as long as the call is open, where no budget sees it.
-fn frame(message: &impl Payload, tail: usize) -> Frame<Bytes> {
-    let length = message.head_len();
-    let mut framed = BytesMut::with_capacity(size_of::<u8>() + size_of::<u32>() + length);
-    framed.put_u8(UNCOMPRESSED);
-    framed.put_u32((length + tail) as u32);
-    message.put_head(&mut framed);
-    Frame::data(framed.freeze())
+fn frames<P: Payload>(messages: &[P]) -> impl Iterator<Item = Frame<Bytes>> + use<P> {
+    let length = messages.iter().map(|message| size_of::<u8>() + size_of::<u32>() + message.head_len()).sum();
+    let mut framed = BytesMut::with_capacity(length);
+    let mut tail = Bytes::new();
+    for message in messages {
+        assert!(tail.is_empty(), "only the last message has a tail");
+        tail = message.tail();
+        framed.put_u8(UNCOMPRESSED);
+        framed.put_u32((message.head_len() + tail.len()) as u32);
+        message.put_head(&mut framed);
+    }
+    [framed.freeze(), tail].into_iter().filter(|bytes| !bytes.is_empty()).map(Frame::data)
 }
 
 fn respond(frames: impl Stream<Item = Result<Frame<Bytes>, Failure>> + Send + 'static) -> Response {
@@ -197,12 +202,14 @@ fn respond(frames: impl Stream<Item = Result<Frame<Bytes>, Failure>> + Send + 's
 pub(super) fn respond_with<P: Payload + 'static>(
     messages: impl Stream<Item = Result<P, Failure>> + Send + 'static,
 ) -> Response {
-    let frames = |message: P| {
-        let tail = message.tail();
-        let head = frame(&message, tail.len());
-        stream::iter([Ok(head)].into_iter().chain((!tail.is_empty()).then(|| Ok(Frame::data(tail)))))
-    };
-    respond(messages.map_ok(frames).try_flatten())
+    respond_in_batches(messages.map_ok(|message| [message]))
+}
+
+/// The messages of a batch share one frame, which costs far less than one each.
+pub(super) fn respond_in_batches<P: Payload + 'static>(
+    batches: impl Stream<Item = Result<impl AsRef<[P]>, Failure>> + Send + 'static,
+) -> Response {
+    respond(batches.map_ok(|batch| stream::iter(frames(batch.as_ref()).map(Ok))).try_flatten())
 }
 
 pub(super) fn respond_once(message: impl Message + 'static) -> Response {

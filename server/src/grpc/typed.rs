@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{TryStreamExt, stream};
 use latchd_core::{Error, RequestId};
 use latchd_proto::REQUEST_ID_HEADER;
-use latchd_proto::v1::Failure;
 use latchd_proto::v1::reply::Kind;
+use latchd_proto::v1::{Failure, Reply};
 use tokio::time::Instant;
 
 use super::call::Call;
@@ -19,7 +19,7 @@ use super::failure::IntoFailure;
 use super::payload::Encoded;
 use super::route::{Route, Shape};
 use super::session_messages::of_metadata;
-use super::transport::{Incoming, drive, or_refuse, respond_with};
+use super::transport::{Incoming, drive, or_refuse, respond_in_batches, respond_with};
 use crate::Context;
 
 pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
@@ -40,13 +40,15 @@ async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> R
     }
     let running = channel.clone();
     let output = drive(context, channel.clone(), async move { run(&route, &running, id, &request).await });
-    let replies = output.map_ok(|replies| stream::iter(replies.into_responses()).map(Ok)).try_flatten();
-    Ok(respond_with(replies.try_filter_map(move |(reply, response)| {
-        if reply.kind() == Kind::Last {
-            channel.end(reply.failure.map_or(Ok(()), Err));
-            return std::future::ready(Ok(None));
-        }
-        std::future::ready(Ok(Some(response)))
+    Ok(respond_in_batches(output.map_ok(move |batch| {
+        let item = |(reply, response): (Reply, Encoded)| {
+            if reply.kind() == Kind::Last {
+                channel.end(reply.failure.map_or(Ok(()), Err));
+                return None;
+            }
+            Some(response)
+        };
+        batch.into_responses().filter_map(item).collect::<Vec<_>>()
     })))
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Acquire<R: Recipe, M> {
 }
 
 /// About what a call that holds takes with its watches.
-const HOLDING_BYTES: usize = 400;
+const HOLDING_BYTES: usize = 336;
 
 /// Which gauge counts the call.
 enum Counted {

@@ -7,9 +7,11 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, note_busy};
 
-const BYTES_PER_TURN: usize = 128 << 10;
+/// When thousands of connections get a large message at once, others wait for the first turn of each.
+const FIRST_TURN_BYTES: usize = 16 << 10;
+const LATER_TURN_BYTES: usize = 128 << 10;
 
 /// One direction of a socket.
 pub(crate) struct Paced<T> {
@@ -17,25 +19,35 @@ pub(crate) struct Paced<T> {
     scheduler: Arc<Scheduler>,
     /// Since it last made its task wait.
     moved: usize,
+    /// It has done so since it last had nothing more to move.
+    is_busy: bool,
 }
 
 impl<T> Paced<T> {
     pub(super) fn new(socket: T, scheduler: Arc<Scheduler>) -> Self {
-        Self { socket, scheduler, moved: 0 }
+        Self { socket, scheduler, moved: 0, is_busy: false }
     }
 
     /// How many bytes the next write may have.
     fn poll_allowance(&mut self, context: &Context<'_>) -> Poll<usize> {
         if !self.scheduler.is_contended() {
-            self.moved = 0;
+            self.rest();
             return Poll::Ready(usize::MAX);
         }
-        if self.moved >= BYTES_PER_TURN {
+        let allowance = if self.is_busy { LATER_TURN_BYTES } else { FIRST_TURN_BYTES };
+        if self.moved >= allowance {
             self.moved = 0;
+            self.is_busy = true;
+            note_busy();
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
-        Poll::Ready(BYTES_PER_TURN)
+        Poll::Ready(allowance)
+    }
+
+    fn rest(&mut self) {
+        self.moved = 0;
+        self.is_busy = false;
     }
 }
 
@@ -49,6 +61,9 @@ impl<T: AsyncRead + Unpin> AsyncRead for Paced<T> {
         let before = buffer.filled().len();
         let result = Pin::new(&mut self.socket).poll_read(context, buffer);
         self.moved += buffer.filled().len() - before;
+        if result.is_pending() {
+            self.rest();
+        }
         result
     }
 }
@@ -88,6 +103,9 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Paced<T> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.moved < FIRST_TURN_BYTES / 4 {
+            self.rest();
+        }
         Pin::new(&mut self.socket).poll_flush(context)
     }
 

@@ -4,6 +4,7 @@
 //! each of its steps. Here the clients' tasks run freely for a round. Those that come later wait in a fair queue, by how
 //! long their last turn took. Between rounds run the apply loop, the timers and the sockets.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -21,10 +22,22 @@ use tokio::time::Instant;
 /// For each thread.
 const ROUND: Duration = Duration::from_millis(4);
 const TURNS_PER_ROUND: usize = 64;
-/// A turn no longer than this counts an eighth, so a client that asks little is ahead of all that are busy.
-const SHORT_TURN: Duration = Duration::from_micros(80);
+/// A task that ended its turn sooner than this, and by itself, asks little.
+const SHORT_TURN: Duration = Duration::from_micros(250);
+/// What such a turn counts, which puts it ahead of nearly all that are busy.
+const SHORT_TURN_COST: Duration = Duration::from_micros(4);
 /// No turn counts more, so that one large request does not keep its connection waiting for seconds.
 const LONG_TURN: Duration = Duration::from_millis(1);
+
+thread_local! {
+    /// The task that is running has more to do, and only yields to others.
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Comes before a task yields.
+pub(super) fn note_busy() {
+    IS_BUSY.set(true);
+}
 
 /// A round lasts until each of its turns has been dropped.
 type Turn = mpsc::Sender<()>;
@@ -63,7 +76,7 @@ impl Scheduler {
         client: ClientId,
         work: F,
     ) -> impl Future<Output = F::Output> + use<F> {
-        let mut task = Task { scheduler: self.clone(), client, last_turn: Duration::ZERO, next_turn: None };
+        let mut task = Task { scheduler: self.clone(), client, cost: SHORT_TURN_COST, next_turn: None };
         // Boxed, or the future would have room for it twice.
         let mut work = Box::pin(work);
         poll_fn(move |context| task.poll(work.as_mut(), context))
@@ -110,7 +123,8 @@ impl Scheduler {
 struct Task {
     scheduler: Arc<Scheduler>,
     client: ClientId,
-    last_turn: Duration,
+    /// What its last turn counts.
+    cost: Duration,
     next_turn: Option<oneshot::Receiver<Turn>>,
 }
 
@@ -126,12 +140,8 @@ impl Task {
             if !self.scheduler.is_round_over() && (turn.is_some() || !is_contended) {
                 return self.take_turn(is_contended, || work.poll(context));
             }
-            let cost = match self.last_turn {
-                short if short <= SHORT_TURN => short / 8,
-                // It has waited already, and the round ended before it ran.
-                _ if turn.is_some() => SHORT_TURN / 4,
-                long => long.min(LONG_TURN),
-            };
+            // One whose round ended before it ran has waited already.
+            let cost = if turn.is_some() { self.cost.min(2 * SHORT_TURN_COST) } else { self.cost };
             self.next_turn = Some(self.scheduler.enqueue(self.client, cost));
         }
     }
@@ -141,12 +151,18 @@ impl Task {
         let processor_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
         let began = Instant::now();
         let used_before = is_contended.then(processor_time);
+        IS_BUSY.set(false);
         let result = work();
         let took = began.elapsed();
         self.scheduler.spent.fetch_add(took.as_nanos() as u64, Relaxed);
-        self.last_turn = match used_before {
+        let used = match used_before {
             Some(before) if took > SHORT_TURN => processor_time().saturating_sub(before),
             _ => took.min(SHORT_TURN),
+        };
+        self.cost = if IS_BUSY.get() || used > SHORT_TURN {
+            used.clamp(SHORT_TURN, LONG_TURN)
+        } else {
+            SHORT_TURN_COST
         };
         result
     }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, note_busy};
 
 const LENGTH: Duration = Duration::from_millis(1);
 /// While other tasks wait for their turn.
-const CONTENDED_LENGTH: Duration = Duration::from_micros(150);
+const CONTENDED_LENGTH: Duration = Duration::from_micros(100);
 
 /// It goes by time, since one request can cost a thousand times another.
 pub(crate) struct TimeSlice {
@@ -33,9 +33,15 @@ impl TimeSlice {
         let now = Instant::now();
         self.used += now - std::mem::replace(&mut self.counted_until, now);
         if self.used >= LENGTH || (self.used >= CONTENDED_LENGTH && self.scheduler.is_contended()) {
-            tokio::task::yield_now().await;
-            self.used = Duration::ZERO;
-            self.resume();
+            self.yield_now().await;
         }
+    }
+
+    /// For a task that has more to do.
+    pub async fn yield_now(&mut self) {
+        note_busy();
+        tokio::task::yield_now().await;
+        self.used = Duration::ZERO;
+        self.resume();
     }
 }

@@ -272,6 +272,7 @@ impl Connection {
     /// Sends all that has gathered in one write, again and again, until the connection has ended.
     pub async fn send_to(&self, writer: &mut (impl AsyncWrite + Unpin)) {
         let mut sending = Vec::new();
+        let mut slice = self.share.time_slice();
         let mut charge = self.account.charge();
         loop {
             let mut ended = false;
@@ -295,7 +296,7 @@ impl Connection {
             sending.clear();
             sending.shrink_to(KEPT_BUFFER);
             if has_more {
-                tokio::task::yield_now().await;
+                slice.yield_now().await;
             } else if idle {
                 self.inbox.wake.notified().await;
             }
