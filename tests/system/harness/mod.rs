@@ -4,6 +4,7 @@
 mod authority;
 mod cluster;
 pub mod files;
+pub mod h2;
 pub mod history;
 mod member;
 mod port;
@@ -26,6 +27,7 @@ pub use self::port::Port;
 pub use self::process::{Finished, Process, binary, latchd};
 pub use self::proxy::{Flow, Proxy, pump};
 pub use self::sandbox::{in_sandbox, shell};
+pub use self::usage::allow_many_descriptors;
 pub use self::wait::{eventually, soon, until};
 
 /// For a session that the test lets expire.

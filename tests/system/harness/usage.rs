@@ -2,7 +2,15 @@
 
 use std::fs;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use super::Member;
+
+/// For a test with thousands of connections.
+pub fn allow_many_descriptors() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+}
 
 impl Member {
     /// A figure of /proc/PID/status, in bytes: `RssAnon` for now, `VmHWM` for the peak.

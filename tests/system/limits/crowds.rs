@@ -2,19 +2,17 @@
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::capped;
-use crate::harness::soon;
 use crate::harness::wire::*;
+use crate::harness::{allow_many_descriptors, soon};
 
 const CLIENTS_PER_PROTOCOL: usize = 1000;
 const PEAK: u64 = 400 << 20;
 
 #[tokio::test]
 async fn two_thousand_clients_reconnect_at_once_and_keep_their_sessions_and_watches() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    allow_many_descriptors();
     let mut node = capped(1, "").await;
     let (address, writer) = (node.servers(), node.client().await);
     let arrive = async |_| {

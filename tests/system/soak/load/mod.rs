@@ -1,0 +1,134 @@
+//! No client's load costs another its lock: a crowd sends each of the dearest requests, beside bystanders.
+
+mod bystander;
+mod crowd;
+mod requests;
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use prost::Message;
+use prost_types::FileDescriptorSet;
+
+use self::bystander::Bystanders;
+use self::crowd::{Caller, Tally, Target};
+use self::requests::{Load, Sizes};
+use crate::harness::{Cluster, LONG_SESSION, Port, allow_many_descriptors, until};
+
+const FULL_SIZE: usize = 1000;
+const SLOWEST_WRITE: Duration = Duration::from_millis(400);
+/// Only an admin may call these. Each client of every load ends with the last.
+const LEFT_OUT: [&str; 8] = [
+    "Cluster/AddMember",
+    "Cluster/RemoveMember",
+    "Cluster/PromoteMember",
+    "Cluster/TransferLeader",
+    "Cluster/Backup",
+    "Cluster/Import",
+    "Lock/ForceRelease",
+    "Session/Close",
+];
+
+#[test]
+fn every_method_has_a_load() {
+    let loads = Sizes(1).loads();
+    let files = FileDescriptorSet::decode(latchd_proto::DESCRIPTORS).unwrap().file;
+    for service in files.iter().flat_map(|file| &file.service) {
+        for method in service.method.iter().map(|method| format!("{}/{}", service.name(), method.name())) {
+            let has_load = loads.iter().any(|load| load.name.split(' ').next() == Some(&method));
+            assert!(has_load != LEFT_OUT.contains(&&*method), "{method}");
+        }
+    }
+}
+
+/// Below the full size it is not timed, and the members are as patient as in other tests.
+#[tokio::test]
+#[ignore = "tests/soak runs it"]
+async fn bystanders_keep_their_locks_under_every_load() {
+    allow_many_descriptors();
+    let clients = super::size_or(FULL_SIZE);
+    let is_timed = clients >= FULL_SIZE;
+    let timing = if is_timed { "latchd.electionTimeout=400ms" } else { "" };
+    let mut cluster =
+        Cluster::configure(3, &format!("maxSessionTimeout=1h\n4lw.commands.whitelist=*\n{timing}"));
+    let ports: Vec<_> = cluster.members.iter().map(|_| Port::reserve()).collect();
+    let mut targets = Vec::new();
+    for (member, dns) in cluster.members.iter_mut().zip(&ports) {
+        member.spawn_with(&["--dns-listen", &dns.address()]);
+        targets.push(Target { address: member.address(), dns: dns.address() });
+    }
+    let leader = cluster.leader().await;
+    let term = cluster.member(leader).metric("latchd_raft_term").await;
+    // Where it hurts most.
+    let target = &targets[leader as usize - 1];
+
+    let mut owner = Caller::new(target.clone()).await;
+    for request in Sizes(clients).tree() {
+        owner.send(&request, &Tally::default()).await.unwrap();
+    }
+    let addresses = targets.iter().map(|target| target.address.clone()).collect();
+    let bystanders =
+        Bystanders::start(addresses, if is_timed { Duration::from_secs(10) } else { LONG_SESSION });
+
+    let only = std::env::var("LATCHD_SOAK_ONLY").unwrap_or_default();
+    let mut too_slow = Vec::new();
+    println!("{:40} {:>8} {:>8} {:>9}  outcomes", "load", "p99", "slowest", "memory");
+    for load in
+        Sizes(clients).loads().into_iter().filter(|load| only.split(',').any(|part| load.name.contains(part)))
+    {
+        for request in &load.before {
+            owner.send(request, &Tally::default()).await.unwrap();
+        }
+        bystanders.writes().await.expect("a bystander was harmed before the load");
+        let outcomes = run(&load, clients, target, &mut owner).await;
+        until(async || cluster.member(leader).metric("latchd_pending_write_bytes").await < 1000).await;
+
+        let writes = bystanders.writes().await.unwrap_or_else(|| panic!("{} harmed a bystander", load.name));
+        let (p99, slowest) = (writes[writes.len() * 99 / 100], writes[writes.len() - 1]);
+        let memory = cluster.member(leader).memory("RssAnon") >> 20;
+        println!(
+            "{:40} {:>5} ms {:>5} ms {memory:>5} MiB  {outcomes}",
+            load.name,
+            p99.as_millis(),
+            slowest.as_millis()
+        );
+        too_slow.extend((is_timed && slowest > SLOWEST_WRITE).then(|| load.name.clone()));
+        for member in &cluster.members {
+            assert_eq!(member.metric("latchd_raft_term").await, term, "{} caused an election", load.name);
+            assert!(!member.log().contains("lost touch"), "{} cut a member off", load.name);
+        }
+    }
+    assert_eq!(cluster.member(leader).metric("latchd_session_expiries_total").await, 0);
+    assert!(too_slow.is_empty(), "a write took over {SLOWEST_WRITE:?} under {too_slow:?}");
+}
+
+/// From the crowd's arrival until it has closed its sessions.
+async fn run(load: &Load, clients: usize, target: &Target, owner: &mut Caller) -> String {
+    let arriving = stream::repeat_with(|| Caller::new(target.clone())).take(clients);
+    let mut crowd: Vec<_> = arriving.buffer_unordered(100).collect().await;
+    let tally = Tally::default();
+    let requests = crowd.iter_mut().zip(load.requests.iter().cycle());
+    let stirring = async {
+        for request in load.beside.iter().cycle() {
+            drop(owner.send(request, &Tally::default()).await);
+        }
+        std::future::pending().await
+    };
+    let long_enough = async {
+        tokio::time::sleep(super::duration()).await;
+        let has_worked = until(async || tally.0.lock().contains_key(load.outcome));
+        let failure = async {
+            tokio::time::sleep(Duration::from_secs(60)).await;
+            panic!("{} gave only {:?}", load.name, tally.0.lock())
+        };
+        tokio::select! { () = has_worked => {} () = failure => {} }
+    };
+    tokio::select! {
+        _ = join_all(requests.map(|(caller, request)| caller.repeat(request, &tally))) => {}
+        () = stirring => {}
+        () = long_enough => {}
+    }
+    join_all(crowd.into_iter().map(Caller::close)).await;
+    format!("{:?}", tally.0.lock())
+}
