@@ -4,6 +4,7 @@ mod barriers;
 mod locks;
 mod queue;
 mod scripts;
+mod services;
 mod stale_plans;
 mod values;
 mod waiter;

@@ -180,7 +180,10 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         (0..SESSIONS).for_each(|session| drop(self.expire(session)));
         (0..4).for_each(|_| self.pass(1_000_000));
         let new = State::default();
-        assert_eq!((self.state.node_count(), self.state.tree_bytes()), (new.node_count(), new.tree_bytes()));
+        assert_eq!(
+            (self.state.node_count(), self.state.tree_bytes() - self.state.session_bytes()),
+            (new.node_count(), new.tree_bytes())
+        );
     }
 
     fn restart(&mut self) {

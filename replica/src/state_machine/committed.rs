@@ -171,6 +171,8 @@ impl RaftSnapshotBuilder<Types> for SnapshotBuilder {
             }
             sleep(RETRY_ON_FULL_DISK).await;
         };
+        // It may be all that keeps a large deleted tree.
+        self.host.spawn_blocking(Box::new(move || drop(image)));
         metrics::histogram!("latchd_snapshot_duration_seconds").record(started.elapsed());
         Ok(Snapshot { meta: self.meta.clone(), snapshot: file })
     }

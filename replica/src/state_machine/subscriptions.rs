@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use latchd_core::{Caller, Event, State, Topic};
+use latchd_core::{Caller, Event, EventKind, State, Topic};
 use parking_lot::Mutex;
 
 use super::audience::Audience;
@@ -122,7 +122,7 @@ impl Subscriptions {
             return;
         }
         self.drop_oldest();
-        let _counted = Counted::new(events.iter().map(journal::size).sum(), &self.bytes);
+        let _counted = Counted::new(events.iter().map(size).sum(), &self.bytes);
         let write = Arc::new(Write { events: events.to_vec(), _counted });
         concerned.into_values().for_each(|(topic, indexes)| self.extend_chain(state, topic, &write, indexes));
     }
@@ -132,12 +132,12 @@ impl Subscriptions {
         let server = Caller::SERVER;
         let top = if let Topic::Subtree(top) = &topic { state.view(&server).read(top).ok() } else { None };
         let first_claim = top.and_then(|top| top.wait_queue().first());
-        let size = size_of::<(ChainLink, Notification, Write)>() + size_of_val(&indexes[..]);
+        let bytes = size_of::<(ChainLink, Notification, Write)>() + size_of_val(&indexes[..]);
         let notification = Arc::new(Notification {
             first_claim: first_claim.map(|(name, claim)| Box::new((name.into(), claim.clone()))),
             memo: (chain.subscribers > 1).then(OnceLock::new),
             write: write.clone(),
-            _counted: Counted::new(size, &self.bytes),
+            _counted: Counted::new(bytes, &self.bytes),
             topic,
             indexes,
         });
@@ -165,4 +165,10 @@ impl Subscriptions {
             self.links_after_sweep = self.links.len();
         }
     }
+}
+
+/// Data that the write did not bring is mostly the tree's too, and one write can name it any number of times.
+fn size(event: &Event) -> usize {
+    let is_new = matches!(event.kind, EventKind::Created | EventKind::DataChanged);
+    journal::size(event) - if is_new { 0 } else { event.data.heap_size() }
 }

@@ -1,10 +1,12 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use latchd_core::{Attachment, Command, Create, Error, Path, Step, TakenItems, Target};
-use latchd_replica::Change;
+use latchd_core::Error;
 use latchd_replica::config::{MemberConfig, Suffrage};
+use latchd_replica::{Change, ClientId};
+use tokio::sync::oneshot;
 
+use crate::faulty_disk::Health;
 use crate::group::{Group, create, free_address, soon, until};
 
 #[tokio::test]
@@ -71,36 +73,46 @@ async fn writes_under_way_when_the_leader_stops_apply_once_and_in_order() {
     assert!(outcomes.into_iter().map(|outcome| outcome.unwrap().zxid).is_sorted());
 }
 
-fn hold_of_ten(prefix: &str, by: Attachment) -> Command {
-    let Command::Write(mut write) = create(prefix, b"", Some(by)) else { unreachable!() };
-    let Some(Step::Create(node)) = write.steps.pop() else { unreachable!() };
-    let target = Target::Sequential { parent: Path::ROOT, prefix: prefix[1..].into() };
-    write.steps = vec![Step::CreateHeld(Create { target, ..node }); 10].into();
-    Command::Write(write)
+#[tokio::test]
+async fn a_small_write_passes_another_clients_backlog_which_keeps_its_order() {
+    const BACKLOG: usize = 40;
+    let group = Group::of(1).await;
+    let [busy, other] = [(); 2].map(|()| ClientId::fresh());
+    let (busy, other) = (group.link(1).await.for_client(busy), group.link(1).await.for_client(other));
+    group.disks[&1].set(Health::SyncsStall);
+    let large = |number| busy.write(create(&format!("/{number}"), &[0; 1 << 20], None));
+    let backlog: Vec<_> = (0..BACKLOG).map(large).collect();
+    let (read, nodes) = oneshot::channel();
+    busy.after_writes(move |view| read.send(view.state().node_count()).unwrap());
+    let small = other.write(create("/small", b"", None));
+    let before = busy.read(|view| view.state().node_count());
+    group.disks[&1].set(Health::Sound);
+
+    let zxids: Vec<_> =
+        soon("the writes", join_all(backlog)).await.into_iter().map(|done| done.unwrap().zxid).collect();
+    assert!(zxids.is_sorted() && small.await.unwrap().zxid < zxids[BACKLOG / 4]);
+    assert_eq!(nodes.await.unwrap(), before + BACKLOG as u64 + 1);
 }
 
 #[tokio::test]
-async fn writes_that_may_be_long_each_end_an_entry_however_many_wait() {
-    let group = Group::of(1).await;
-    let (link, applied) = (group.link(1).await, || group.member(1).status().own.applied);
-    let mut commands = Vec::new();
-    for number in 0..50 {
-        let by = group.open_session(1, Duration::from_secs(600)).await;
-        let ephemeral = |node| link.write(create(&format!("/{number}-{node}"), b"", Some(by)));
-        assert!(soon("the nodes", join_all((0..10).map(ephemeral))).await.iter().all(Result::is_ok));
-        let Command::Write(mut write) = create("/unused", b"", None) else { unreachable!() };
-        write.steps[0] =
-            Step::DeleteTree { path: Path::parse(&format!("/{number}-0")).unwrap(), version: None };
-        let hold =
-            soon("the hold", link.write(hold_of_ten(&format!("/held-{number}"), by))).await.unwrap().hold;
-        let release = Command::unnumbered_release(by, hold.unwrap(), TakenItems::Return);
-        commands.extend([Command::Write(write), release, Command::CloseSession(by)]);
-    }
-    let before = applied();
-    let outcomes =
-        soon("the writes", join_all(commands.into_iter().map(|command| link.write(command)))).await;
-    assert!(outcomes.iter().all(Result::is_ok));
-    until("an entry for each", async || (applied() >= before + 150).then_some(())).await;
+async fn past_the_limit_on_waiting_writes_only_the_client_that_has_them_is_refused() {
+    let mut group = Group::plan(1);
+    // The limit is a sixteenth of this.
+    group.configs.get_mut(&1).unwrap().tree_bytes_limit = 128 << 20;
+    group.start(1).await;
+    let [busy, other] = [(); 2].map(|()| ClientId::fresh());
+    let (busy, other) = (group.link(1).await.for_client(busy), group.link(1).await.for_client(other));
+    group.disks[&1].set(Health::SyncsStall);
+    let flood: Vec<_> =
+        (0..20).map(|number| busy.write(create(&format!("/{number}"), &[0; 1 << 20], None))).collect();
+    let modest = other.write(create("/modest", &[0; 100_000], None));
+    assert!(busy.is_congested());
+    group.disks[&1].set(Health::Sound);
+
+    let errors: Vec<_> =
+        soon("the writes", join_all(flood)).await.into_iter().filter_map(Result::err).collect();
+    assert!(!errors.is_empty() && errors.iter().all(|failed| failed.error == Error::Overloaded));
+    soon("the other's write", modest).await.unwrap();
 }
 
 #[tokio::test]

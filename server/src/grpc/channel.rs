@@ -220,9 +220,11 @@ impl Channel {
         self.until(Outbox::has_room_for_page).await;
     }
 
-    /// The same bytes, which count as this channel's until they are dropped.
-    pub fn attach(&self, bytes: bytes::Bytes) -> bytes::Bytes {
-        self.outbox.lock().charge.attach(bytes)
+    /// The same message, whose tail counts as this channel's until it is dropped.
+    pub fn attach(&self, Encoded { head, tail }: &Encoded) -> Encoded {
+        let tail =
+            if tail.is_empty() { tail.clone() } else { self.outbox.lock().charge.attach(tail.clone()) };
+        Encoded { head: head.clone(), tail }
     }
 
     async fn until(&self, holds: impl Fn(&Outbox) -> bool) {

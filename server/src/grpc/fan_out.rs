@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use latchd_replica::Delivery;
+
 use super::channel::Channel;
 use super::followers::Followers;
 use crate::share::LARGE;
@@ -15,7 +17,7 @@ pub(super) fn followers_of(channel: &Arc<Channel>) -> &Followers {
     });
     if is_new {
         let channel = channel.clone();
-        channel.share.clone().spawn(async move {
+        channel.share.clone().spawn_behind_requests(async move {
             tokio::select! {
                 biased;
                 () = send_events(&channel, followers_of(&channel)) => {}
@@ -37,11 +39,11 @@ async fn send_events(channel: &Channel, followers: &Followers) {
             continue;
         };
         let follower = followers.by_key.lock().get(&delivery.key).cloned();
-        let weight = delivery.events(0).len();
+        let weight = weight(&delivery);
         match follower {
             None => inbox.set_aside(),
             Some(_) if delivery.is_lost() => return channel.drop_slow_reader(),
-            Some(follower) if weight > LARGE => {
+            Some(follower) if weight >= LARGE => {
                 channel.share.in_background(weight, move || follower.deliver(delivery)).await
             }
             Some(follower) => follower.deliver(delivery),
@@ -49,4 +51,10 @@ async fn send_events(channel: &Channel, followers: &Followers) {
         channel.put(|outbox| outbox.release(|zxid| inbox.is_read_up_to(zxid)));
         slice.share().await;
     }
+}
+
+/// One value of the largest size is still sent at once.
+pub(super) fn weight(delivery: &Delivery) -> usize {
+    let events = delivery.events(0);
+    events.len() + events.take(LARGE).map(|event| event.data.bytes().len() >> 13).sum::<usize>()
 }

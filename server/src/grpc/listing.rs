@@ -95,19 +95,18 @@ impl<E: Entries> Feed for Listing<E> {
         };
         let latest: BTreeMap<_, _> =
             change.events.iter().filter(is_listed).map(|event| (event.path.name(), event)).collect();
-        let states = latest.into_iter().map(|(name, event)| {
+        let states = latest.into_iter().map(move |(name, event)| {
             let is_there = event.kind != EventKind::Deleted && tree.allows_read(&event.acl);
             is_there.then(|| self.entries.of_event(name, &event.data, &event.stat)).flatten().ok_or(name)
         });
-        let pages: Vec<_> = paging::pages(states, |state| {
+        let size = |state: &Result<Entry<E>, &str>| {
             state.as_ref().map_or_else(|name| name.len(), Message::encoded_len)
-        })
-        .collect();
-        let count = pages.len();
-        let part = |(index, states): (usize, Vec<Result<Entry<E>, &str>>)| {
-            let gone = states.iter().filter_map(|state| Some(state.as_ref().err()?.to_string())).collect();
-            Part::new(false, states.into_iter().flatten().collect(), gone, index + 1 < count)
         };
-        Ok(pages.into_iter().enumerate().map(part).collect::<Vec<E::Part>>())
+        let mut pages = paging::pages(states, size).peekable();
+        Ok(std::iter::from_fn(move || {
+            let states = pages.next()?;
+            let gone = states.iter().filter_map(|state| Some(state.as_ref().err()?.to_string())).collect();
+            Some(E::Part::new(false, states.into_iter().flatten().collect(), gone, pages.peek().is_some()))
+        }))
     }
 }

@@ -202,8 +202,7 @@ impl<F: Feed> Opening<F> {
             self.copy.state.view(&channel.caller).noting_verdicts(|tree| feed.page(tree, start));
         let (page, next) = page.map(|(item, next)| (Encoded::of(&item), next))?;
         if Arc::strong_count(&self.copy) > 1 {
-            let counted = || Encoded { head: page.head.clone(), tail: channel.attach(page.tail.clone()) };
-            self.copy.pages.keep(start, verdicts, || (counted(), next.clone()));
+            self.copy.pages.keep(start, verdicts, || (channel.attach(&page), next.clone()));
         }
         Ok((page, next))
     }
@@ -212,7 +211,8 @@ impl<F: Feed> Opening<F> {
         let tree = self.copy.state.view(&self.subscription.channel.caller);
         for write in self.replay.chunk_by(|(a, _), (b, _)| a == b) {
             let events: Vec<_> = write.iter().map(|(_, event)| event).collect();
-            let messages = Subscription::encode(feed, tree, Change { events: &events, first_claim: None })?;
+            let messages =
+                self.subscription.encode(feed, tree, Change { events: &events, first_claim: None })?;
             items.extend(ending_at(write[0].0, messages));
         }
         Ok(())

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::channel::{Channel, OpenCall};
 use super::encodings::WriteMemo;
-use super::fan_out::followers_of;
+use super::fan_out::{followers_of, weight};
 use super::feed::{Change, Feed, Variant};
 use super::followers::{Follower, Followers};
 use super::outbox::{Outbox, Staged};
@@ -20,6 +20,8 @@ use crate::share::LARGE;
 
 /// About what one takes beside its request and its paths.
 const SUBSCRIPTION_BYTES: usize = 640;
+/// Of the messages for one write.
+const WRITE_BYTES: usize = 48 << 20;
 
 pub(super) struct Subscription<F> {
     pub channel: Arc<Channel>,
@@ -105,8 +107,26 @@ impl<F: Feed> Subscription<F> {
         }
     }
 
-    pub fn encode(feed: &mut F, tree: TreeView<'_>, change: Change<'_>) -> Result<Vec<Encoded>, Error> {
-        Ok(feed.changed(tree, change)?.into_iter().map(|item| Encoded::of(&item)).collect())
+    /// A small write can make gigabytes of messages, by touching large nodes again and again. Then the stream is
+    /// dropped, and gets a fresh state when it resumes.
+    pub fn encode(
+        &self,
+        feed: &mut F,
+        tree: TreeView<'_>,
+        change: Change<'_>,
+    ) -> Result<Vec<Encoded>, Error> {
+        let mut messages = Vec::new();
+        let mut bytes = 0;
+        for item in feed.changed(tree, change)? {
+            let message = Encoded::of(&item);
+            bytes += message.head.len() + message.tail.len();
+            if bytes > WRITE_BYTES {
+                self.channel.drop_slow_reader();
+                return Err(Error::Overloaded);
+            }
+            messages.push(message);
+        }
+        Ok(messages)
     }
 
     fn reply(&self, outbox: &mut Outbox, message: &Encoded, complete_up_to: Option<Zxid>) -> Staged {
@@ -155,11 +175,13 @@ impl<F: Feed> Subscription<F> {
         self.with_feed(|feed| {
             let events: smallvec::SmallVec<_, 4> = delivery.events(0).collect();
             let change = Change { events: &events, first_claim: delivery.first_claim() };
-            let (messages, verdicts) = tree.noting_verdicts(|tree| Self::encode(feed, tree, change));
+            let (messages, verdicts) = tree.noting_verdicts(|tree| self.encode(feed, tree, change));
             let messages = messages?;
             self.send_write(&messages, delivery.zxid);
             if let Some((memo, variant)) = memo {
-                memo.keep(variant, verdicts, || messages.into());
+                memo.keep(variant, verdicts, || {
+                    messages.iter().map(|message| self.channel.attach(message)).collect()
+                });
             }
             Ok(())
         });
@@ -180,7 +202,7 @@ impl<F: Feed> Follower for Subscription<F> {
                 self.send_write(&messages, delivery.zxid);
                 Ok(())
             });
-        } else if delivery.events(0).len() > LARGE {
+        } else if weight(&delivery) >= LARGE {
             self.encode_and_send(link.read(|view| view.state().clone()).view(caller), &delivery, memo);
         } else {
             link.read(|view| self.encode_and_send(view.state().view(caller), &delivery, memo));

@@ -17,7 +17,7 @@ use tokio::task::JoinHandle;
 use self::background::Background;
 pub(crate) use self::background::LARGE;
 pub(crate) use self::paced::Paced;
-use self::scheduler::Scheduler;
+use self::scheduler::{EVENT_TURN_COST, SHORT_TURN_COST, Scheduler};
 pub(crate) use self::time_slice::TimeSlice;
 
 pub(crate) struct Processors {
@@ -53,11 +53,15 @@ pub(crate) struct Share {
 impl Share {
     /// Runs `work` in this client's turns.
     pub fn run<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        self.scheduler.run(self.client, work)
+        self.scheduler.run(self.client, SHORT_TURN_COST, work)
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
         tokio::spawn(self.run(work))
+    }
+
+    pub fn spawn_behind_requests(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.scheduler.run(self.client, EVENT_TURN_COST, work));
     }
 
     /// `weight` is about how many items `work` goes through. It is not begun if the caller has gone by then.

@@ -25,7 +25,9 @@ const TURNS_PER_ROUND: usize = 64;
 /// A task that ended its turn sooner than this, and by itself, asks little.
 const SHORT_TURN: Duration = Duration::from_micros(250);
 /// What such a turn counts, which puts it ahead of nearly all that are busy.
-const SHORT_TURN_COST: Duration = Duration::from_micros(4);
+pub(super) const SHORT_TURN_COST: Duration = Duration::from_micros(4);
+/// The same for a task that sends events. One write can wake thousands, and requests must not wait for them all.
+pub(super) const EVENT_TURN_COST: Duration = Duration::from_micros(64);
 /// No turn counts more, so that one large request does not keep its connection waiting for seconds.
 const LONG_TURN: Duration = Duration::from_millis(1);
 
@@ -74,9 +76,11 @@ impl Scheduler {
     pub fn run<F: Future>(
         self: &Arc<Self>,
         client: ClientId,
+        least_cost: Duration,
         work: F,
     ) -> impl Future<Output = F::Output> + use<F> {
-        let mut task = Task { scheduler: self.clone(), client, cost: SHORT_TURN_COST, next_turn: None };
+        let mut task =
+            Task { scheduler: self.clone(), client, least_cost, cost: least_cost, next_turn: None };
         // Boxed, or the future would have room for it twice.
         let mut work = Box::pin(work);
         poll_fn(move |context| task.poll(work.as_mut(), context))
@@ -123,6 +127,7 @@ impl Scheduler {
 struct Task {
     scheduler: Arc<Scheduler>,
     client: ClientId,
+    least_cost: Duration,
     /// What its last turn counts.
     cost: Duration,
     next_turn: Option<oneshot::Receiver<Turn>>,
@@ -162,7 +167,7 @@ impl Task {
         self.cost = if IS_BUSY.get() || used > SHORT_TURN {
             used.clamp(SHORT_TURN, LONG_TURN)
         } else {
-            SHORT_TURN_COST
+            self.least_cost
         };
         result
     }
@@ -181,7 +186,7 @@ mod tests {
         let turns = Arc::new(AtomicUsize::new(0));
         for _ in 0..BUSY {
             let turns = turns.clone();
-            tokio::spawn(scheduler.run(ClientId::fresh(), async move {
+            tokio::spawn(scheduler.run(ClientId::fresh(), SHORT_TURN_COST, async move {
                 loop {
                     let until = clock_gettime(ClockId::ThreadCPUTime) + LONG_TURN.try_into().unwrap();
                     while clock_gettime(ClockId::ThreadCPUTime) < until {}
@@ -199,7 +204,7 @@ mod tests {
                 tokio::task::yield_now().await;
             }
         };
-        tokio::spawn(scheduler.run(ClientId::fresh(), steps)).await.unwrap();
+        tokio::spawn(scheduler.run(ClientId::fresh(), SHORT_TURN_COST, steps)).await.unwrap();
         // In the order of waking, each step would wait for all of them.
         assert!(turns.load(Relaxed) - before < 2 * BUSY);
     }

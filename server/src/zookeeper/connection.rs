@@ -25,7 +25,7 @@ use crate::{Context, MethodMetrics};
 
 const KEPT_BUFFER: usize = 128 << 10;
 /// How many events are gathered for one write, and how many watches are restored in one view.
-const SLICE: usize = 1024;
+const SLICE: usize = 256;
 
 pub(super) struct Connection {
     pub address: SocketAddr,

@@ -45,12 +45,12 @@ impl Connection {
     pub async fn call(
         &mut self,
         method: &str,
-        session: Option<&str>,
+        metadata: &[(&str, &str)],
         messages: impl Stream<Item = Bytes> + Send + 'static,
     ) -> Result<Replies, String> {
         let request = Request::post(format!("http://localhost/latchd.v1.{method}"))
             .header("content-type", "application/grpc");
-        let request = session.into_iter().fold(request, |request, key| request.header("latchd-session", key));
+        let request = metadata.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let body = StreamBody::new(messages.map(|message| Ok(Frame::data(message)))).boxed_unsync();
         let (head, body) =
             self.0.send_request(request.body(body).unwrap()).await.map_err(|_| BROKEN)?.into_parts();

@@ -34,6 +34,8 @@ async fn survives<T>(abuse: impl AsyncFnOnce(&Cluster) -> T) {
     let client = node.client().await;
     let guard = client.lock("/l").acquire().await.unwrap();
     client.set("/", vec![1; 1 << 20]).await.unwrap();
+    // A larger value is one buffer, however many are sent it.
+    client.create("/unshared", vec![1; 30_000]).await.unwrap();
     let abusers = soon(abuse(&node)).await;
     let member = &node.members[0];
     until(async || member.metric("latchd_connections_refused_total{reason=\"memory\"}").await > 0).await;
@@ -65,7 +67,7 @@ async fn pipelines_that_are_never_read_are_dropped() {
     survives(async |node| {
         let (channel, gets) = (
             channel(&node.servers()).await,
-            calls(&GetRequest { path: "/".into(), ..Default::default() }, 100),
+            calls(&GetRequest { path: "/unshared".into(), ..Default::default() }, 200),
         );
         let open = async |_| {
             SessionClient::new(channel.clone())
@@ -81,9 +83,10 @@ async fn pipelines_that_are_never_read_are_dropped() {
 async fn typed_calls_that_are_never_read_are_dropped() {
     survives(async |node| {
         let stub = TreeClient::new(channel(&node.servers()).await);
-        let watch =
-            async |_| stub.clone().watch(WatchRequest { path: "/".into(), ..Default::default() }).await;
-        join_all((0..1000).map(watch)).await
+        let watch = async |_| {
+            stub.clone().watch(WatchRequest { path: "/unshared".into(), ..Default::default() }).await
+        };
+        join_all((0..4000).map(watch)).await
     })
     .await;
 }

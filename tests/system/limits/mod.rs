@@ -3,7 +3,9 @@
 mod counters;
 mod crowds;
 mod dns;
+mod fan_out;
 mod floods;
+mod machine;
 mod requests;
 
 use rustix::process::{Resource, Rlimit, prlimit};

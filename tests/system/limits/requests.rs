@@ -169,19 +169,19 @@ async fn watches_past_the_limit_are_refused_until_some_go() {
     until(async || client.watch(path(0)).start().await.is_ok()).await;
 
     let add = |number| add_watch(&path(number), false);
-    for number in 0..243 {
+    for number in 0..241 {
         assert_eq!(wire.call(&add(number)).await, 0);
     }
-    assert_eq!(wire.call(&add(243)).await, QUOTA_EXCEEDED);
+    assert_eq!(wire.call(&add(241)).await, QUOTA_EXCEEDED);
     assert!(node.members[0].metric("latchd_client_bytes").await > 990_000);
     assert_eq!(wire.call(&request(18, &[sized(path(0)), int(3)])).await, 0);
-    assert_eq!(wire.call(&add(243)).await, 0);
+    assert_eq!(wire.call(&add(241)).await, 0);
 }
 
 #[tokio::test]
 async fn what_a_watch_or_a_hold_keeps_of_its_request_counts_towards_the_limit() {
     let node = capped(1, "latchd.maxClientBytes=8000000").await;
-    let (client, large) = (node.client().await, "x".repeat(500_000));
+    let (client, large) = (node.client().await, "x".repeat(340_000));
     let (service, lock) =
         (client.service("s").matching("key", &large), client.lock("/l").owner("me").label(&large));
     let _kept = (service.watch().await.unwrap(), lock.acquire().await.unwrap());

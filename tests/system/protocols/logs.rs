@@ -31,8 +31,8 @@ async fn elections_and_expiries_are_logged_and_ordinary_work_is_not() {
     let _silent = Wire::lasting(&node.servers(), SHORT_SESSION).await;
     let expiry = json!({ "reason": "its client was silent", "timeout": "6s", "from": "127.0.0.1" });
     line_with(&node.members[0], expiry).await;
-    // Listening, the election, ready and the expiry.
-    assert_eq!(node.members[0].log().matches(r#""level":"INFO""#).count(), 4);
+    // The limits, listening, the election, ready and the expiry.
+    assert_eq!(node.members[0].log().matches(r#""level":"INFO""#).count(), 5);
 }
 
 #[tokio::test]

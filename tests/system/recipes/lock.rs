@@ -131,7 +131,11 @@ async fn a_holder_whose_node_is_deleted_is_told_and_fenced() {
 async fn the_parents_of_locks_used_once_go_away_and_their_memory_with_them() {
     let cluster = Cluster::lone().await;
     let client = cluster.client().await;
-    let bytes = async || cluster.members[0].metric("latchd_tree_bytes").await;
+    let bytes = async || {
+        // It lets the results of earlier writes go.
+        client.set("/", "").await.unwrap();
+        cluster.members[0].metric("latchd_tree_bytes").await
+    };
     let before = bytes().await;
     let cycle = async |index| {
         client.lock(format!("/once/{index}/l")).acquire().await.unwrap().release().await.unwrap()

@@ -67,7 +67,7 @@ impl Holder {
         let messages = stream::iter([first]).chain(stream::poll_fn(move |context| later.poll_recv(context)));
 
         let mut asked = Instant::now();
-        let mut replies = connection.call("Session/Pipeline", None, messages).await?;
+        let mut replies = connection.call("Session/Pipeline", &[], messages).await?;
         let mut permit = Some(permit);
         let mut next_heartbeat = None;
         loop {

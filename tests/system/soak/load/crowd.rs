@@ -69,7 +69,7 @@ impl Caller {
     pub async fn new(target: Target) -> Self {
         let mut connection = Connection::open(&target.address).await.unwrap();
         let open = framed(&SessionRequest { timeout_ms: SESSION.as_millis() as u32, ..Default::default() });
-        let mut replies = connection.call(SessionRequest::NAME, None, stream::iter([open])).await.unwrap();
+        let mut replies = connection.call(SessionRequest::NAME, &[], stream::iter([open])).await.unwrap();
         let SessionInfo { key, .. } = replies.message().await.unwrap();
         Self { target, connection, key }
     }
@@ -97,7 +97,8 @@ impl Caller {
                 }
                 let rest = stream::pending().take(usize::from(*stays_open));
                 let messages = stream::iter([message.clone()]).chain(rest);
-                let mut replies = self.connection.call(method, Some(&self.key), messages).await?;
+                let mut replies =
+                    self.connection.call(method, &[("latchd-session", &self.key)], messages).await?;
                 replies.bytes().await?;
                 tally.note(OK);
                 while replies.bytes().await?.is_some() {}

@@ -1,0 +1,81 @@
+//! The indexes of a large service give what a look at each instance would.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use latchd_core::{Acl, AddressKind, Error};
+use latchd_recipes::balancer::Pick;
+use latchd_recipes::registry::{self, Instance, Metadata, Registration};
+use rand::RngExt;
+
+use crate::world::World;
+
+const INSTANCES: u32 = 200;
+
+fn labels(world: &mut World<String>, share: f64) -> Metadata {
+    let mut label = |key: &str| {
+        world.random.random_bool(share).then(|| (key.into(), world.random.random_range(0..2).to_string()))
+    };
+    ["zone", "version", "tier", "rack"].into_iter().filter_map(&mut label).collect()
+}
+
+#[test]
+fn picks_lists_and_addresses_follow_every_change() {
+    let service = registry::service_path("s").unwrap();
+    let world = &mut World::new(1);
+    let mut model = BTreeMap::<String, Instance>::new();
+    for turn in 0..3000 {
+        let id = world.random.random_range(0..INSTANCES).to_string();
+        let path = service.child(&id);
+        match world.random.random_range(0..10) {
+            _ if turn < INSTANCES || !model.contains_key(&id) || turn % 10 == 0 => {
+                let address = format!("10.0.0.{}:80", world.random.random_range(0..150)).parse().unwrap();
+                let instance = Instance {
+                    id: id.clone(),
+                    address,
+                    metadata: labels(world, 0.9),
+                    weight: 1,
+                    draining: false,
+                };
+                model.insert(id, instance.clone());
+                let registration =
+                    Registration { service: service.clone(), instance, acl: Acl::OPEN, now_ms: 0 };
+                world.write(0, registration.for_good().unwrap()).unwrap();
+            }
+            0 => {
+                model.remove(&id);
+                world.write(0, registry::deregister(path)).unwrap();
+            }
+            1 => {
+                let draining = &mut model.get_mut(&id).unwrap().draining;
+                *draining ^= true;
+                world.write(0, registry::set_draining(path, *draining).unwrap()).unwrap();
+            }
+            2 if turn % 7 == 0 => drop(world.disturb()),
+            _ => {
+                let matching = labels(world, 0.4);
+                let listed: Vec<_> =
+                    registry::instances(world.view(), &service, &matching, "").unwrap().collect();
+                let expected = model.values().filter(|instance| instance.matches(&matching));
+                assert!(listed.iter().map(|(found, _)| &found.instance).eq(expected));
+
+                let fit = listed.into_iter().filter(|(found, _)| !found.instance.draining);
+                let loads: BTreeMap<_, _> = fit.map(|(found, load)| (found.instance.id, load)).collect();
+                match world.request(1, Pick { service: service.clone(), matching }, |found| found.instance.id)
+                {
+                    Ok(hold) => assert_eq!(Some(&loads[world.grant(hold).unwrap()]), loads.values().min()),
+                    Err(error) => assert_eq!((error, loads.len()), (Error::NoInstance(service.clone()), 0)),
+                }
+            }
+        }
+        if turn % 50 == 0 {
+            let start = world.random.random();
+            let found = world.view().read(&service).unwrap().public_instances(AddressKind::V4, start);
+            let mut hosts: Vec<_> =
+                found.map(|instance| instance.address.as_ref().unwrap().0.to_string()).collect();
+            hosts.sort();
+            let expected =
+                model.values().filter(|instance| !instance.draining).map(|instance| &instance.address.host);
+            assert!(hosts.iter().eq(expected.collect::<BTreeSet<_>>()));
+        }
+    }
+}
