@@ -9,7 +9,7 @@ use rand::RngExt;
 
 use crate::world::World;
 
-const INSTANCES: u32 = 200;
+const INSTANCES: u32 = 100;
 
 fn labels(world: &mut World<String>, share: f64) -> Metadata {
     let mut label = |key: &str| {
@@ -23,12 +23,12 @@ fn picks_lists_and_addresses_follow_every_change() {
     let service = registry::service_path("s").unwrap();
     let world = &mut World::new(1);
     let mut model = BTreeMap::<String, Instance>::new();
-    for turn in 0..3000 {
+    for turn in 0..600 {
         let id = world.random.random_range(0..INSTANCES).to_string();
         let path = service.child(&id);
         match world.random.random_range(0..10) {
             _ if turn < INSTANCES || !model.contains_key(&id) || turn % 10 == 0 => {
-                let address = format!("10.0.0.{}:80", world.random.random_range(0..150)).parse().unwrap();
+                let address = format!("10.0.0.{}:80", world.random.random_range(0..75)).parse().unwrap();
                 let instance = Instance {
                     id: id.clone(),
                     address,

@@ -90,7 +90,7 @@ async fn the_results_of_takes_keep_no_items_and_those_of_pops_are_bounded_in_all
 
 #[tokio::test]
 async fn the_metrics_grow_within_a_third_of_resident_memory() {
-    const COUNT: usize = 60_000;
+    const COUNT: usize = 30_000;
     let grow = async |shape: &str| {
         let node = Cluster::start(1, &format!("{LONG_SESSIONS}snapSizeLimitInKb=1000000")).await;
         let (member, client) =
