@@ -21,4 +21,4 @@ pub use api::{Backup, Link, Replica, Subscriber, Summary};
 pub use fair_queue::{ClientId, FairQueue};
 pub use member::{MemberInfo, Status};
 pub use peer::{AdminError, Change, Report, Role};
-pub use state_machine::{Delivery, Inbox, StateView, Watcher};
+pub use state_machine::{Delivery, Inbox, Parked, StateView, Watcher};

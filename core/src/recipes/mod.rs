@@ -22,4 +22,6 @@ pub use self::lock::{Join, LockStep};
 pub use self::queue::QueueStep;
 pub(crate) use self::queue::make_ready;
 pub use self::registry::{AddressKind, BalancerStep, Field, Instance, InstanceLoad, Metadata, RegistryStep};
-pub(crate) use self::registry::{Service, cost_of_pick, end_pick, index_all_services, index_new_services};
+pub(crate) use self::registry::{
+    Service, cost_of_decoding, cost_of_pick, end_pick, index_all_services, index_new_services,
+};

@@ -4,7 +4,7 @@ use super::command::Command;
 use super::import::Import;
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{BalancerStep, CounterStep, LockStep, cost_of_pick};
+use crate::recipes::{BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_decoding, cost_of_pick};
 use crate::transaction::{Create, Target};
 use crate::tree::{Node, subject_of};
 use crate::types::{Caller, Path};
@@ -67,6 +67,14 @@ impl Estimate<'_> {
                 if let Some(subject) = subject_of(path) =>
             {
                 1 + self.state?.tree.get(subject).map_or(0, |top| top.descendant_count(self.most))
+            }
+            Step::Create(create) | Step::CreateOfKind(create, _) | Step::CreateHeld(create) => {
+                let (Target::Exact(path) | Target::Sequential { parent: path, .. }) = &create.target;
+                1 + cost_of_decoding(path.as_str(), create.data.bytes().len())
+            }
+            Step::SetData { path, data, .. } => 1 + cost_of_decoding(path.as_str(), data.bytes().len()),
+            Step::Registry(RegistryStep::SetFields { path, .. }) => {
+                1 + node(path)?.map_or(0, |node| cost_of_decoding(path.as_str(), node.data.bytes().len()))
             }
             Step::DeleteTree { path, .. } => 1 + node(path)?.map_or(0, |top| top.descendant_count(self.most)),
             Step::Protect { path, .. } => {

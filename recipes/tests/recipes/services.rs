@@ -29,13 +29,11 @@ fn picks_lists_and_addresses_follow_every_change() {
         match world.random.random_range(0..10) {
             _ if turn < INSTANCES || !model.contains_key(&id) || turn % 10 == 0 => {
                 let address = format!("10.0.0.{}:80", world.random.random_range(0..75)).parse().unwrap();
-                let instance = Instance {
-                    id: id.clone(),
-                    address,
-                    metadata: labels(world, 0.9),
-                    weight: 1,
-                    draining: false,
-                };
+                let mut metadata = labels(world, 0.9);
+                // More than are indexed.
+                metadata
+                    .extend((0..70).filter(|_| turn % 9 == 0).map(|key| (key.to_string(), String::new())));
+                let instance = Instance { id: id.clone(), address, metadata, weight: 1, draining: false };
                 model.insert(id, instance.clone());
                 let registration =
                     Registration { service: service.clone(), instance, acl: Acl::OPEN, now_ms: 0 };

@@ -28,6 +28,11 @@ impl Subscriber {
         self.local.subscriptions.lock().remove(topic, &self.inbox, key);
     }
 
+    pub fn take(&self) -> Option<Delivery> {
+        let _publishing = self.local.subscriptions.lock();
+        self.inbox.take()
+    }
+
     /// Goes on to the next delivery, in each of this one's topics that it still follows.
     pub fn finish(&self, delivery: &Delivery, follows: impl Fn(&Topic) -> bool) {
         self.local.subscriptions.lock().finish(&self.inbox, delivery, follows);

@@ -73,7 +73,8 @@ impl Inbox {
         Zxid(self.oldest.load(Acquire))
     }
 
-    pub fn take(&self) -> Option<Delivery> {
+    /// No write may be half published, or it would come in two deliveries.
+    pub(crate) fn take(&self) -> Option<Delivery> {
         self.change(|unread| {
             let first = unread.cursors.pop()?;
             let (zxid, key) = (first.link.zxid, first.key);
@@ -92,7 +93,7 @@ impl Inbox {
         self.change(|unread| unread.in_hand = None);
     }
 
-    pub fn put_back(&self, delivery: Delivery) {
+    pub fn put_back(&self, Parked(delivery): Parked) {
         delivery.links.into_iter().for_each(|link| self.push(delivery.key, link));
     }
 
@@ -121,35 +122,38 @@ pub struct Delivery {
     /// Which subscription of the inbox it is for.
     pub key: u64,
     pub(super) links: SmallVec<Arc<ChainLink>, 1>,
-    /// One for each link, unless it is lost.
-    pub(super) notifications: SmallVec<Arc<Notification>, 1>,
+    /// That of the first link. `None` if any is lost.
+    first: Option<Arc<Notification>>,
     /// If there are several.
     merged: Option<Vec<u32>>,
 }
 
 impl Delivery {
     fn new(zxid: Zxid, key: u64, links: SmallVec<Arc<ChainLink>, 1>) -> Self {
-        let notifications: SmallVec<_, 1> = links
-            .iter()
-            .filter_map(|link| Some(link.contents.lock().as_ref()?.notification.clone()))
-            .collect();
+        let notifications: SmallVec<_, 1> = links.iter().filter_map(|link| link.notification()).collect();
         let merged = (notifications.len() > 1).then(|| {
             let mut all: Vec<_> = notifications.iter().flat_map(|each| &each.indexes).copied().collect();
             all.sort_unstable();
             all.dedup();
             all
         });
-        Self { zxid, key, links, notifications, merged }
+        let first = notifications.first().filter(|_| notifications.len() == links.len()).cloned();
+        Self { zxid, key, links, first, merged }
+    }
+
+    /// For one that is kept until a reader goes on, which may be never.
+    pub fn park(self) -> Parked {
+        Parked(Self { first: None, ..self })
     }
 
     /// The subscriber fell so far behind that the events were dropped. It must be told, and get nothing more.
     pub fn is_lost(&self) -> bool {
-        self.notifications.len() < self.links.len()
+        self.first.is_none()
     }
 
     /// From the one at position `start`.
     pub fn events(&self, start: usize) -> impl ExactSizeIterator<Item = &Event> {
-        let first = self.notifications.first();
+        let first = self.first.as_ref();
         let events = first.map_or(&[][..], |first| &first.write.events);
         let indexes =
             self.merged.as_ref().or(first.map(|first| &first.indexes)).map_or(&[][..], |all| &all[start..]);
@@ -158,12 +162,27 @@ impl Delivery {
 
     /// For a subtree: the first claim in the wait queue of its top, right after the write.
     pub fn first_claim(&self) -> Option<(&str, &Node)> {
-        self.notifications.first()?.first_claim.as_deref().map(|(name, claim)| (name.as_str(), claim))
+        self.first.as_ref()?.first_claim.as_deref().map(|(name, claim)| (name.as_str(), claim))
     }
 
     /// A place that all who get these events share, such as for their encoding. `None` if nobody else gets them.
     pub fn memo<T: Any + Default + Send + Sync>(&self) -> Option<&T> {
-        let [only] = &self.notifications[..] else { return None };
+        let only = self.first.as_ref().filter(|_| self.merged.is_none())?;
         only.memo.as_ref()?.get_or_init(|| Box::new(T::default())).downcast_ref()
+    }
+
+    /// For what is put into the memo. It counts with the events, so the slowest subscriber pays for it.
+    pub fn count(&self, bytes: usize) {
+        self.first.iter().for_each(|first| first.counted.add(bytes));
+    }
+}
+
+/// A delivery that does not keep its events from being dropped.
+pub struct Parked(Delivery);
+
+impl Parked {
+    /// It may be lost by now.
+    pub fn resume(self) -> Delivery {
+        Delivery { first: self.0.links[0].notification(), ..self.0 }
     }
 }

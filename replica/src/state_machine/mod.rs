@@ -24,7 +24,7 @@ pub(crate) use self::committed::Committed;
 pub(crate) use self::digests::Digests;
 pub(crate) use self::first_snapshot::{RESTORED_INDEX, write_first_snapshot};
 pub(crate) use self::identity::{IDENTITY_FILE, Identity};
-pub use self::inbox::{Delivery, Inbox};
+pub use self::inbox::{Delivery, Inbox, Parked};
 pub(crate) use self::local::Local;
 pub(crate) use self::machine::{
     CLUSTER_VERSION, Cluster, Decision, Image, Logged, Machine, format_of, read_state,

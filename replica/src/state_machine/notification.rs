@@ -8,18 +8,23 @@ use latchd_core::{Event, Name, Node, Topic, Zxid};
 use parking_lot::Mutex;
 
 /// Bytes that count towards a sum until this is dropped.
-pub(super) struct Counted(usize, Arc<AtomicUsize>);
+pub(super) struct Counted(AtomicUsize, Arc<AtomicUsize>);
 
 impl Counted {
     pub fn new(bytes: usize, sum: &Arc<AtomicUsize>) -> Self {
         sum.fetch_add(bytes, Ordering::Relaxed);
-        Self(bytes, sum.clone())
+        Self(AtomicUsize::new(bytes), sum.clone())
+    }
+
+    pub fn add(&self, bytes: usize) {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+        self.1.fetch_add(bytes, Ordering::Relaxed);
     }
 }
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        self.1.fetch_sub(self.0, Ordering::Relaxed);
+        self.1.fetch_sub(*self.0.get_mut(), Ordering::Relaxed);
     }
 }
 
@@ -30,7 +35,6 @@ pub(super) struct Write {
 }
 
 pub(super) struct Notification {
-    pub topic: Topic,
     pub write: Arc<Write>,
     /// Those of the write's events that the topic covers.
     pub indexes: Vec<u32>,
@@ -38,15 +42,22 @@ pub(super) struct Notification {
     pub first_claim: Option<Box<(Name, Node)>>,
     /// `None` if only one subscriber gets it.
     pub memo: Option<OnceLock<Box<dyn Any + Send + Sync>>>,
-    pub _counted: Counted,
+    pub counted: Counted,
 }
 
 /// A topic's notifications form a chain, of which each subscriber holds the first link that it has not read. So a
 /// link goes when the last one has passed it.
 pub(super) struct ChainLink {
     pub zxid: Zxid,
+    pub topic: Topic,
     /// `None` once it was dropped unread.
     pub contents: Mutex<Option<Contents>>,
+}
+
+impl ChainLink {
+    pub fn notification(&self) -> Option<Arc<Notification>> {
+        Some(self.contents.lock().as_ref()?.notification.clone())
+    }
 }
 
 pub(super) struct Contents {

@@ -88,12 +88,9 @@ impl Subscriptions {
 
     /// Moves the subscriber on, in each topic that it still follows.
     pub fn finish(&mut self, inbox: &Arc<Inbox>, delivery: &Delivery, follows: impl Fn(&Topic) -> bool) {
-        for (link, notification) in delivery.links.iter().zip(&delivery.notifications) {
-            if !follows(&notification.topic) {
-                continue;
-            }
+        for link in delivery.links.iter().filter(|link| follows(&link.topic)) {
             let next = link.contents.lock().as_ref().map(|contents| contents.next.clone());
-            match (next, self.chains.get_mut(&notification.topic)) {
+            match (next, self.chains.get_mut(&link.topic)) {
                 (Some(Some(next)), _) => inbox.push(delivery.key, next),
                 (Some(None), Some(chain)) => {
                     _ = chain.idle.insert(Subscriber { inbox: inbox.clone(), key: delivery.key })
@@ -104,6 +101,8 @@ impl Subscriptions {
             }
         }
         inbox.set_aside();
+        // Its memo may have grown.
+        self.drop_oldest();
     }
 
     /// `state` is as the write left it.
@@ -137,12 +136,11 @@ impl Subscriptions {
             first_claim: first_claim.map(|(name, claim)| Box::new((name.into(), claim.clone()))),
             memo: (chain.subscribers > 1).then(OnceLock::new),
             write: write.clone(),
-            _counted: Counted::new(bytes, &self.bytes),
-            topic,
+            counted: Counted::new(bytes, &self.bytes),
             indexes,
         });
         let contents = Mutex::new(Some(Contents { notification, next: None }));
-        let link = Arc::new(ChainLink { zxid: state.zxid(), contents });
+        let link = Arc::new(ChainLink { zxid: state.zxid(), topic, contents });
         if let Some(last) = std::mem::replace(&mut chain.last, Arc::downgrade(&link)).upgrade()
             && let Some(last) = &mut *last.contents.lock()
         {

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use foldhash::HashMap;
-use latchd_core::{Attachment, Caller, Error};
+use latchd_core::{Attachment, Caller, Error, Zxid};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{Failure, Outcome, Reply, SessionInfo, Validity};
 use latchd_replica::{Link, StateView, Watcher};
@@ -110,9 +110,28 @@ impl Channel {
 
     fn put_reply(&self, reply: Reply, response: &impl Payload) {
         self.put(|outbox| {
-            let unsent = outbox.unsent(reply, response);
-            self.in_order(outbox, Staged::Reply(unsent));
+            let reserved = outbox.reserved.take_if(|(id, _)| *id == reply.id);
+            let reply = Staged::Reply(outbox.unsent(reply, response));
+            let Some(((_, zxid), followers)) = reserved.zip(self.followers.get()) else {
+                return self.in_order(outbox, reply);
+            };
+            outbox.stage(zxid, reply);
+            outbox.release(|zxid| followers.subscriber.inbox.is_read_up_to(zxid));
+            self.room.notify_waiters();
         });
+    }
+
+    /// The call's reply will be built from a copy of this state.
+    pub fn reserve_reply(&self, id: u64, view: &StateView<'_>) {
+        self.outbox.lock().reserved = Some((id, view.state().zxid()));
+    }
+
+    /// Resolves when no reply is being built from a state before this write.
+    pub async fn replied_before(&self, zxid: Zxid) {
+        let is_clear = |outbox: &Outbox| outbox.reserved.is_none_or(|(_, shown)| shown >= zxid);
+        if !is_clear(&self.outbox.lock()) {
+            self.until(is_clear).await;
+        }
     }
 
     /// Adds it behind the events of every write that this member has applied.

@@ -33,11 +33,12 @@ async fn send_events(channel: &Channel, followers: &Followers) {
     let mut slice = channel.share.time_slice();
     loop {
         channel.room_for_events().await;
-        let Some(delivery) = inbox.take() else {
+        let Some(delivery) = followers.subscriber.take() else {
             inbox.wake.notified().await;
             slice.resume();
             continue;
         };
+        channel.replied_before(delivery.zxid).await;
         let follower = followers.by_key.lock().get(&delivery.key).cloned();
         let weight = weight(&delivery);
         match follower {

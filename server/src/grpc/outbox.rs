@@ -82,7 +82,9 @@ pub(super) struct Outbox {
     ready_bytes: usize,
     /// Each with the last write that it may show.
     staged: VecDeque<(Zxid, Staged)>,
-    /// Of both, without their tails and with them.
+    /// A call whose reply is being built from the state at this zxid. Later events wait for it.
+    pub reserved: Option<(u64, Zxid)>,
+    /// Of the ready and the staged, without their tails and with them.
     own_bytes: usize,
     pub bytes: usize,
     /// Small responses share it.
@@ -168,7 +170,7 @@ impl Outbox {
     }
 
     pub fn stage(&mut self, zxid: Zxid, item: Staged) {
-        self.staged.push_back((zxid, item));
+        self.staged.insert(self.staged.partition_point(|(other, _)| *other <= zxid), (zxid, item));
     }
 
     /// Makes ready what is staged, for as long as every event that it may show has been sent.

@@ -48,6 +48,10 @@ impl Encoded {
             (head, tail) => Self { head, tail },
         }
     }
+
+    pub fn len(&self) -> usize {
+        self.head.len() + self.tail.len()
+    }
 }
 
 impl Payload for Encoded {

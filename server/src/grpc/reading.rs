@@ -5,6 +5,7 @@ use std::cell::Cell;
 use latchd_core::{Caller, Error, State, TreeView};
 
 use super::call::{Call, Flow};
+use super::payload::Payload;
 use crate::share::LARGE;
 
 /// What a read handler sees.
@@ -47,4 +48,27 @@ pub(super) fn read_now<T>(
         weight @ LARGE.. => Err(Flow::NeedsBackground { weight, is_read: true }),
         _ => Ok(result),
     }
+}
+
+/// `read_now`, whose result is the call's reply. No event that is newer goes before it.
+pub(super) fn answer_now<P: Payload>(
+    call: &Call<'_>,
+    read: impl FnOnce(Reading<'_>) -> Result<P, Error>,
+) -> Result<(), Flow> {
+    let channel = call.channel;
+    let answer = |reading: Reading<'_>| {
+        let result = read(reading);
+        if reading.put_off.is_none_or(|weight| weight.get() < LARGE) {
+            channel.finish(call.id, result);
+        }
+    };
+    if call.in_background_since.is_none() {
+        return read_now(call, &channel.caller, answer);
+    }
+    let state = channel.link.read(|view| {
+        channel.reserve_reply(call.id, view);
+        view.state().clone()
+    });
+    answer(Reading::of(&state, &channel.caller));
+    Ok(())
 }

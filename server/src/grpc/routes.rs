@@ -17,7 +17,7 @@ use super::failure::IntoFailure;
 use super::feed::Feed;
 use super::hold_metrics::HoldMetrics;
 use super::payload::Payload;
-use super::reading::{Reading, read_now};
+use super::reading::{Reading, answer_now, read_now};
 use super::route::{Route, Shape, Table};
 use super::wait::{self, Acquire};
 use super::{hold_call, opening, pipeline, typed};
@@ -67,21 +67,18 @@ impl Routes {
             if !call.fresh && consistency(&request) == Consistency::Linearizable {
                 return Ok(Flow::NeedsReadIndex);
             }
-            let is_behind_writes = call.channel.has_pending();
-            match read_now(call, call.caller(), |reading| read(reading, request)) {
-                Err(flow) => Ok(flow),
-                // That was only to learn its size.
-                Ok(_) if is_behind_writes => {
-                    let (read, request) = (read.clone(), call.decode::<R>()?);
-                    Ok(call.in_order(move |channel, view| {
-                        channel.finish(id, read(Reading::of(view.state(), &channel.caller), request));
-                    }))
-                }
-                Ok(result) => {
-                    call.channel.finish(id, result);
-                    Ok(call.answered())
-                }
+            if !call.channel.has_pending() {
+                let answered = answer_now(call, |reading| read(reading, request));
+                return Ok(answered.err().unwrap_or_else(|| call.answered()));
             }
+            // This is only to learn its size.
+            if let Err(flow) = read_now(call, call.caller(), |reading| read(reading, request)) {
+                return Ok(flow);
+            }
+            let (read, request) = (read.clone(), call.decode::<R>()?);
+            Ok(call.in_order(move |channel, view| {
+                channel.finish(id, read(Reading::of(view.state(), &channel.caller), request));
+            }))
         });
     }
 

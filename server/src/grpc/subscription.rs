@@ -6,7 +6,7 @@ use bytes::BytesMut;
 use latchd_core::{Error, Topic, TreeView, Zxid};
 use latchd_proto::v1::Reply;
 use latchd_proto::v1::reply::Kind;
-use latchd_replica::{Delivery, StateView};
+use latchd_replica::{Delivery, Parked, StateView};
 use parking_lot::Mutex;
 
 use super::channel::{Channel, OpenCall};
@@ -31,7 +31,7 @@ pub(super) struct Subscription<F> {
     pub topics: Vec<Topic>,
     pub variant: Option<Variant>,
     /// Until its first state is sent, its events wait here. Locked after the channel.
-    held_back: Mutex<Option<Vec<Delivery>>>,
+    held_back: Mutex<Option<Vec<Parked>>>,
     /// `None` unless it is open. Locked after the state, and before the channel.
     feed: Mutex<Option<F>>,
 }
@@ -119,7 +119,7 @@ impl<F: Feed> Subscription<F> {
         let mut bytes = 0;
         for item in feed.changed(tree, change)? {
             let message = Encoded::of(&item);
-            bytes += message.head.len() + message.tail.len();
+            bytes += message.len();
             if bytes > WRITE_BYTES {
                 self.channel.drop_slow_reader();
                 return Err(Error::Overloaded);
@@ -180,7 +180,8 @@ impl<F: Feed> Subscription<F> {
             self.send_write(&messages, delivery.zxid);
             if let Some((memo, variant)) = memo {
                 memo.keep(variant, verdicts, || {
-                    messages.iter().map(|message| self.channel.attach(message)).collect()
+                    delivery.count(messages.iter().map(|message| size_of_val(message) + message.len()).sum());
+                    messages.into()
                 });
             }
             Ok(())
@@ -192,7 +193,7 @@ impl<F: Feed> Follower for Subscription<F> {
     fn deliver(&self, delivery: Delivery) {
         let subscriber = &self.followers().subscriber;
         if let Some(held_back) = &mut *self.held_back.lock() {
-            held_back.push(delivery);
+            held_back.push(delivery.park());
             return subscriber.inbox.set_aside();
         }
         let Channel { link, caller, .. } = &*self.channel;

@@ -96,9 +96,12 @@ impl Conversation<'_> {
             slice.resume();
             charge.set(frames.capacity());
             while frames.has_next() {
-                let is_congested = self.link.is_some_and(Link::is_congested);
+                let is_alone = self.link.is_some_and(Link::is_congested)
+                    || [Op::Sync, Op::Auth, Op::Reconfig]
+                        .iter()
+                        .any(|op| Some(op.code()) == frames.next_code());
                 let may_go_on =
-                    |shared: &Shared| if is_congested { is_settled(shared) } else { has_room(shared) };
+                    |shared: &Shared| if is_alone { is_settled(shared) } else { has_room(shared) };
                 let ahead = match self.connection.until(may_go_on).now_or_never() {
                     Some(ahead) => ahead,
                     None => {

@@ -37,6 +37,12 @@ impl Frames {
         })
     }
 
+    /// The operation's code in the next frame.
+    pub fn next_code(&self) -> Option<i32> {
+        // It follows the length and the xid.
+        self.bytes.get(self.taken + 8..)?.first_chunk().copied().map(i32::from_be_bytes)
+    }
+
     /// Takes out of turn the next whole frame that `is_wanted`, looking from `offset` on, which it moves.
     pub fn take_ahead(&mut self, offset: &mut usize, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
         loop {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use latchd_core::{Caller, Zxid};
-use latchd_replica::Delivery;
+use latchd_replica::Parked;
 
 use super::outbox::Outbox;
 use super::watches::ConnectionWatches;
@@ -20,7 +20,7 @@ pub(super) struct Output {
     /// A reply is being built from the state at this zxid, and later events wait for it.
     pub reserved: Option<Zxid>,
     /// With how many of its events are sent.
-    in_hand: Option<(Delivery, usize)>,
+    in_hand: Option<(Parked, usize)>,
 }
 
 impl Output {
@@ -64,7 +64,8 @@ impl Output {
             if most == 0 {
                 return true;
             }
-            let next = self.in_hand.take().or_else(|| Some((self.watches.subscriber.inbox.take()?, 0)));
+            let next = self.in_hand.take().map(|(parked, sent)| (parked.resume(), sent));
+            let next = next.or_else(|| Some((self.watches.subscriber.take()?, 0)));
             let Some((delivery, sent)) = next else { return false };
             if delivery.is_lost() {
                 self.outbox.drop_slow_reader();
@@ -77,7 +78,7 @@ impl Output {
             }
             most -= count;
             if count < left {
-                self.in_hand = Some((delivery, sent + count));
+                self.in_hand = Some((delivery.park(), sent + count));
             } else {
                 self.watches.subscriber.finish(&delivery, |topic| self.watches.follows(topic));
             }

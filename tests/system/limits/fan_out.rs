@@ -3,11 +3,18 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use latchd_client::{Acl, Changes, Client};
-use latchd_proto::v1::SubscribeRequest;
+use latchd_proto::Method;
 use latchd_proto::v1::config_client::ConfigClient;
+use latchd_proto::v1::{
+    Call, Calls, ListRequest, ListResponse, Replies, SessionRequest, SubscribeRequest, WatchRequest,
+    WatchResponse,
+};
+use prost::Message;
 
 use super::capped;
+use crate::harness::h2::{Connection, framed};
 use crate::harness::wire::{self, EVENT, Wire};
 use crate::harness::{Cluster, soon};
 
@@ -152,4 +159,67 @@ async fn a_herd_of_readers_is_granted_when_its_writer_goes() {
     writer.release().await.unwrap();
     let granted = soon(join_all(readers.into_iter().map(|ticket| ticket.granted()))).await;
     assert!(granted.iter().all(Result::is_ok));
+}
+
+#[tokio::test]
+async fn an_event_that_several_watches_cover_comes_once_on_many_threads() {
+    let mut node = Cluster::configure(1, "");
+    node.member(1).spawn_with(&["--threads", "4"]);
+    node.leader().await;
+    let (mut watcher, mut writer) = (Wire::open(&node.servers()).await, Wire::open(&node.servers()).await);
+    assert_eq!(watcher.call(&wire::add_watch("/", true)).await, 0);
+    let paths: Vec<_> = (0..100).map(|number| format!("/{number}")).collect();
+    for path in &paths {
+        assert_eq!(writer.call(&wire::create(path, 0)).await, 0);
+        assert_eq!(watcher.receive().await, wire::event(1, path));
+        assert_eq!(watcher.call(&wire::add_watch(path, false)).await, 0);
+    }
+    let sets = paths.iter().map(|path| (5, [wire::sized(path), wire::sized(""), wire::int(-1)].concat()));
+    let change_all = wire::multi(14, sets);
+    for _ in 0..100 {
+        assert_eq!(writer.call_multi(&change_all).await, 0);
+        for path in &paths {
+            assert_eq!(watcher.receive().await, wire::event(3, path));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_large_read_on_a_pipeline_shows_exactly_the_events_before_it() {
+    const LISTS: u64 = 20;
+    fn call<M: Method>(id: u64, request: M) -> Call {
+        Call { id, method: M::NAME.into(), request: request.encode_to_vec().into(), resume_after: 0 }
+    }
+    let node = Cluster::lone().await;
+    let client = node.client().await;
+    client.create("/a", "").await.unwrap();
+    create_many(&client, "/a").await;
+    let watch = WatchRequest { path: "/a".into(), recursive: true, changes_only: true, after_zxid: 0 };
+    let list = ListRequest { path: "/a".into(), limit: 10_000, ..Default::default() };
+    let calls = [call(1, watch)].into_iter().chain((0..LISTS).map(|number| call(2 + number, list.clone())));
+    let calls =
+        Calls { session: Some(SessionRequest::default()), calls: calls.collect(), ..Default::default() };
+    let mut connection = Connection::open(&node.servers()).await.unwrap();
+    let messages = stream::iter([framed(&calls)]).chain(stream::pending());
+    let mut replies = connection.call("Session/Pipeline", &[], messages).await.unwrap();
+
+    let mut unexplained = Vec::new();
+    let reading = async {
+        let mut events = 0;
+        while unexplained.len() < LISTS as usize {
+            for reply in replies.message::<Replies>().await.unwrap().replies {
+                match reply.id {
+                    1 => events += WatchResponse::decode(reply.response).unwrap().events.len(),
+                    _ => unexplained.push(ListResponse::decode(reply.response).unwrap().names.len() - events),
+                }
+            }
+        }
+    };
+    let writing = async {
+        loop {
+            client.create("/a/n", "").sequential().await.unwrap();
+        }
+    };
+    tokio::select! { () = soon(reading) => {} () = writing => {} }
+    assert!(unexplained.iter().all(|count| *count == unexplained[0]), "{unexplained:?}");
 }

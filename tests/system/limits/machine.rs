@@ -7,17 +7,9 @@ use latchd_proto::Method;
 use latchd_proto::v1::*;
 use tokio::net::TcpStream;
 
-use super::LONG_SESSIONS;
+use super::{LONG_SESSIONS, under};
 use crate::harness::h2::{Connection, framed};
 use crate::harness::{Cluster, allow_many_descriptors, refusal, soon, until};
-
-async fn under(limit: &str) -> Cluster {
-    let mut node = Cluster::configure(1, LONG_SESSIONS);
-    node.member(1).launcher = vec!["prlimit".into(), limit.into()];
-    node.member(1).spawn();
-    node.leader().await;
-    node
-}
 
 #[tokio::test]
 async fn under_a_memory_cap_a_member_refuses_to_grow_and_loads_what_it_took() {

@@ -7,6 +7,7 @@ mod fan_out;
 mod floods;
 mod machine;
 mod requests;
+mod slow_watchers;
 
 use rustix::process::{Resource, Rlimit, prlimit};
 
@@ -24,6 +25,15 @@ async fn capped(size: u64, settings: &str) -> Cluster {
         prlimit(Some(member.pid()), Resource::Data, cap).unwrap();
     }
     cluster
+}
+
+/// A lone node that starts under this option of prlimit, which its defaults then follow.
+async fn under(limit: &str) -> Cluster {
+    let mut node = Cluster::configure(1, LONG_SESSIONS);
+    node.member(1).launcher = vec!["prlimit".into(), limit.into()];
+    node.member(1).spawn();
+    node.leader().await;
+    node
 }
 
 async fn refusals(cluster: &Cluster, limit: &str) -> u64 {

@@ -56,7 +56,7 @@ impl Instance {
     }
 
     /// In order of key.
-    pub fn metadata(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub fn metadata(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
         self.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 

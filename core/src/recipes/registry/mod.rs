@@ -19,4 +19,4 @@ pub(crate) use self::balancer::{cost_of_pick, end_pick};
 pub use self::fields::RegistryStep;
 pub use self::instance::{Instance, Metadata};
 pub use self::load::InstanceLoad;
-pub(crate) use self::service::{Service, index_all_services, index_new_services};
+pub(crate) use self::service::{Service, cost_of_decoding, index_all_services, index_new_services};

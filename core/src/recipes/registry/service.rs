@@ -52,7 +52,7 @@ impl Service {
         let mut service = Self { is_balanced: !loads.is_empty(), ..Self::default() };
         let loads = loads.into_iter().chain(std::iter::repeat(InstanceLoad::default()));
         for ((id, child), load) in node.children().zip(loads) {
-            service.add(id.into(), &child.data, &child.acl, load);
+            service.add(id.into(), Instance::decode(&child.data).into(), &child.data, &child.acl, load);
         }
         service
     }
@@ -61,8 +61,7 @@ impl Service {
         Some(self.entries.get(id).filter(|_| self.is_balanced)?.load)
     }
 
-    fn add(&mut self, id: Name, data: &Data, acl: &Acl, load: InstanceLoad) {
-        let instance = Arc::new(Instance::decode(data));
+    fn add(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl, load: InstanceLoad) {
         self.labels.add(&id, &instance);
         let is_fit = !instance.is_draining && !data.bytes().is_empty();
         if is_fit && acl.allows(&Caller::default(), Permissions::READ) {
@@ -103,15 +102,18 @@ impl Extension for Service {
 
     /// A newcomer starts level with the next in turn, or it would win every tie for a long time.
     fn child_added(&mut self, id: &str, data: &Data, acl: &Acl) {
-        self.add(id.into(), data, acl, InstanceLoad { picks: self.pool.level(), ..InstanceLoad::default() });
+        let load = InstanceLoad { picks: self.pool.level(), ..InstanceLoad::default() };
+        self.add(id.into(), Instance::decode(data).into(), data, acl, load);
     }
 
-    fn child_changed(&mut self, id: &str, data: &Data, acl: &Acl) {
+    fn child_changed(&mut self, id: &str, Event { kind, data, acl, .. }: &Event) {
+        let known = self.entries.get(id).filter(|_| *kind == EventKind::AclChanged);
+        let instance = known.map_or_else(|| Instance::decode(data).into(), |entry| entry.instance.clone());
         let Some((mut load, id)) = self.remove(id) else { return };
         if std::mem::take(&mut load.parked) {
             load.picks = self.pool.level();
         }
-        self.add(id, data, acl, load);
+        self.add(id, instance, data, acl, load);
     }
 
     fn child_removed(&mut self, id: &str) {
@@ -129,6 +131,11 @@ pub(super) fn change_service<T>(tree: &mut Tree, path: &str, change: impl FnOnce
         let built = node.extension::<Service>().is_none().then(|| Service::of(node, Vec::new()));
         change(node.rare_mut().extensions.get_or_insert_with(|| built.unwrap_or_default()))
     })
+}
+
+/// What it costs to decode so much JSON, if the node is below the services.
+pub(crate) fn cost_of_decoding(path: &str, bytes: usize) -> usize {
+    if path.starts_with(ROOT) { bytes / 64 } else { 0 }
 }
 
 /// Gives a service its index with its first instance, and `/services` its own with its first service.

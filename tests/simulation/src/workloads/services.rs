@@ -77,6 +77,12 @@ pub async fn pick(client: Client) {
 pub fn load_of(instance: &str) -> u32 {
     history::read(|history| {
         let pool = Path::parse("/services/pool").expect("it is a path");
-        history.state.view(&Caller::SERVER).read(&pool).map_or(0, |pool| pool.load_of(instance).load)
+        history
+            .state
+            .view(&Caller::SERVER)
+            .read(&pool)
+            .ok()
+            .and_then(|pool| pool.instance(instance))
+            .map_or(0, |(_, load)| load.load)
     })
 }
