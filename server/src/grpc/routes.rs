@@ -22,10 +22,8 @@ use super::route::{Route, Shape, Table};
 use super::wait::{self, Acquire};
 use super::{hold_call, opening, pipeline, typed};
 use crate::audit::Act;
+use crate::share::weight_of_request;
 use crate::{Context, trace};
-
-/// Decoding a request of more bytes is left to the background.
-const LARGE_REQUEST_BYTES: usize = 256 << 10;
 
 /// Whose permissions a method acts with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,8 +125,8 @@ impl Routes {
         F: FnOnce(&Committed) -> R::Response + Send + 'static,
     {
         self.add::<R>(Shape::Unary, move |call| {
-            if call.request.len() > LARGE_REQUEST_BYTES && call.in_background_since.is_none() {
-                return Ok(Flow::NeedsBackground { weight: call.request.len() >> 10, is_read: false });
+            if let Some(flow) = put_off_if_large(call) {
+                return Ok(flow);
             }
             let (steps, reply) = plan(call, call.decode()?)?;
             let id = call.id;
@@ -147,8 +145,10 @@ impl Routes {
         claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
-        let route = self
-            .add::<R>(Shape::Unary, move |call| wait::start(call, claim(call, call.decode()?)?, &metrics));
+        let route = self.add::<R>(Shape::Unary, move |call| match put_off_if_large(call) {
+            Some(flow) => Ok(flow),
+            None => wait::start(call, claim(call, call.decode()?)?, &metrics),
+        });
         self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
     }
 
@@ -204,4 +204,9 @@ impl Routes {
         });
         self.router
     }
+}
+
+fn put_off_if_large(call: &Call<'_>) -> Option<Flow> {
+    let weight = weight_of_request(call.request).filter(|_| call.in_background_since.is_none())?;
+    Some(Flow::NeedsBackground { weight, is_read: false })
 }

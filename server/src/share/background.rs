@@ -12,6 +12,11 @@ pub(crate) const LARGE: usize = 256;
 /// A weight is only a guess, and no job should wait long for a wrong one.
 const HEAVIEST: usize = 64 * LARGE;
 
+/// `None` if it is quick to decode and plan, even if it consists of tiny items.
+pub(crate) fn weight_of_request(bytes: &[u8]) -> Option<usize> {
+    Some(bytes.len() / 64).filter(|weight| *weight >= LARGE)
+}
+
 #[derive(Default)]
 struct Jobs {
     waiting: FairQueue<Box<dyn FnOnce() + Send>>,

@@ -15,7 +15,7 @@ use latchd_replica::host::Host;
 use tokio::task::JoinHandle;
 
 use self::background::Background;
-pub(crate) use self::background::LARGE;
+pub(crate) use self::background::{LARGE, weight_of_request};
 pub(crate) use self::paced::Paced;
 use self::scheduler::{EVENT_TURN_COST, SHORT_TURN_COST, Scheduler};
 pub(crate) use self::time_slice::TimeSlice;

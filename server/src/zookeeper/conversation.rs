@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use latchd_core::{Caller, Command, Error, Failed, RequestId, Write};
+use latchd_core::{Caller, Command, Error, Failed, RequestId, Step, Write};
 use latchd_replica::Link;
+use smallvec::SmallVec;
 use tokio::io::AsyncRead;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -20,7 +21,7 @@ use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
 use crate::Context;
 use crate::session::Lease;
-use crate::share::LARGE;
+use crate::share::{LARGE, weight_of_request};
 
 /// How long the last replies get to reach a client once its connection is over.
 pub(super) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -114,19 +115,27 @@ impl Conversation<'_> {
                         .await
                     }
                 }?;
+                let is_multi = frames.next_code() == Some(Op::Multi.code());
                 // It may have been a ping.
                 let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? else {
                     break;
                 };
-                let (ticket, request) =
-                    self.decode(frame, arrived).inspect_err(|error| self.complain(error)).ok()?;
+                if let Some((weight, link)) = weight_of_request(frame).zip(self.link)
+                    && is_multi
+                    && self.context.access.admit(&self.caller).is_ok()
+                {
+                    let writing = self.write_large(link, frame.to_vec(), arrived, weight);
+                    Box::pin(self.answering_pings(writing, &mut frames, reader, pings)).await?;
+                    continue;
+                }
+                let (ticket, request) = decode(self.connection, &self.caller, frame, arrived)
+                    .inspect_err(|error| self.complain(error))
+                    .ok()?;
                 let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
                 match (self.screen(request), self.link) {
                     (Request::Write { steps, ops }, Some(link)) => {
-                        let caller = self.caller.clone();
-                        let by = Some(self.connection.attachment);
-                        let write = Write { caller, by, request: None, answered_below: RequestId(0), steps };
-                        self.submit(link, Command::Write(write), ticket, queued, ops);
+                        let write = write_of(self.connection, self.caller.clone(), steps);
+                        submit(self.connection, link, write, ticket, queued, ops);
                     }
                     (Request::Read(read), _) if let weight @ LARGE.. = self.weight(&read) => {
                         Box::pin(self.answering_pings(
@@ -176,7 +185,9 @@ impl Conversation<'_> {
             loop {
                 let room = pings.reserve().await.ok()?;
                 match frames.take_ahead(&mut offset, is_ping) {
-                    Some(ping) => room.send(self.decode(&ping, Instant::now()).ok()?.0),
+                    Some(ping) => {
+                        room.send(decode(self.connection, &self.caller, &ping, Instant::now()).ok()?.0)
+                    }
                     None if frames.untaken() < READ_AHEAD_BYTES => {
                         frames.fill(reader).await?;
                         self.link.inspect(|link| link.touch(self.connection.attachment.session));
@@ -215,11 +226,24 @@ impl Conversation<'_> {
         Some(())
     }
 
-    fn decode<'f>(&self, frame: &'f [u8], arrived: Instant) -> Result<(Ticket, Request<'f>), Malformed> {
-        let session = self.connection.attachment.session;
-        let mut decoder = Decoder { body: Reader(frame), session, caller: &self.caller };
-        let (xid, op) = decoder.header()?;
-        Ok((Ticket { xid, op, arrived }, decoder.request(op)?))
+    /// Decodes and submits a long multi in the background.
+    async fn write_large(&self, link: &Link, frame: Vec<u8>, arrived: Instant, weight: usize) -> Option<()> {
+        let (connection, link, caller) = (self.connection.clone(), link.clone(), self.caller.clone());
+        let write = move || {
+            let (ticket, Request::Write { steps, ops }) = decode(&connection, &caller, &frame, arrived)?
+            else {
+                return Err(Malformed);
+            };
+            let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
+            submit(&connection, &link, write_of(&connection, caller, steps), ticket, queued, ops);
+            Ok(())
+        };
+        self.connection
+            .share
+            .in_background(weight, write)
+            .await
+            .inspect_err(|error| self.complain(error))
+            .ok()
     }
 
     /// Turns away a caller who must first log in.
@@ -231,24 +255,6 @@ impl Conversation<'_> {
                 Request::Unsupported(Code::AuthRequired)
             }
         }
-    }
-
-    fn submit(&self, link: &Link, command: Command, ticket: Ticket, queued: Queued, parts: Vec<Op>) {
-        let connection = self.connection.clone();
-        connection.shared.lock().queued.add(queued);
-        link.submit(command, move |view, outcome| {
-            match &outcome {
-                // The protocol has no room for a message.
-                Err(Failed { error: error @ Error::MixedLocks(_), .. }) => {
-                    connection
-                        .context
-                        .warn_sparingly(format_args!("refused {}: {error}", connection.address));
-                }
-                Ok(_) if ticket.op == Op::CloseSession => connection.set_lease(None),
-                _ => {}
-            }
-            connection.reply(view, ticket, queued, |out| put_outcome(out, ticket.op, &parts, outcome));
-        });
     }
 
     fn queue(&self, link: &Link, read: Read, ticket: Ticket, queued: Queued) {
@@ -282,7 +288,14 @@ impl Conversation<'_> {
                 (changed.unwrap_or_else(Read::Refused), true)
             }
             (Request::Close, Some(link)) => {
-                self.submit(link, self.connection.session.close().ok()?, ticket, queued, Vec::new());
+                submit(
+                    self.connection,
+                    link,
+                    self.connection.session.close().ok()?,
+                    ticket,
+                    queued,
+                    Vec::new(),
+                );
                 return None;
             }
             (Request::Close, None) => (Read::Done, false),
@@ -310,6 +323,45 @@ impl Conversation<'_> {
     fn complain(&self, error: &impl ToString) {
         self.context.note_refusal(self.connection.address, "protocol", &error.to_string());
     }
+}
+
+fn decode<'f>(
+    connection: &Connection,
+    caller: &Caller,
+    frame: &'f [u8],
+    arrived: Instant,
+) -> Result<(Ticket, Request<'f>), Malformed> {
+    let mut decoder = Decoder { body: Reader(frame), session: connection.attachment.session, caller };
+    let (xid, op) = decoder.header()?;
+    Ok((Ticket { xid, op, arrived }, decoder.request(op)?))
+}
+
+fn write_of(connection: &Connection, caller: Arc<Caller>, steps: SmallVec<Step, 1>) -> Command {
+    let by = Some(connection.attachment);
+    Command::Write(Write { caller, by, request: None, answered_below: RequestId(0), steps })
+}
+
+fn submit(
+    connection: &Arc<Connection>,
+    link: &Link,
+    command: Command,
+    ticket: Ticket,
+    queued: Queued,
+    parts: Vec<Op>,
+) {
+    let connection = connection.clone();
+    connection.shared.lock().queued.add(queued);
+    link.submit(command, move |view, outcome| {
+        match &outcome {
+            // The protocol has no room for a message.
+            Err(Failed { error: error @ Error::MixedLocks(_), .. }) => {
+                connection.context.warn_sparingly(format_args!("refused {}: {error}", connection.address));
+            }
+            Ok(_) if ticket.op == Op::CloseSession => connection.set_lease(None),
+            _ => {}
+        }
+        connection.reply(view, ticket, queued, |out| put_outcome(out, ticket.op, &parts, outcome));
+    });
 }
 
 /// Has a quorum confirm the session, for each ping and whenever the lease is due. Returns when none does.

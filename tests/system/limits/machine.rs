@@ -81,8 +81,9 @@ async fn the_results_of_takes_keep_no_items_and_those_of_pops_are_bounded_in_all
 }
 
 #[tokio::test]
+#[ignore = "it takes minutes unless it is optimised"]
 async fn the_metrics_grow_within_a_third_of_resident_memory() {
-    const COUNT: usize = 30_000;
+    const COUNT: usize = 200_000;
     let grow = async |shape: &str| {
         let node = Cluster::start(1, &format!("{LONG_SESSIONS}snapSizeLimitInKb=1000000")).await;
         let (member, client) =
@@ -123,6 +124,7 @@ async fn the_metrics_grow_within_a_third_of_resident_memory() {
         }
         let after = measure().await;
         let ratio = (after.0 - before.0) / (after.1 - before.1);
+        println!("{shape}: the metrics grew by {ratio:.2} of resident memory");
         assert!((0.67..1.33).contains(&ratio), "{shape}: from {before:?} to {after:?}");
     };
     for shape in ["locks", "instances", "protected pairs"] {

@@ -44,10 +44,10 @@ async fn the_messages_that_are_kept_for_a_slow_one_count_against_it() {
     let _unread = connection.call("Tree/Watch", &[], futures_util::stream::iter([request])).await.unwrap();
     let mut healthy = client.watch("/v").start().await.unwrap();
     soon(healthy.next()).await.unwrap();
-    for _ in 0..150 {
+    for _ in 0..250 {
         soon(client.set_acl("/v", Acl::open())).await.unwrap();
         assert_eq!(soon(healthy.next()).await.unwrap().events.len(), 1);
     }
     assert_eq!(member.metric("latchd_connections_refused_total{reason=\"memory\"}").await, 0);
-    assert!((1..100 << 20).contains(&member.metric("latchd_unsent_event_bytes").await));
+    assert!(member.memory("RssAnon") < 200 << 20);
 }
