@@ -35,11 +35,14 @@ pub struct FairQueue<T> {
     arrivals: u64,
     /// Since the queue was last empty. A client whose item has left early would still be being served.
     most_clients: usize,
+    /// Also since then.
+    highest_cost: u128,
 }
 
 impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        Self { items: BTreeMap::new(), backlogs: HashMap::default(), now: 0, arrivals: 0, most_clients: 0 }
+        let (items, backlogs) = Default::default();
+        Self { items, backlogs, now: 0, arrivals: 0, most_clients: 0, highest_cost: 0 }
     }
 }
 
@@ -52,6 +55,7 @@ impl<T> FairQueue<T> {
         self.arrivals += 1;
         self.items.insert((backlog.last_finish, self.arrivals), (client, cost, item));
         self.most_clients = self.most_clients.max(self.backlogs.len());
+        self.highest_cost = self.highest_cost.max(cost);
     }
 
     pub fn pop(&mut self) -> Option<T> {
@@ -61,14 +65,16 @@ impl<T> FairQueue<T> {
     pub fn pop_if(&mut self, may_leave: impl FnOnce(&T) -> bool) -> Option<T> {
         let first = self.items.first_entry().filter(|first| may_leave(&first.get().2))?;
         let ((finish, _), (client, cost, item)) = first.remove_entry();
-        self.now = (self.now + cost / self.most_clients as u128).max(finish - cost);
+        // It must not fall ever further behind, nor catch up with dear items that still wait.
+        let earliest = finish.saturating_sub(self.highest_cost);
+        self.now = (self.now + cost / self.most_clients as u128).max(earliest);
         if let Some(backlog) = self.backlogs.get_mut(&client).filter(|backlog| backlog.items > 1) {
             backlog.items -= 1;
         } else {
             self.backlogs.remove(&client);
         }
         if self.items.is_empty() {
-            self.most_clients = 0;
+            (self.most_clients, self.highest_cost) = (0, 0);
         }
         Some(item)
     }
@@ -111,6 +117,17 @@ mod tests {
             queue.push(ClientId(0), 1, "cheap");
             assert_eq!(queue.pop(), Some("cheap"));
         }
+    }
+
+    #[test]
+    fn a_cheap_item_passes_dear_ones_that_have_cheap_ones_behind_them() {
+        let mut queue = FairQueue::default();
+        queue.push(ClientId(1), 7990, "dear");
+        queue.push(ClientId(1), 20, "behind");
+        (2..=1000).for_each(|client| queue.push(ClientId(client), 8010, "dear"));
+        assert_eq!([queue.pop(), queue.pop()], [Some("dear"), Some("behind")]);
+        queue.push(ClientId(0), 30, "cheap");
+        assert_eq!(queue.pop(), Some("cheap"));
     }
 
     #[test]

@@ -52,13 +52,14 @@ impl Link {
     }
 
     /// `submit` for a waiter, which may hold a view. So the command is not held to any limit. It must be one
-    /// that the cluster's version has.
+    /// that the cluster's version has. `hold_cost` is that of giving back the hold that it is about.
     pub fn submit_unchecked(
         &self,
         command: Command,
+        hold_cost: usize,
         done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static,
     ) {
-        let cost = command.fixed_cost(WINDOW).unwrap_or(1);
+        let cost = command.fixed_cost(WINDOW).unwrap_or(hold_cost);
         self.log(command, cost, done);
     }
 

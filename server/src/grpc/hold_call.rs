@@ -77,7 +77,8 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
     attach_stream(&incoming.context, &channel, first.session.unwrap_or_default())
         .await
         .map_err(Error::into_failure)?;
-    typed::run(&route, &channel, REQUEST_ID, &request).await?;
+    // A long request may wait for a background thread, and the session must live meanwhile.
+    let running = typed::run(&route, &channel, REQUEST_ID, &request);
     let heartbeats = Heartbeats::default();
     let listening = async {
         while let Some(message) = incoming.next::<HoldRequest>().await? {
@@ -96,6 +97,8 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
         Ok(())
     };
     tokio::select! {
+        biased;
+        Err(failure) = running => return Err(failure),
         listened = listening => listened?,
         failure = answer_heartbeats(&heartbeats, &channel) => return Err(failure),
     }

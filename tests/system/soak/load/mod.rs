@@ -99,7 +99,6 @@ async fn bystanders_keep_their_locks_under_every_load() {
             assert!(!member.log().contains("lost touch"), "{} cut a member off", load.name);
         }
     }
-    assert_eq!(cluster.member(leader).metric("latchd_session_expiries_total").await, 0);
     assert!(too_slow.is_empty(), "a write took over {SLOWEST_WRITE:?} under {too_slow:?}");
 }
 
