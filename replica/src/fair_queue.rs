@@ -27,7 +27,10 @@ struct Backlog {
 
 /// Weighted fair queueing: items leave in the order in which they would finish if all clients that wait were served
 /// at once. So a cheap item passes others' dear ones, no item starves, and each client's keep their order.
-pub struct FairQueue<T> {
+///
+/// Virtual time may stay `LAG` behind the items that leave. If none costs more, it cannot catch up with a dear item that
+/// still waits. Where cheap items count less than they take, a lag would let them starve the others.
+pub struct FairQueue<T, const LAG: usize = 0> {
     /// By finish time, and then by arrival.
     items: BTreeMap<(u128, u64), (ClientId, u128, T)>,
     backlogs: HashMap<ClientId, Backlog>,
@@ -35,18 +38,16 @@ pub struct FairQueue<T> {
     arrivals: u64,
     /// Since the queue was last empty. A client whose item has left early would still be being served.
     most_clients: usize,
-    /// Also since then.
-    highest_cost: u128,
 }
 
-impl<T> Default for FairQueue<T> {
+impl<T, const LAG: usize> Default for FairQueue<T, LAG> {
     fn default() -> Self {
         let (items, backlogs) = Default::default();
-        Self { items, backlogs, now: 0, arrivals: 0, most_clients: 0, highest_cost: 0 }
+        Self { items, backlogs, now: 0, arrivals: 0, most_clients: 0 }
     }
 }
 
-impl<T> FairQueue<T> {
+impl<T, const LAG: usize> FairQueue<T, LAG> {
     pub fn push(&mut self, client: ClientId, cost: usize, item: T) {
         let cost = cost as u128 * SCALE;
         let backlog = self.backlogs.entry(client).or_insert(Backlog { last_finish: 0, items: 0 });
@@ -55,7 +56,6 @@ impl<T> FairQueue<T> {
         self.arrivals += 1;
         self.items.insert((backlog.last_finish, self.arrivals), (client, cost, item));
         self.most_clients = self.most_clients.max(self.backlogs.len());
-        self.highest_cost = self.highest_cost.max(cost);
     }
 
     pub fn pop(&mut self) -> Option<T> {
@@ -65,8 +65,7 @@ impl<T> FairQueue<T> {
     pub fn pop_if(&mut self, may_leave: impl FnOnce(&T) -> bool) -> Option<T> {
         let first = self.items.first_entry().filter(|first| may_leave(&first.get().2))?;
         let ((finish, _), (client, cost, item)) = first.remove_entry();
-        // It must not fall ever further behind, nor catch up with dear items that still wait.
-        let earliest = finish.saturating_sub(self.highest_cost);
+        let earliest = finish.saturating_sub(cost.max(LAG as u128 * SCALE));
         self.now = (self.now + cost / self.most_clients as u128).max(earliest);
         if let Some(backlog) = self.backlogs.get_mut(&client).filter(|backlog| backlog.items > 1) {
             backlog.items -= 1;
@@ -74,7 +73,7 @@ impl<T> FairQueue<T> {
             self.backlogs.remove(&client);
         }
         if self.items.is_empty() {
-            (self.most_clients, self.highest_cost) = (0, 0);
+            self.most_clients = 0;
         }
         Some(item)
     }
@@ -110,7 +109,7 @@ mod tests {
 
     #[test]
     fn a_cheap_item_passes_a_thousand_dear_ones_whenever_it_comes() {
-        let mut queue = FairQueue::default();
+        let mut queue = FairQueue::<_>::default();
         (1..=1000).for_each(|client| queue.push(ClientId(client), 8000, "dear"));
         for _ in 0..990 {
             assert_eq!(queue.pop(), Some("dear"));
@@ -121,7 +120,7 @@ mod tests {
 
     #[test]
     fn a_cheap_item_passes_dear_ones_that_have_cheap_ones_behind_them() {
-        let mut queue = FairQueue::default();
+        let mut queue = FairQueue::<_, 8010>::default();
         queue.push(ClientId(1), 7990, "dear");
         queue.push(ClientId(1), 20, "behind");
         (2..=1000).for_each(|client| queue.push(ClientId(client), 8010, "dear"));
@@ -132,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_dear_item_gets_its_share_beside_a_stream_of_cheap_ones() {
-        let mut queue = FairQueue::default();
+        let mut queue = FairQueue::<_>::default();
         queue.push(ClientId(1), 100, "dear");
         let mut cheap = 0;
         queue.push(ClientId(2), 1, "cheap");
@@ -148,7 +147,7 @@ mod tests {
 
         #[test]
         fn every_item_leaves_in_its_clients_order(turns in prop::collection::vec((0..4u64, 0..50usize, any::<bool>()), 100)) {
-            let (mut queue, mut left) = (FairQueue::default(), Vec::new());
+            let (mut queue, mut left) = (FairQueue::<_>::default(), Vec::new());
             for (number, (client, cost, pops)) in turns.into_iter().enumerate() {
                 queue.push(ClientId(client), cost, (client, number));
                 left.extend(pops.then(|| queue.pop()).flatten());

@@ -193,7 +193,9 @@ impl Tree {
         let event = Event::new(kind, path.clone(), node, parent_acl);
         if let Some(extensions) = parent.extensions_mut().filter(|_| !path.is_root()) {
             let before = extensions.heap_size();
-            extensions.iter_mut().for_each(|extension| extension.child_changed(name, &event));
+            extensions.iter_mut().for_each(|extension| {
+                extension.child_changed(name, &event.data, &event.acl, kind != EventKind::AclChanged)
+            });
             self.memory.resize(before, extensions.heap_size());
         }
         self.reschedule(path, was_due, due);

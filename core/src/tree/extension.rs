@@ -29,7 +29,7 @@ pub(crate) trait Extension: Any + CloneExtension + Debug + Send + Sync {
     fn child_added(&mut self, _name: &str, _data: &Data, _acl: &Acl) {}
 
     /// Comes after the change, with what the child now has.
-    fn child_changed(&mut self, _name: &str, _change: &super::Event) {}
+    fn child_changed(&mut self, _name: &str, _data: &Data, _acl: &Acl, _has_new_data: bool) {}
 
     fn child_removed(&mut self, _name: &str) {}
 

@@ -78,7 +78,7 @@ struct Queue {
     /// 0 while the member has no link.
     generation: u64,
     abandoned: CancellationToken,
-    waiting: FairQueue<Waiting>,
+    waiting: FairQueue<Waiting, WINDOW>,
     waiting_bytes: usize,
     /// The batch that is being gathered.
     commands: Vec<u8>,

@@ -106,8 +106,8 @@ impl Extension for Service {
         self.add(id.into(), Instance::decode(data).into(), data, acl, load);
     }
 
-    fn child_changed(&mut self, id: &str, Event { kind, data, acl, .. }: &Event) {
-        let known = self.entries.get(id).filter(|_| *kind == EventKind::AclChanged);
+    fn child_changed(&mut self, id: &str, data: &Data, acl: &Acl, has_new_data: bool) {
+        let known = self.entries.get(id).filter(|_| !has_new_data);
         let instance = known.map_or_else(|| Instance::decode(data).into(), |entry| entry.instance.clone());
         let Some((mut load, id)) = self.remove(id) else { return };
         if std::mem::take(&mut load.parked) {
