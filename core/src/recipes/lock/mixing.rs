@@ -16,7 +16,7 @@ impl LockKind {
 
     /// `None` while the node has no claims.
     pub fn at(node: &Node) -> Option<Self> {
-        let first_claim = |node: &Node| node.wait_queue().first_name().map(|name| ClaimKind::of(name));
+        let first_claim = |node: &Node| node.wait_queue().first_name().map(ClaimKind::of);
         let below = |name| node.child(name).and_then(first_claim);
         first_claim(node).map(Self::of_claim).or_else(|| {
             let in_use = below(LEASES) == Some(ClaimKind::Lease)

@@ -20,7 +20,7 @@ fn list(state: &State, caller: &Caller, place: &Place, is_wanted: fn(Kind) -> bo
     // A visitor who types a name may leave the slash out.
     let after = format!("/{}", place.after.trim_start_matches('/'));
     let all =
-        lock_admin::locks(state.view(caller), &Path::ROOT, Some(&*after).filter(|_| !place.after.is_empty()));
+        lock_admin::locks(state.view(caller), &Path::ROOT, (!place.after.is_empty()).then_some(&*after));
     page(all.filter(|lock| is_wanted(lock.kind)).map(|lock| describe(&lock)))
 }
 
