@@ -124,12 +124,14 @@ impl Node {
 
     /// It stops counting at about `most`.
     pub fn descendant_count(&self, most: usize) -> usize {
-        let mut count = self.child_count();
-        let mut children = self.children();
-        while count < most
-            && let Some((_, child)) = children.next()
-        {
-            count += if child.child_count() > 0 { child.descendant_count(most - count) } else { 0 };
+        let mut count = 0;
+        let mut parents = vec![self];
+        while let Some(parent) = parents.pop() {
+            count += parent.child_count();
+            if count >= most {
+                break;
+            }
+            parents.extend(parent.children().map(|(_, child)| child).filter(|child| child.child_count() > 0));
         }
         count
     }
