@@ -91,9 +91,10 @@ impl<C: Child> Children<C> {
             Bound::Included(start) => *name >= start,
             Bound::Excluded(start) => *name > start,
         });
-        let many =
+        let mut many =
             if let Self::Many(siblings) = self { Some(siblings.by_name.iter_from(start)) } else { None };
-        only.into_iter().chain(many.into_iter().flatten().map(|(name, child)| (name.as_str(), &**child)))
+        let many = std::iter::from_fn(move || many.as_mut()?.next());
+        only.into_iter().chain(many.map(|(name, child)| (name.as_str(), &**child)))
     }
 
     /// `text` is the new child's name or its path.

@@ -149,7 +149,9 @@ impl Node {
         &'a self,
         start: Bound<&str>,
     ) -> impl Iterator<Item = (&'a str, &'a Self)> + use<'a> {
-        self.extra.as_ref().map(|extra| extra.children.iter_from(start)).into_iter().flatten()
+        // `flatten` has room for two iterators, and a walk of the deepest tree keeps 256 of these on its stack.
+        let mut children = self.extra.as_ref().map(|extra| extra.children.iter_from(start));
+        std::iter::from_fn(move || children.as_mut()?.next())
     }
 
     pub(crate) fn only_child(&self) -> Option<(&str, &Self)> {

@@ -150,11 +150,11 @@ impl<K: Ord + Clone, V: Clone> SmallMap<K, V> {
     where
         K: Borrow<Q>,
     {
-        let (few, many) = match self {
+        let (few, mut many) = match self {
             Self::Few(entries) => (&entries[first_index(entries, start)..], None),
             Self::Many(map) => (&[][..], Some(map.range::<_, Q>((start, Bound::Unbounded)))),
         };
-        few.iter().map(pair).chain(many.into_iter().flatten())
+        few.iter().map(pair).chain(std::iter::from_fn(move || many.as_mut()?.next()))
     }
 
     pub fn first_key(&self) -> Option<&K> {

@@ -28,6 +28,13 @@ async fn a_path_may_be_as_long_and_as_deep_as_the_limit_and_no_more() {
         assert_eq!(wire.call(&create(&(longest + more), PERSISTENT)).await, BAD_ARGUMENTS);
     }
     assert!(refusals(&node, "path").await >= 4);
+
+    // These walk all its levels.
+    assert_eq!(wire.call(&request(104, &[sized("/")])).await, 0);
+    client.create("/zookeeper/quota/b/zookeeper_limits", "count=1000").parents().await.unwrap();
+    let mut backup = node.members[0].admin().cluster().unwrap().backup().await.unwrap();
+    while backup.next().await.unwrap().is_some() {}
+    client.delete("/b").recursive().await.unwrap();
 }
 
 #[tokio::test]
