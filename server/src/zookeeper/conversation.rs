@@ -229,21 +229,21 @@ impl Conversation<'_> {
     /// Decodes and submits a long multi in the background.
     async fn write_large(&self, link: &Link, frame: Vec<u8>, arrived: Instant, weight: usize) -> Option<()> {
         let (connection, link, caller) = (self.connection.clone(), link.clone(), self.caller.clone());
-        let write = move || {
-            let (ticket, Request::Write { steps, ops }) = decode(&connection, &caller, &frame, arrived)?
-            else {
-                return Err(Malformed);
-            };
-            let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
-            submit(&connection, &link, write_of(&connection, caller, steps), ticket, queued, ops);
-            Ok(())
+        let write = move || match decode(&connection, &caller, &frame, arrived)? {
+            (ticket, Request::Write { steps, ops }) => {
+                let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
+                submit(&connection, &link, write_of(&connection, caller, steps), ticket, queued, ops);
+                Ok(None)
+            }
+            (ticket, Request::Read(refusal)) => Ok(Some((ticket, refusal))),
+            _ => Err(Malformed),
         };
-        self.connection
-            .share
-            .in_background(weight, write)
-            .await
-            .inspect_err(|error| self.complain(error))
-            .ok()
+        let written = self.connection.share.in_background(weight, write).await;
+        if let Some((ticket, refusal)) = written.inspect_err(|error| self.complain(error)).ok()? {
+            self.connection.until(is_settled).await?;
+            self.read_now(&refusal, ticket);
+        }
+        Some(())
     }
 
     /// Turns away a caller who must first log in.
