@@ -7,11 +7,12 @@ use super::capped;
 use crate::harness::wire::*;
 use crate::harness::{allow_many_descriptors, soon};
 
-const CLIENTS_PER_PROTOCOL: usize = 1000;
+/// An unoptimised member on a busy machine cannot greet more before their handshakes time out, and then all try again.
+const CLIENTS_PER_PROTOCOL: usize = if cfg!(debug_assertions) { 200 } else { 1000 };
 const PEAK: u64 = 400 << 20;
 
 #[tokio::test]
-async fn two_thousand_clients_reconnect_at_once_and_keep_their_sessions_and_watches() {
+async fn a_crowd_reconnects_at_once_and_keeps_its_sessions_and_watches() {
     allow_many_descriptors();
     let mut node = capped(1, "").await;
     let (address, writer) = (node.servers(), node.client().await);

@@ -17,7 +17,9 @@ fn nodes(nodes: &[(&str, &str)]) -> ImportedNodes {
 }
 
 async fn copying(cluster: &Cluster, servers: &str) -> Import {
-    let (user, password) = cluster.members[0].admin_login();
+    // Each member has a token of its own.
+    let member = cluster.members.iter().find(|member| member.address() == servers).unwrap();
+    let (user, password) = member.admin_login();
     let admin = patient(servers).digest(&user, &password).cluster().unwrap();
     let mut import = admin.import().await.unwrap();
     import.send(Part::Copy(nodes(&[("/a", "1"), ("/a/b", "2")]))).await.unwrap();
