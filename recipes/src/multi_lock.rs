@@ -35,6 +35,10 @@ impl Recipe for MultiLock {
         self.paths.iter().flat_map(|path| self.claim.plan(path, ClaimKind::Plain.marker())).collect()
     }
 
+    fn most_nodes(&self) -> usize {
+        self.paths.len()
+    }
+
     fn made(&self, hold: &Hold) -> bool {
         hold.nodes().count() == self.paths.len()
             && hold

@@ -11,6 +11,11 @@ pub trait Recipe: Send + Sync + 'static {
     /// The steps that make the hold.
     fn plan(&self) -> Plan;
 
+    /// How many nodes the hold may have.
+    fn most_nodes(&self) -> usize {
+        1
+    }
+
     /// Whether this plan could have made the hold. A request that is sent again may not ask for something else.
     fn made(&self, hold: &Hold) -> bool;
 

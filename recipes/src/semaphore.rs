@@ -94,6 +94,10 @@ impl Recipe for Semaphore {
         protect(&self.path, &self.claim.acl).into_iter().chain(steps).collect()
     }
 
+    fn most_nodes(&self) -> usize {
+        self.permits as usize
+    }
+
     fn made(&self, hold: &Hold) -> bool {
         let is_permit = |node| claim::is_claim(node, &self.leases, ClaimKind::Lease.marker());
         only_node(hold)

@@ -1,6 +1,6 @@
 //! A queue that shares a resource evenly among clients, however much each asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
@@ -9,7 +9,7 @@ use foldhash::HashMap;
 const SCALE: u128 = 1 << 20;
 
 /// Whose work something is. Each connection has its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientId(u64);
 
 impl ClientId {
@@ -20,42 +20,42 @@ impl ClientId {
     }
 }
 
+#[derive(Default)]
 struct Backlog {
     last_finish: u128,
     items: usize,
 }
 
-/// Weighted fair queueing: items leave in the order in which they would finish if all clients that wait were served
-/// at once. So a cheap item passes others' dear ones, no item starves, and each client's keep their order.
-///
-/// Virtual time may stay `LAG` behind the items that leave. If none costs more, it cannot catch up with a dear item that
-/// still waits. Where cheap items count less than they take, a lag would let them starve the others.
-pub struct FairQueue<T, const LAG: usize = 0> {
+/// Weighted fair queueing: items leave in the order in which they would finish if all clients were served at once. So a
+/// cheap item passes others' dear ones, no item starves, and each client's keep their order.
+pub struct FairQueue<T> {
     /// By finish time, and then by arrival.
     items: BTreeMap<(u128, u64), (ClientId, u128, T)>,
+    /// Of each client that has items, or is unfinished.
     backlogs: HashMap<ClientId, Backlog>,
+    /// The clients whose last finish time is still to come, though the item may have left.
+    unfinished: BTreeSet<(u128, ClientId)>,
     now: u128,
     arrivals: u64,
-    /// Since the queue was last empty. A client whose item has left early would still be being served.
-    most_clients: usize,
 }
 
-impl<T, const LAG: usize> Default for FairQueue<T, LAG> {
+impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        let (items, backlogs) = Default::default();
-        Self { items, backlogs, now: 0, arrivals: 0, most_clients: 0 }
+        let (items, backlogs, unfinished) = Default::default();
+        Self { items, backlogs, unfinished, now: 0, arrivals: 0 }
     }
 }
 
-impl<T, const LAG: usize> FairQueue<T, LAG> {
+impl<T> FairQueue<T> {
     pub fn push(&mut self, client: ClientId, cost: usize, item: T) {
         let cost = cost as u128 * SCALE;
-        let backlog = self.backlogs.entry(client).or_insert(Backlog { last_finish: 0, items: 0 });
+        let backlog = self.backlogs.entry(client).or_default();
+        self.unfinished.remove(&(backlog.last_finish, client));
         backlog.last_finish = backlog.last_finish.max(self.now) + cost;
         backlog.items += 1;
+        self.unfinished.insert((backlog.last_finish, client));
         self.arrivals += 1;
         self.items.insert((backlog.last_finish, self.arrivals), (client, cost, item));
-        self.most_clients = self.most_clients.max(self.backlogs.len());
     }
 
     pub fn pop(&mut self) -> Option<T> {
@@ -63,26 +63,44 @@ impl<T, const LAG: usize> FairQueue<T, LAG> {
     }
 
     pub fn pop_if(&mut self, may_leave: impl FnOnce(&T) -> bool) -> Option<T> {
-        let first = self.items.first_entry().filter(|first| may_leave(&first.get().2))?;
-        let ((finish, _), (client, cost, item)) = first.remove_entry();
-        let earliest = finish.saturating_sub(cost.max(LAG as u128 * SCALE));
-        self.now = (self.now + cost / self.most_clients as u128).max(earliest);
-        if let Some(backlog) = self.backlogs.get_mut(&client).filter(|backlog| backlog.items > 1) {
-            backlog.items -= 1;
-        } else {
+        let (client, cost, item) =
+            self.items.first_entry().filter(|first| may_leave(&first.get().2))?.remove();
+        self.backlogs.entry(client).and_modify(|backlog| backlog.items -= 1);
+        self.forget_if_done(client);
+        // The last item makes up for what was rounded away.
+        self.serve_all(if self.items.is_empty() { u128::MAX } else { cost });
+        Some(item)
+    }
+
+    /// Advances virtual time by so much work, which the unfinished clients share evenly.
+    fn serve_all(&mut self, mut work: u128) {
+        while let Some(&(finish, client)) = self.unfinished.first() {
+            let clients = self.unfinished.len() as u128;
+            let Some(left) = work.checked_sub((finish - self.now) * clients) else {
+                self.now += work / clients;
+                return;
+            };
+            (work, self.now) = (left, finish);
+            self.unfinished.pop_first();
+            self.forget_if_done(client);
+        }
+    }
+
+    fn forget_if_done(&mut self, client: ClientId) {
+        if self
+            .backlogs
+            .get(&client)
+            .is_some_and(|backlog| backlog.items == 0 && backlog.last_finish <= self.now)
+        {
             self.backlogs.remove(&client);
         }
-        if self.items.is_empty() {
-            self.most_clients = 0;
-        }
-        Some(item)
     }
 
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
-    /// How many clients wait.
+    /// How many clients share it now.
     pub fn clients(&self) -> usize {
         self.backlogs.len()
     }
@@ -109,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_cheap_item_passes_a_thousand_dear_ones_whenever_it_comes() {
-        let mut queue = FairQueue::<_>::default();
+        let mut queue = FairQueue::default();
         (1..=1000).for_each(|client| queue.push(ClientId(client), 8000, "dear"));
         for _ in 0..990 {
             assert_eq!(queue.pop(), Some("dear"));
@@ -120,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_cheap_item_passes_dear_ones_that_have_cheap_ones_behind_them() {
-        let mut queue = FairQueue::<_, 8010>::default();
+        let mut queue = FairQueue::default();
         queue.push(ClientId(1), 7990, "dear");
         queue.push(ClientId(1), 20, "behind");
         (2..=1000).for_each(|client| queue.push(ClientId(client), 8010, "dear"));
@@ -131,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_dear_item_gets_its_share_beside_a_stream_of_cheap_ones() {
-        let mut queue = FairQueue::<_>::default();
+        let mut queue = FairQueue::default();
         queue.push(ClientId(1), 100, "dear");
         let mut cheap = 0;
         queue.push(ClientId(2), 1, "cheap");
@@ -142,12 +160,25 @@ mod tests {
         assert!((99..=200).contains(&cheap), "{cheap}");
     }
 
+    #[test]
+    fn a_crowd_that_has_left_takes_no_share_from_a_dear_item() {
+        let mut queue = FairQueue::default();
+        queue.push(ClientId(0), 100, "dear");
+        (1..=1000).for_each(|client| queue.push(ClientId(client), 1, "cheap"));
+        let mut cheap = 0;
+        while queue.pop() == Some("cheap") {
+            cheap += 1;
+            queue.push(ClientId(1), 1, "cheap");
+            assert!(cheap <= 1100);
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn every_item_leaves_in_its_clients_order(turns in prop::collection::vec((0..4u64, 0..50usize, any::<bool>()), 100)) {
-            let (mut queue, mut left) = (FairQueue::<_>::default(), Vec::new());
+            let (mut queue, mut left) = (FairQueue::default(), Vec::new());
             for (number, (client, cost, pops)) in turns.into_iter().enumerate() {
                 queue.push(ClientId(client), cost, (client, number));
                 left.extend(pops.then(|| queue.pop()).flatten());

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 /// Once so many nodes and holds are to go in one tick, other expiries wait for the next. Other writes wait while
 /// they are removed.
-const REMOVALS_PER_TICK: usize = 20_000;
+const REMOVALS_PER_TICK: usize = 5000;
 /// Heartbeats wait while a tick's decisions are logged.
 const DECISIONS_PER_TICK: usize = 1000;
 const LOOKS_PER_TICK: usize = 50_000;

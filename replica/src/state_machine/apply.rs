@@ -43,6 +43,8 @@ struct Rest {
     callbacks: Peekable<std::vec::IntoIter<Callback>>,
     /// Set for a batch of this member's.
     own: Option<Origin>,
+    /// When it began to be applied.
+    since: Instant,
 }
 
 enum Pause {
@@ -105,7 +107,7 @@ impl Applier {
             batch.as_ref().and_then(|batch| batch.origin).filter(|origin| origin.member == self.local.id);
         let callbacks = own.map(|origin| self.local.proposals.callbacks_of(origin)).unwrap_or_default();
         let (commands, time_ms) = batch.map(|batch| (batch.commands, batch.time_ms)).unwrap_or_default();
-        Rest { commands, time_ms, callbacks: callbacks.into_iter().peekable(), own }
+        Rest { commands, time_ms, callbacks: callbacks.into_iter().peekable(), own, since: Instant::now() }
     }
 
     /// Goes on until the entry is done, or says why not.
@@ -143,7 +145,8 @@ impl Applier {
             self.announce(machine, outcome, rest);
         }
         self.local.publish(machine);
-        for late in rest.own.map(|origin| self.local.proposals.applied(origin)).unwrap_or_default() {
+        let late_reads = rest.own.map(|origin| self.local.proposals.applied(origin, rest.since.elapsed()));
+        for late in late_reads.unwrap_or_default() {
             if let Callback::Read(read) = late {
                 read(&self.local.view(machine));
             }

@@ -18,6 +18,7 @@ mod subscriptions;
 mod topic_map;
 mod view;
 mod watches;
+mod window;
 
 pub(crate) use self::apply::{Applier, wake_herds};
 pub(crate) use self::committed::Committed;
@@ -29,5 +30,6 @@ pub(crate) use self::local::Local;
 pub(crate) use self::machine::{
     CLUSTER_VERSION, Cluster, Decision, Image, Logged, Machine, format_of, read_state,
 };
-pub(crate) use self::proposals::{Callback, WINDOW};
+pub(crate) use self::proposals::Callback;
 pub use self::view::{StateView, Watcher};
+pub(crate) use self::window::WINDOW;

@@ -8,6 +8,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use latchd_core::Outcome;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::machine::Logged;
 use super::view::StateView;
+use super::window::{Costs, WINDOW, Window};
 use crate::config::MemberId;
 use crate::fair_queue::{ClientId, FairQueue};
 use crate::raft_types::Origin;
@@ -26,12 +28,10 @@ use crate::raft_types::Origin;
 const BATCH_BYTES: usize = 512 << 10;
 /// While this many batches are on their way, the next one grows. No timer is involved.
 const BATCHES_IN_FLIGHT: usize = 4;
-/// The cost of the commands that may be under way. It takes some tens of milliseconds to log and apply.
-pub(crate) const WINDOW: usize = 8192;
 /// So many bytes cost as much to log as a change to one node costs to apply.
 const BYTES_PER_COST: usize = 512;
-/// Commands that cost no more have a window of their own, so that they need not wait until a long one is done.
-const SMALL: usize = 16;
+/// However much waits, a client with nothing waiting may add a command that costs no more.
+const LEAST_SHARE: usize = 16;
 /// About what a waiting command takes beside its bytes, or adds to the tree for each unit of its cost.
 const OVERHEAD_BYTES: usize = 256;
 
@@ -43,13 +43,6 @@ pub(crate) enum Callback {
     Outcome(OnOutcome),
     Ignore,
     Read(OnRead),
-}
-
-/// Of the small commands, and of the others.
-type Costs = [usize; 2];
-
-fn window_of(cost: usize) -> usize {
-    usize::from(cost > SMALL)
 }
 
 struct Sealed {
@@ -78,25 +71,25 @@ struct Queue {
     /// 0 while the member has no link.
     generation: u64,
     abandoned: CancellationToken,
-    waiting: FairQueue<Waiting, WINDOW>,
+    waiting: FairQueue<Waiting>,
     waiting_bytes: usize,
     /// The batch that is being gathered.
     commands: Vec<u8>,
     callbacks: Vec<Callback>,
     cost: Costs,
     sealed: VecDeque<Sealed>,
-    /// That batch and the sealed ones.
-    under_way: Costs,
+    /// It has that batch and the sealed ones.
+    window: Window,
     last_number: u64,
 }
 
 impl Queue {
     /// For the command whose bytes have just been added.
     fn gathered(&mut self, cost: usize, callback: Callback) {
-        self.cost[window_of(cost)] += cost;
-        self.under_way[window_of(cost)] += cost;
+        self.cost.add(cost);
+        self.window.enter(cost);
         self.callbacks.push(callback);
-        if self.commands.len() >= BATCH_BYTES || self.cost.iter().sum::<usize>() >= WINDOW / 4 {
+        if self.commands.len() >= BATCH_BYTES || self.window.is_whole_batch(self.cost) {
             self.seal();
         }
     }
@@ -124,8 +117,7 @@ impl Queue {
     fn fill_window(&mut self) {
         loop {
             // A read leaves with the commands before it, so it always has a batch to follow.
-            let may_leave =
-                |next: &Waiting| next.command.is_empty() || self.under_way[window_of(next.cost)] < WINDOW;
+            let may_leave = |next: &Waiting| next.command.is_empty() || self.window.has_room_for(next.cost);
             let Some(next) = self.waiting.pop_if(may_leave) else { return };
             self.waiting_bytes -= next.bytes();
             if next.command.is_empty() {
@@ -185,7 +177,7 @@ impl Proposals {
         let (start, last_number) = (queue.commands.len(), queue.last_number);
         command.encode_into(&mut queue.commands);
         let cost = (cost + (queue.commands.len() - start) / BYTES_PER_COST).clamp(1, WINDOW);
-        if queue.waiting.is_empty() && queue.under_way[window_of(cost)] < WINDOW {
+        if queue.waiting.is_empty() && queue.window.has_room_for(cost) {
             queue.gathered(cost, callback);
         } else {
             let waiting = Waiting { command: queue.commands.drain(start..).collect(), cost, callback };
@@ -239,7 +231,7 @@ impl Proposals {
         } else {
             self.limit / BYTES_PER_COST / queue.waiting.clients().max(1)
         };
-        queue.waiting.cost_of(client) + cost > share.max(SMALL)
+        queue.waiting.cost_of(client) + cost > share.max(LEAST_SHARE)
     }
 
     /// The batch to send after `sent`, if there is one yet.
@@ -273,13 +265,13 @@ impl Proposals {
     }
 
     /// Comes at the end of that batch, and gives the reads that were put behind it meanwhile.
-    pub fn applied(&self, origin: Origin) -> Vec<Callback> {
+    pub fn applied(&self, origin: Origin, took: Duration) -> Vec<Callback> {
         let mut queue = self.queue.lock();
         let ours = origin.generation == queue.generation;
         let Some(batch) = queue.sealed.pop_front_if(|batch| ours && batch.number == origin.number) else {
             return Vec::new();
         };
-        queue.under_way.iter_mut().zip(batch.cost).for_each(|(under_way, cost)| *under_way -= cost);
+        queue.window.leave(batch.cost, took);
         let last_number = queue.last_number;
         queue.fill_window();
         self.waiting_bytes.store(queue.waiting_bytes, Ordering::Relaxed);

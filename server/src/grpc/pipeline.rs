@@ -172,20 +172,8 @@ async fn take(
             continue;
         };
         let resume_after = (asked.resume_after != 0).then_some(Zxid(asked.resume_after));
-        let id = asked.id;
-        let request = &asked.request;
-        let metrics = &route.metrics;
-        let mut call = Call {
-            channel,
-            id,
-            request,
-            resume_after,
-            answered_below,
-            arrived,
-            fresh,
-            in_background_since: None,
-            metrics,
-        };
+        let alone = route.call(channel, asked.id, &asked.request, arrived);
+        let mut call = Call { resume_after, answered_below, fresh, ..alone };
         route.run(&mut call).await?;
         fresh = call.fresh;
     }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use foldhash::HashMap;
-use latchd_core::Error;
+use latchd_core::{Error, RequestId};
+use tokio::time::Instant;
 
 use super::call::{Call, Flow};
+use super::channel::Channel;
 use crate::MethodMetrics;
 
 pub(super) type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
@@ -25,6 +28,27 @@ pub(super) struct Route {
 }
 
 impl Route {
+    /// A call that stands alone.
+    pub fn call<'a>(
+        &'a self,
+        channel: &'a Arc<Channel>,
+        id: u64,
+        request: &'a Bytes,
+        arrived: Instant,
+    ) -> Call<'a> {
+        Call {
+            channel,
+            id,
+            request,
+            resume_after: None,
+            answered_below: RequestId(0),
+            arrived,
+            fresh: false,
+            in_background_since: None,
+            metrics: &self.metrics,
+        }
+    }
+
     /// Runs a call, after a ReadIndex round if it needs one. `call.fresh` then says so, for the calls after it.
     pub async fn run(self: &Arc<Self>, call: &mut Call<'_>) -> Result<(), Error> {
         let mut flow = self.step(call);
@@ -66,18 +90,8 @@ impl Route {
         let channel = call.channel.clone();
         let request = call.request.clone();
         let step = move || {
-            let (channel, request, metrics) = (&channel, &request, &route.metrics);
-            route.step(&Call {
-                channel,
-                id,
-                request,
-                resume_after,
-                answered_below,
-                arrived,
-                fresh,
-                in_background_since,
-                metrics,
-            })
+            let alone = route.call(&channel, id, &request, arrived);
+            route.step(&Call { resume_after, answered_below, fresh, in_background_since, ..alone })
         };
         call.channel.share.in_background(weight, step).await
     }

@@ -22,7 +22,7 @@ use super::route::{Route, Shape, Table};
 use super::wait::{self, Acquire};
 use super::{hold_call, opening, pipeline, typed};
 use crate::audit::Act;
-use crate::share::weight_of_request;
+use crate::share::{LARGE, weight_of_request};
 use crate::{Context, trace};
 
 /// Whose permissions a method acts with.
@@ -125,7 +125,7 @@ impl Routes {
         F: FnOnce(&Committed) -> R::Response + Send + 'static,
     {
         self.add::<R>(Shape::Unary, move |call| {
-            if let Some(flow) = put_off_if_large(call) {
+            if let Some(flow) = put_off_if_large(call, weight_of_request(call.request)) {
                 return Ok(flow);
             }
             let (steps, reply) = plan(call, call.decode()?)?;
@@ -145,9 +145,13 @@ impl Routes {
         claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
-        let route = self.add::<R>(Shape::Unary, move |call| match put_off_if_large(call) {
-            Some(flow) => Ok(flow),
-            None => wait::start(call, claim(call, call.decode()?)?, &metrics),
+        let route = self.add::<R>(Shape::Unary, move |call| {
+            if let Some(flow) = put_off_if_large(call, weight_of_request(call.request)) {
+                return Ok(flow);
+            }
+            let acquire = claim(call, call.decode()?)?;
+            let put_off = put_off_if_large(call, Some(acquire.recipe.most_nodes()));
+            put_off.map_or_else(|| wait::start(call, acquire, &metrics), Ok)
         });
         self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
     }
@@ -206,7 +210,7 @@ impl Routes {
     }
 }
 
-fn put_off_if_large(call: &Call<'_>) -> Option<Flow> {
-    let weight = weight_of_request(call.request).filter(|_| call.in_background_since.is_none())?;
+fn put_off_if_large(call: &Call<'_>, weight: Option<usize>) -> Option<Flow> {
+    let weight = weight.filter(|weight| *weight >= LARGE && call.in_background_since.is_none())?;
     Some(Flow::NeedsBackground { weight, is_read: false })
 }

@@ -27,7 +27,7 @@ use super::failure::{IntoFailure, failure, shutting_down};
 use super::outbox::Batch;
 use super::payload::Payload;
 use crate::budget::{Account, Charge};
-use crate::share::Share;
+use crate::share::{Share, weight_of_request};
 use crate::{AccessError, Context};
 
 /// About what hyper, tonic and a channel keep for any open call.
@@ -59,6 +59,8 @@ pub(super) struct Incoming {
     pub caller: Arc<Caller>,
     pub headers: HeaderMap,
     messages: Streaming<Bytes>,
+    /// A long message that waits for its turn. It is kept here, since the wait may be cancelled.
+    arrived: Option<Bytes>,
     account: Option<Arc<Account>>,
     share: Share,
     /// How much has arrived since the last whole message.
@@ -88,7 +90,17 @@ impl Incoming {
             frame
         });
         let messages = Streaming::new_request(Raw, body, encoding, Some(MAX_REQUEST_BYTES));
-        Ok(Self { context, caller, headers: parts.headers, messages, account, share, unread, inflated })
+        Ok(Self {
+            context,
+            caller,
+            headers: parts.headers,
+            messages,
+            arrived: None,
+            account,
+            share,
+            unread,
+            inflated,
+        })
     }
 
     pub fn channel(&self) -> Result<Arc<Channel>, Failure> {
@@ -124,7 +136,17 @@ impl Incoming {
     }
 
     pub async fn next<M: Message + Default>(&mut self) -> Result<Option<M>, Failure> {
-        self.next_raw().await?.map(decode).transpose()
+        if self.arrived.is_none() {
+            self.arrived = self.next_raw().await?;
+        }
+        self.decode_arrived().await
+    }
+
+    async fn decode_arrived<M: Message + Default>(&mut self) -> Result<Option<M>, Failure> {
+        if self.arrived.as_deref().and_then(weight_of_request).is_some() {
+            self.share.begin_long_turn().await;
+        }
+        self.arrived.take().map(decode).transpose()
     }
 
     /// The first message, which must come in good time.
@@ -136,7 +158,8 @@ impl Incoming {
     }
 
     pub async fn first<M: Message + Default>(&mut self) -> Result<M, Failure> {
-        decode(self.first_raw().await?)
+        self.arrived = Some(self.first_raw().await?);
+        self.decode_arrived().await.map(Option::unwrap_or_default)
     }
 }
 

@@ -7,13 +7,12 @@ use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
-use latchd_core::{Error, RequestId};
+use latchd_core::Error;
 use latchd_proto::REQUEST_ID_HEADER;
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{Failure, Reply};
 use tokio::time::Instant;
 
-use super::call::Call;
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::IntoFailure;
 use super::payload::Encoded;
@@ -85,21 +84,7 @@ pub(super) async fn run(
     id: u64,
     request: &Bytes,
 ) -> Result<(), Failure> {
-    let arrived = Instant::now();
-    let answered_below = RequestId(0);
-    let metrics = &route.metrics;
-    let mut call = Call {
-        channel,
-        id,
-        request,
-        resume_after: None,
-        answered_below,
-        arrived,
-        fresh: false,
-        in_background_since: None,
-        metrics,
-    };
-    route.run(&mut call).await.map_err(Error::into_failure)
+    route.run(&mut route.call(channel, id, request, Instant::now())).await.map_err(Error::into_failure)
 }
 
 fn request_id(incoming: &Incoming) -> Result<u64, Failure> {

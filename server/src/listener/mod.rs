@@ -31,6 +31,8 @@ use crate::zookeeper::ZooKeeperService;
 const BACKLOG: u32 = 4096;
 /// About what a connection takes while it is idle.
 const CONNECTION_BYTES: usize = 16 << 10;
+/// A busy member lets in so many at a time. If it greeted a whole crowd at once, all would time out together.
+const ACCEPTED_AT_ONCE: usize = 16;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
 
@@ -92,13 +94,21 @@ impl Port {
     pub async fn serve(self, listener: TcpListener) {
         let port = Arc::new(self);
         let mut connections = JoinSet::new();
-        loop {
-            tokio::select! {
-                () = port.context.stopping.cancelled() => break,
-                Some(_) = connections.join_next() => {}
-                (stream, address) = accept(&listener, &port.context) => port.admit(stream, address, &mut connections),
+        let accepting = async {
+            loop {
+                for _ in 0..ACCEPTED_AT_ONCE {
+                    let (stream, address) = loop {
+                        tokio::select! {
+                            Some(_) = connections.join_next() => {}
+                            accepted = accept(&listener, &port.context) => break accepted,
+                        }
+                    };
+                    port.admit(stream, address, &mut connections);
+                }
+                port.context.processors.let_clients_run().await;
             }
-        }
+        };
+        port.context.stopping.run_until_cancelled(accepting).await;
         drop(listener);
         while connections.join_next().await.is_some() {}
     }

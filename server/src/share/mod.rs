@@ -9,6 +9,7 @@ mod scheduler;
 mod time_slice;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use latchd_replica::ClientId;
 use latchd_replica::host::Host;
@@ -17,7 +18,7 @@ use tokio::task::JoinHandle;
 use self::background::Background;
 pub(crate) use self::background::{LARGE, weight_of_request};
 pub(crate) use self::paced::Paced;
-use self::scheduler::{EVENT_TURN_COST, SHORT_TURN_COST, Scheduler};
+use self::scheduler::{EVENT_TURN_COST, Scheduler};
 pub(crate) use self::time_slice::TimeSlice;
 
 pub(crate) struct Processors {
@@ -30,6 +31,10 @@ impl Processors {
     pub fn new(host: Arc<dyn Host>) -> Self {
         let threads = tokio::runtime::Handle::current().metrics().num_workers();
         Self { scheduler: Scheduler::new(threads), background: Background::new(host, threads) }
+    }
+
+    pub async fn let_clients_run(&self) {
+        self.scheduler.let_others_run().await;
     }
 
     /// For a new client.
@@ -53,7 +58,7 @@ pub(crate) struct Share {
 impl Share {
     /// Runs `work` in this client's turns.
     pub fn run<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        self.scheduler.run(self.client, SHORT_TURN_COST, work)
+        self.scheduler.run(self.client, Duration::ZERO, work)
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
@@ -71,6 +76,13 @@ impl Share {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
         self.background.run(self.client, weight, work).await
+    }
+
+    /// Comes before a long piece of work, so that the turn which has it counts as long.
+    pub async fn begin_long_turn(&self) {
+        if self.scheduler.is_contended() {
+            self.time_slice().yield_now().await;
+        }
     }
 
     pub fn time_slice(&self) -> TimeSlice {

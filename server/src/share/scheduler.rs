@@ -24,9 +24,11 @@ const ROUND: Duration = Duration::from_millis(4);
 const TURNS_PER_ROUND: usize = 64;
 /// A task that ended its turn sooner than this, and by itself, asks little.
 const SHORT_TURN: Duration = Duration::from_micros(250);
-/// What such a turn counts, which puts it ahead of nearly all that are busy.
-pub(super) const SHORT_TURN_COST: Duration = Duration::from_micros(4);
-/// The same for a task that sends events. One write can wake thousands, and requests must not wait for them all.
+/// Such a turn counts this many times less than it took, which puts it ahead of nearly all that are busy.
+const SHORT_TURN_DISCOUNT: u32 = 8;
+/// More than most short turns count, so that what has begun is finished first.
+const FIRST_TURN_COST: Duration = Duration::from_micros(12);
+/// The least for a task that sends events. One write can wake thousands, and requests must not wait for them all.
 pub(super) const EVENT_TURN_COST: Duration = Duration::from_micros(64);
 /// No turn counts more, so that one large request does not keep its connection waiting for seconds.
 const LONG_TURN: Duration = Duration::from_millis(1);
@@ -47,6 +49,8 @@ type Turn = mpsc::Sender<()>;
 #[derive(Default)]
 struct Waiting {
     tasks: FairQueue<oneshot::Sender<Turn>>,
+    /// A moving average.
+    usual_cost: Duration,
     has_dispatcher: bool,
 }
 
@@ -79,11 +83,20 @@ impl Scheduler {
         least_cost: Duration,
         work: F,
     ) -> impl Future<Output = F::Output> + use<F> {
+        let cost = least_cost.max(FIRST_TURN_COST);
         let mut task =
-            Task { scheduler: self.clone(), client, least_cost, cost: least_cost, next_turn: None };
+            Task { scheduler: self.clone(), client, least_cost, cost, last_turn: LONG_TURN, next_turn: None };
         // Boxed, or the future would have room for it twice.
         let mut work = Box::pin(work);
         poll_fn(move |context| task.poll(work.as_mut(), context))
+    }
+
+    /// Waits until most tasks that wait have had a turn.
+    pub async fn let_others_run(self: &Arc<Self>) {
+        if self.is_contended() {
+            let cost = self.waiting.lock().usual_cost;
+            drop(self.enqueue(ClientId::fresh(), cost).await);
+        }
     }
 
     fn is_round_over(&self) -> bool {
@@ -93,7 +106,10 @@ impl Scheduler {
     fn enqueue(self: &Arc<Self>, client: ClientId, cost: Duration) -> oneshot::Receiver<Turn> {
         let (grant, turn) = oneshot::channel();
         let mut waiting = self.waiting.lock();
-        waiting.tasks.push(client, cost.as_micros() as usize + 1, grant);
+        waiting.tasks.push(client, cost.as_nanos() as usize, grant);
+        if !cost.is_zero() {
+            waiting.usual_cost = (waiting.usual_cost * 63 + cost) / 64;
+        }
         self.is_contended.store(true, Relaxed);
         if !std::mem::replace(&mut waiting.has_dispatcher, true) {
             tokio::spawn(self.clone().dispatch());
@@ -128,8 +144,9 @@ struct Task {
     scheduler: Arc<Scheduler>,
     client: ClientId,
     least_cost: Duration,
-    /// What its last turn counts.
+    /// What its next turn counts.
     cost: Duration,
+    last_turn: Duration,
     next_turn: Option<oneshot::Receiver<Turn>>,
 }
 
@@ -145,8 +162,8 @@ impl Task {
             if !self.scheduler.is_round_over() && (turn.is_some() || !is_contended) {
                 return self.take_turn(is_contended, || work.poll(context));
             }
-            // One whose round ended before it ran has waited already.
-            let cost = if turn.is_some() { self.cost.min(2 * SHORT_TURN_COST) } else { self.cost };
+            // One whose round ended before it ran has paid already.
+            let cost = if turn.is_some() { Duration::ZERO } else { self.cost };
             self.next_turn = Some(self.scheduler.enqueue(self.client, cost));
         }
     }
@@ -164,10 +181,12 @@ impl Task {
             Some(before) if took > SHORT_TURN => processor_time().saturating_sub(before),
             _ => took.min(SHORT_TURN),
         };
-        self.cost = if IS_BUSY.get() || used > SHORT_TURN {
-            used.clamp(SHORT_TURN, LONG_TURN)
-        } else {
-            self.least_cost
+        // One long turn may be the machine's doing.
+        let expected = used.min(std::mem::replace(&mut self.last_turn, used));
+        self.cost = match IS_BUSY.get() {
+            true => used.clamp(SHORT_TURN, LONG_TURN),
+            false if expected > SHORT_TURN => expected.min(LONG_TURN),
+            false => (expected / SHORT_TURN_DISCOUNT).max(self.least_cost),
         };
         result
     }
@@ -186,7 +205,7 @@ mod tests {
         let turns = Arc::new(AtomicUsize::new(0));
         for _ in 0..BUSY {
             let turns = turns.clone();
-            tokio::spawn(scheduler.run(ClientId::fresh(), SHORT_TURN_COST, async move {
+            tokio::spawn(scheduler.run(ClientId::fresh(), Duration::ZERO, async move {
                 loop {
                     let until = clock_gettime(ClockId::ThreadCPUTime) + LONG_TURN.try_into().unwrap();
                     while clock_gettime(ClockId::ThreadCPUTime) < until {}
@@ -204,7 +223,7 @@ mod tests {
                 tokio::task::yield_now().await;
             }
         };
-        tokio::spawn(scheduler.run(ClientId::fresh(), SHORT_TURN_COST, steps)).await.unwrap();
+        tokio::spawn(scheduler.run(ClientId::fresh(), Duration::ZERO, steps)).await.unwrap();
         // In the order of waking, each step would wait for all of them.
         assert!(turns.load(Relaxed) - before < 2 * BUSY);
     }

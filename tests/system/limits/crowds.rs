@@ -7,8 +7,7 @@ use super::capped;
 use crate::harness::wire::*;
 use crate::harness::{allow_many_descriptors, soon};
 
-/// An unoptimised member on a busy machine cannot greet more before their handshakes time out, and then all try again.
-const CLIENTS_PER_PROTOCOL: usize = if cfg!(debug_assertions) { 200 } else { 1000 };
+const CLIENTS_PER_PROTOCOL: usize = 1000;
 const PEAK: u64 = 400 << 20;
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! What a leader logs by itself, and how it makes sure that it still leads.
 
 use futures_util::StreamExt;
+use latchd_core::Command;
 use openraft::ReadPolicy;
 use openraft::raft::WriteOption;
 use openraft::type_config::alias::CommittedLeaderIdOf;
@@ -17,6 +18,24 @@ impl Member {
     pub(super) async fn decide(&self, term: u64, decisions: impl IntoIterator<Item = Logged>) -> Option<()> {
         let index = self.commit(term, decisions).await?;
         self.local.wait_applied(index).await;
+        Some(())
+    }
+
+    /// `decide`, in entries that are each quick to apply. It reads the state, so it is not for the thread of consensus.
+    pub(super) async fn decide_in_parts(&self, term: u64, commands: Vec<Command>) -> Option<()> {
+        let mut rest = &commands[..];
+        while !rest.is_empty() {
+            let mut cost = 0;
+            let count = self.local.read(|view| {
+                let fits = |command: &&Command| {
+                    let before = cost;
+                    cost += command.cost(view.state(), DECISIONS_PER_ENTRY);
+                    before < DECISIONS_PER_ENTRY
+                };
+                rest.iter().take_while(fits).count()
+            });
+            self.decide(term, rest.split_off(..count)?.iter().map(Logged::of)).await?;
+        }
         Some(())
     }
 

@@ -7,7 +7,7 @@ use latchd_core::{Attachment, Attempt, Command, HoldId, LinkId, SessionId, State
 use tokio::time::{Instant, sleep};
 
 use crate::member::Member;
-use crate::state_machine::{Cluster, Logged};
+use crate::state_machine::Cluster;
 
 const SCAN_EVERY: Duration = Duration::from_millis(200);
 /// An abandoned wait keeps its place for half its session's timeout, up to this.
@@ -37,11 +37,11 @@ pub(super) async fn run(member: &Member, term: u64) {
         drop(image);
         // However many waits there are, scans take a small share of one core.
         pause = SCAN_EVERY.max(started.elapsed() * 20);
-        member.decide(term, due).await;
+        member.decide_in_parts(term, due).await;
     }
 }
 
-fn scan(state: &State, abandoned: &mut Abandoned, is_gone: impl Fn(LinkId) -> bool) -> Vec<Logged> {
+fn scan(state: &State, abandoned: &mut Abandoned, is_gone: impl Fn(LinkId) -> bool) -> Vec<Command> {
     let before = std::mem::take(abandoned);
     let now = Instant::now();
     let mut due = Vec::new();
@@ -62,7 +62,7 @@ fn scan(state: &State, abandoned: &mut Abandoned, is_gone: impl Fn(LinkId) -> bo
         };
         if let Some(change) = change.filter(|_| due.len() < CHANGES_PER_SCAN) {
             let by = Attachment { session: id, epoch: session.epoch };
-            due.push(Logged::of(&Command::ChangeWait { by, hold, attempt, change }));
+            due.push(Command::ChangeWait { by, hold, attempt, change });
         }
     }
     due

@@ -15,7 +15,8 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 struct Seen {
-    writes: Vec<Duration>,
+    /// Each with the index of its member.
+    writes: Vec<(Duration, usize)>,
     /// When each client's last answered write began.
     last_begun: Vec<Option<Instant>>,
     has_failed: bool,
@@ -44,7 +45,7 @@ impl Bystanders {
                 let written = client.set(&path, "x").await;
                 {
                     let mut seen = noted.lock();
-                    seen.writes.push(began.elapsed());
+                    seen.writes.push((began.elapsed(), index));
                     seen.last_begun[index] = Some(began);
                     seen.has_failed |= written.is_err() || guard.state() != HoldState::Held;
                 }
@@ -65,7 +66,7 @@ impl Bystanders {
     }
 
     /// The times of all writes since the last call, in order. `None` if one failed, or a lock was in doubt.
-    pub async fn writes(&self) -> Option<Vec<Duration>> {
+    pub async fn writes(&self) -> Option<Vec<(Duration, usize)>> {
         let asked = Some(Instant::now());
         until(async || self.seen.lock().last_begun.iter().all(|begun| *begun > asked)).await;
         let mut seen = self.seen.lock();

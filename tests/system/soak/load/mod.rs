@@ -73,7 +73,7 @@ async fn bystanders_keep_their_locks_under_every_load() {
 
     let only = std::env::var("LATCHD_SOAK_ONLY").unwrap_or_default();
     let mut too_slow = Vec::new();
-    println!("{:40} {:>8} {:>8} {:>9}  outcomes", "load", "p99", "slowest", "memory");
+    println!("{:40} {:>8} {:>8} {:>7} {:>9}  outcomes", "load", "p99", "slowest", "member", "memory");
     for load in
         Sizes(clients).loads().into_iter().filter(|load| only.split(',').any(|part| load.name.contains(part)))
     {
@@ -85,10 +85,12 @@ async fn bystanders_keep_their_locks_under_every_load() {
         until(async || cluster.member(leader).metric("latchd_pending_write_bytes").await < 1000).await;
 
         let writes = bystanders.writes().await.unwrap_or_else(|| panic!("{} harmed a bystander", load.name));
-        let (p99, slowest) = (writes[writes.len() * 99 / 100], writes[writes.len() - 1]);
+        let (p99, _) = writes[writes.len() * 99 / 100];
+        let (slowest, member) = writes[writes.len() - 1];
+        let through = if member + 1 == leader as usize { "loaded" } else { "other" };
         let memory = cluster.member(leader).memory("RssAnon") >> 20;
         println!(
-            "{:40} {:>5} ms {:>5} ms {memory:>5} MiB  {outcomes}",
+            "{:40} {:>5} ms {:>5} ms {through:>7} {memory:>5} MiB  {outcomes}",
             load.name,
             p99.as_millis(),
             slowest.as_millis()
