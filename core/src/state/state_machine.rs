@@ -90,6 +90,10 @@ impl State {
         self.tree.resources.get(&session).into_iter().flat_map(|resources| resources.ephemerals.keys())
     }
 
+    pub fn ephemeral_count(&self, session: SessionId) -> usize {
+        self.tree.resources.get(&session).map_or(0, |resources| resources.ephemerals.len())
+    }
+
     /// How many ephemeral nodes and holds go when the session ends.
     pub fn resource_count(&self, session: SessionId) -> usize {
         self.tree

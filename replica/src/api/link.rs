@@ -12,7 +12,7 @@ use tokio::sync::{oneshot, watch};
 use super::subscriber::Subscriber;
 use crate::fair_queue::ClientId;
 use crate::member::{Generation, Member};
-use crate::state_machine::{Callback, Logged, StateView, WINDOW, Watcher};
+use crate::state_machine::{Callback, Cost, Logged, StateView, WINDOW, Watcher};
 
 /// The most that one command may take in the log, where each step repeats its ACL and its data.
 const COMMAND_BYTES: usize = 32 << 20;
@@ -45,9 +45,8 @@ impl Link {
         if let Err(error) = self.admit(&mut command) {
             return self.refuse(command, error, done);
         }
-        let cost = command
-            .fixed_cost(WINDOW)
-            .unwrap_or_else(|| self.read(|view| command.cost(view.state(), WINDOW)));
+        let at_present = || Cost::AtPresent(self.read(|view| command.cost(view.state(), WINDOW)));
+        let cost = command.fixed_cost(WINDOW).map_or_else(at_present, Cost::Fixed);
         self.log(command, cost, done);
     }
 
@@ -59,16 +58,11 @@ impl Link {
         hold_cost: usize,
         done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static,
     ) {
-        let cost = command.fixed_cost(WINDOW).unwrap_or(hold_cost);
+        let cost = Cost::Fixed(command.fixed_cost(WINDOW).unwrap_or(hold_cost));
         self.log(command, cost, done);
     }
 
-    fn log(
-        &self,
-        command: Command,
-        cost: usize,
-        done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static,
-    ) {
+    fn log(&self, command: Command, cost: Cost, done: impl FnOnce(&StateView<'_>, Outcome) + Send + 'static) {
         match command.as_of(self.cluster_version()) {
             Ok(command) => self.push(&Logged::of(&command), cost, Callback::Outcome(Box::new(done))),
             Err(too_new) => self.after_writes(move |view| done(view, Err(too_new.into()))),
@@ -187,7 +181,7 @@ impl Link {
         self.generation.ended.run_until_cancelled(work).await.unwrap_or_else(lost)
     }
 
-    fn push(&self, command: &Logged, cost: usize, callback: Callback) {
+    fn push(&self, command: &Logged, cost: Cost, callback: Callback) {
         self.member.local.proposals.push(self.generation.number, self.client, command, cost, callback);
     }
 

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use crate::fair_queue::ClientId;
 use crate::member::{Generation, Member};
-use crate::state_machine::{CLUSTER_VERSION, Callback, Decision, Logged};
+use crate::state_machine::{CLUSTER_VERSION, Callback, Cost, Decision, Logged};
 
 /// How many election timeouts a member goes without a quorum before it lets its clients go.
 const PATIENCE: u32 = 6;
@@ -65,6 +65,12 @@ fn begin_generation(member: &Member, number: u64) {
     let ended = proposals.begin(number);
     let client_address = member.config.client_address.clone();
     let advertise = Decision::Advertise { member: member.config.id, client_address };
-    proposals.push(number, ClientId::default(), &Logged::Cluster(advertise), 1, Callback::Ignore);
+    proposals.push(
+        number,
+        ClientId::default(),
+        &Logged::Cluster(advertise),
+        Cost::Fixed(1),
+        Callback::Ignore,
+    );
     member.generation.send_replace(Some(Generation { number, ended }));
 }

@@ -30,6 +30,6 @@ pub(crate) use self::local::Local;
 pub(crate) use self::machine::{
     CLUSTER_VERSION, Cluster, Decision, Image, Logged, Machine, format_of, read_state,
 };
-pub(crate) use self::proposals::Callback;
+pub(crate) use self::proposals::{Callback, Cost};
 pub use self::view::{StateView, Watcher};
 pub(crate) use self::window::WINDOW;

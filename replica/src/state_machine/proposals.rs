@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use latchd_core::Outcome;
 use metrics::Histogram;
 use parking_lot::Mutex;
@@ -45,6 +46,14 @@ pub(crate) enum Callback {
     Read(OnRead),
 }
 
+/// What it costs to apply a command.
+#[derive(Clone, Copy)]
+pub(crate) enum Cost {
+    Fixed(usize),
+    /// In the state as it is now. It may also have to undo what the client's waiting commands will add.
+    AtPresent(usize),
+}
+
 struct Sealed {
     number: u64,
     commands: Bytes,
@@ -55,6 +64,7 @@ struct Sealed {
 
 /// A command that is outside the window, or a read behind one.
 struct Waiting {
+    client: ClientId,
     command: Vec<u8>,
     cost: usize,
     callback: Callback,
@@ -73,6 +83,8 @@ struct Queue {
     abandoned: CancellationToken,
     waiting: FairQueue<Waiting>,
     waiting_bytes: usize,
+    /// What each client's waiting commands cost, less what later ones have been charged for undoing them.
+    undoable: HashMap<ClientId, usize>,
     /// The batch that is being gathered.
     commands: Vec<u8>,
     callbacks: Vec<Callback>,
@@ -120,6 +132,9 @@ impl Queue {
             let may_leave = |next: &Waiting| next.command.is_empty() || self.window.has_room_for(next.cost);
             let Some(next) = self.waiting.pop_if(may_leave) else { return };
             self.waiting_bytes -= next.bytes();
+            if self.waiting.items_of(next.client) == 0 {
+                self.undoable.remove(&next.client);
+            }
             if next.command.is_empty() {
                 self.last_callbacks().expect("a command has just left").push(next.callback);
             } else {
@@ -167,8 +182,7 @@ impl Proposals {
         token
     }
 
-    /// `cost` is that of applying it.
-    pub fn push(&self, generation: u64, client: ClientId, command: &Logged, cost: usize, callback: Callback) {
+    pub fn push(&self, generation: u64, client: ClientId, command: &Logged, cost: Cost, callback: Callback) {
         let mut guard = self.queue.lock();
         let queue = &mut *guard;
         if queue.generation != generation {
@@ -176,11 +190,18 @@ impl Proposals {
         }
         let (start, last_number) = (queue.commands.len(), queue.last_number);
         command.encode_into(&mut queue.commands);
-        let cost = (cost + (queue.commands.len() - start) / BYTES_PER_COST).clamp(1, WINDOW);
+        let (Cost::Fixed(own) | Cost::AtPresent(own)) = cost;
+        let undone = match cost {
+            Cost::Fixed(_) => 0,
+            Cost::AtPresent(_) => queue.undoable.remove(&client).unwrap_or(0),
+        };
+        let cost = (own + undone + (queue.commands.len() - start) / BYTES_PER_COST).clamp(1, WINDOW);
         if queue.waiting.is_empty() && queue.window.has_room_for(cost) {
             queue.gathered(cost, callback);
         } else {
-            let waiting = Waiting { command: queue.commands.drain(start..).collect(), cost, callback };
+            let waiting =
+                Waiting { client, command: queue.commands.drain(start..).collect(), cost, callback };
+            *queue.undoable.entry(client).or_default() += own;
             queue.waiting_bytes += waiting.bytes();
             queue.waiting.push(client, cost, waiting);
             queue.fill_window();
@@ -203,7 +224,7 @@ impl Proposals {
             queue.waiting.push(
                 client,
                 0,
-                Waiting { command: Vec::new(), cost: 0, callback: Callback::Read(read) },
+                Waiting { client, command: Vec::new(), cost: 0, callback: Callback::Read(read) },
             );
             return None;
         }

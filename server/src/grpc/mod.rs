@@ -56,7 +56,8 @@ pub fn grpc_services(context: Arc<Context>) -> Router {
 
 /// Call it before each scrape.
 pub(crate) fn publish_gauges(context: &Context) {
-    let instances = context.replica.read(|view| registry::instance_count(view.state().view(&Caller::SERVER)));
+    let state = context.replica.read(|view| view.state().clone());
+    let instances = registry::instance_count(state.view(&Caller::SERVER));
     metrics::describe_gauge!("latchd_service_instances", "Registered instances of all services.");
     metrics::gauge!("latchd_service_instances").set(instances as f64);
 }

@@ -89,7 +89,7 @@ impl Incoming {
             charge.set(CALL_BYTES + *bytes);
             frame
         });
-        let messages = Streaming::new_request(Raw, body, encoding, Some(MAX_REQUEST_BYTES));
+        let messages = Streaming::new_request(Raw, share.paced(body), encoding, Some(MAX_REQUEST_BYTES));
         Ok(Self {
             context,
             caller,

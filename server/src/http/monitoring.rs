@@ -3,16 +3,17 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::{Extension, Router};
 use metrics::{counter, describe_counter, describe_gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use crate::Context;
 use crate::request_metrics::SECONDS_BUCKETS;
+use crate::share::{LARGE, Share};
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
 
@@ -65,10 +66,14 @@ async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    context.replica.publish_gauges();
-    context.publish_limit_gauges();
-    crate::grpc::publish_gauges(&context);
-    let text = format!("{}{}", RECORDER.render(), context.requests);
+async fn metrics(State(context): State<Arc<Context>>, share: Option<Extension<Share>>) -> impl IntoResponse {
+    let share = share.map_or_else(|| context.processors.share(), |Extension(share)| share);
+    let render = move || {
+        context.replica.publish_gauges();
+        context.publish_limit_gauges();
+        crate::grpc::publish_gauges(&context);
+        format!("{}{}", RECORDER.render(), context.requests)
+    };
+    let text = share.in_background(LARGE, render).await;
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -81,7 +81,8 @@ impl Share {
     /// Comes before a long piece of work, so that the turn which has it counts as long.
     pub async fn begin_long_turn(&self) {
         if self.scheduler.is_contended() {
-            self.time_slice().yield_now().await;
+            scheduler::note_long_turn();
+            tokio::task::yield_now().await;
         }
     }
 
@@ -89,7 +90,7 @@ impl Share {
         TimeSlice::new(self.scheduler.clone())
     }
 
-    pub fn paced<T>(&self, socket: T) -> Paced<T> {
-        Paced::new(socket, self.scheduler.clone())
+    pub fn paced<T>(&self, inner: T) -> Paced<T> {
+        Paced::new(inner, self.scheduler.clone())
     }
 }

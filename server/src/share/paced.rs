@@ -5,6 +5,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
+use hyper::body::{Body, Frame};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::scheduler::{Scheduler, note_busy};
@@ -13,9 +15,9 @@ use super::scheduler::{Scheduler, note_busy};
 const FIRST_TURN_BYTES: usize = 16 << 10;
 const LATER_TURN_BYTES: usize = 128 << 10;
 
-/// One direction of a socket.
+/// One direction of a socket, or a request's body.
 pub(crate) struct Paced<T> {
-    socket: T,
+    inner: T,
     scheduler: Arc<Scheduler>,
     /// Since it last made its task wait.
     moved: usize,
@@ -24,8 +26,8 @@ pub(crate) struct Paced<T> {
 }
 
 impl<T> Paced<T> {
-    pub(super) fn new(socket: T, scheduler: Arc<Scheduler>) -> Self {
-        Self { socket, scheduler, moved: 0, is_busy: false }
+    pub(super) fn new(inner: T, scheduler: Arc<Scheduler>) -> Self {
+        Self { inner, scheduler, moved: 0, is_busy: false }
     }
 
     /// How many bytes the next write may have.
@@ -59,10 +61,28 @@ impl<T: AsyncRead + Unpin> AsyncRead for Paced<T> {
     ) -> Poll<io::Result<()>> {
         ready!(self.poll_allowance(context));
         let before = buffer.filled().len();
-        let result = Pin::new(&mut self.socket).poll_read(context, buffer);
+        let result = Pin::new(&mut self.inner).poll_read(context, buffer);
         self.moved += buffer.filled().len() - before;
         if result.is_pending() {
             self.rest();
+        }
+        result
+    }
+}
+
+impl<T: Body<Data = Bytes> + Unpin> Body for Paced<T> {
+    type Data = Bytes;
+    type Error = T::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, T::Error>>> {
+        ready!(self.poll_allowance(context));
+        let result = Pin::new(&mut self.inner).poll_frame(context);
+        match &result {
+            Poll::Ready(Some(Ok(frame))) => self.moved += frame.data_ref().map_or(0, Bytes::len),
+            _ => self.rest(),
         }
         result
     }
@@ -75,7 +95,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Paced<T> {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let length = ready!(self.poll_allowance(context)).min(bytes.len());
-        let written = ready!(Pin::new(&mut self.socket).poll_write(context, &bytes[..length]))?;
+        let written = ready!(Pin::new(&mut self.inner).poll_write(context, &bytes[..length]))?;
         self.moved += written;
         Poll::Ready(Ok(written))
     }
@@ -93,23 +113,23 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Paced<T> {
         if let (0, [first, ..]) = (fitting, slices) {
             return self.poll_write(context, first);
         }
-        let written = ready!(Pin::new(&mut self.socket).poll_write_vectored(context, &slices[..fitting]))?;
+        let written = ready!(Pin::new(&mut self.inner).poll_write_vectored(context, &slices[..fitting]))?;
         self.moved += written;
         Poll::Ready(Ok(written))
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.socket.is_write_vectored()
+        self.inner.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.moved < FIRST_TURN_BYTES / 4 {
             self.rest();
         }
-        Pin::new(&mut self.socket).poll_flush(context)
+        Pin::new(&mut self.inner).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(context)
+        Pin::new(&mut self.inner).poll_shutdown(context)
     }
 }

@@ -34,13 +34,18 @@ pub(super) const EVENT_TURN_COST: Duration = Duration::from_micros(64);
 const LONG_TURN: Duration = Duration::from_millis(1);
 
 thread_local! {
-    /// The task that is running has more to do, and only yields to others.
-    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+    /// Set if the task that is running has more to do, and only yields to others: the least that its next turn counts.
+    static BUSY: Cell<Option<Duration>> = const { Cell::new(None) };
 }
 
 /// Comes before a task yields.
 pub(super) fn note_busy() {
-    IS_BUSY.set(true);
+    BUSY.set(BUSY.get().or(Some(SHORT_TURN)));
+}
+
+/// Comes before a task yields, if its next turn will be long.
+pub(super) fn note_long_turn() {
+    BUSY.set(Some(LONG_TURN));
 }
 
 /// A round lasts until each of its turns has been dropped.
@@ -173,7 +178,7 @@ impl Task {
         let processor_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
         let began = Instant::now();
         let used_before = is_contended.then(processor_time);
-        IS_BUSY.set(false);
+        BUSY.set(None);
         let result = work();
         let took = began.elapsed();
         self.scheduler.spent.fetch_add(took.as_nanos() as u64, Relaxed);
@@ -183,10 +188,10 @@ impl Task {
         };
         // One long turn may be the machine's doing.
         let expected = used.min(std::mem::replace(&mut self.last_turn, used));
-        self.cost = match IS_BUSY.get() {
-            true => used.clamp(SHORT_TURN, LONG_TURN),
-            false if expected > SHORT_TURN => expected.min(LONG_TURN),
-            false => (expected / SHORT_TURN_DISCOUNT).max(self.least_cost),
+        self.cost = match BUSY.get() {
+            Some(least) => used.clamp(least, LONG_TURN),
+            None if expected > SHORT_TURN => expected.min(LONG_TURN),
+            None => (expected / SHORT_TURN_DISCOUNT).max(self.least_cost),
         };
         result
     }

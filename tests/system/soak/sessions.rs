@@ -13,8 +13,10 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout_at;
 
 use crate::harness::h2::{Connection, framed};
-use crate::harness::{Cluster, LONG_SESSION, until};
+use crate::harness::{Cluster, until};
 
+/// The members and the clients share one machine, which must have time left after the heartbeats.
+const TIMEOUT: Duration = Duration::from_secs(120);
 const SESSIONS_PER_CONNECTION: usize = 1000;
 /// Clients on many machines would not wait for each other, but they would not share the members' processors either.
 const OPENING_AT_ONCE: usize = 2000;
@@ -58,8 +60,7 @@ impl Holder {
         is_counted: &mut bool,
     ) -> Result<(), String> {
         let permit = opening.acquire().await;
-        let session =
-            SessionRequest { timeout_ms: LONG_SESSION.as_millis() as u32, resume_key: self.key.clone() };
+        let session = SessionRequest { timeout_ms: TIMEOUT.as_millis() as u32, resume_key: self.key.clone() };
         let request = AcquireRequest { path: self.path.clone(), ..Default::default() }.encode_to_vec().into();
         let acquire = Call { id: 1, method: AcquireRequest::NAME.into(), request, resume_after: 0 };
         let first = framed(&Calls { session: Some(session), calls: vec![acquire], ..Default::default() });
@@ -71,7 +72,7 @@ impl Holder {
         let mut permit = Some(permit);
         let mut next_heartbeat = None;
         loop {
-            let wake_at = next_heartbeat.or(self.deadline).unwrap_or(asked + LONG_SESSION);
+            let wake_at = next_heartbeat.or(self.deadline).unwrap_or(asked + TIMEOUT);
             let Ok(message) = timeout_at(wake_at.into(), replies.message::<Replies>()).await else {
                 if next_heartbeat.take().is_none() {
                     return Ok(());
@@ -94,7 +95,7 @@ impl Holder {
             self.key = session.as_ref().map_or(&self.key, |session| &session.key).clone();
             if let Some(validity) = validity.or(session.and_then(|session| session.validity)) {
                 self.deadline = Some(asked + Duration::from_millis(validity.valid_for_ms.into()));
-                next_heartbeat = Some(asked + LONG_SESSION / 4);
+                next_heartbeat = Some(asked + TIMEOUT / 3);
             }
             for reply in replies {
                 let token = Grant::decode(reply.response).unwrap().token;
@@ -115,8 +116,8 @@ impl Holder {
 async fn no_session_is_lost_when_the_leader_is_killed() {
     const FULL_SIZE: usize = 200_000;
     let sessions = super::size_or(FULL_SIZE);
-    let mut cluster =
-        Cluster::start(3, if sessions >= FULL_SIZE { "latchd.electionTimeout=400ms" } else { "" }).await;
+    let timing = if sessions >= FULL_SIZE { "latchd.electionTimeout=400ms" } else { "" };
+    let mut cluster = Cluster::start(3, &format!("maxSessionTimeout=1h\n{timing}")).await;
     let leader = cluster.leader().await;
     let counts = Arc::new(Counts::default());
     let opening = Arc::new(Semaphore::new(OPENING_AT_ONCE));

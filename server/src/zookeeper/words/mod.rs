@@ -7,6 +7,7 @@ mod summaries;
 use std::sync::Arc;
 
 use latchd_replica::Role;
+use tokio::time::timeout;
 
 use self::report::Report;
 use super::service::ZooKeeperService;
@@ -15,6 +16,7 @@ use crate::audit::Act;
 use crate::share::{LARGE, Share};
 
 const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
+const BUSY: &str = "latchd: too many reports are being written: ask again later\n";
 
 impl ZooKeeperService {
     pub(crate) async fn answer(self: &Arc<Self>, word: &str, remote: &Remote, share: &Share) -> String {
@@ -46,9 +48,8 @@ impl ZooKeeperService {
             "ruok" => return "imok".into(),
             "isro" => return if serves { "rw" } else { "ro" }.into(),
             "envi" => return summaries::envi(),
-            // Probes use these.
-            "srvr" | "mntr" | "conf" => LARGE,
-            _ => usize::MAX,
+            "dump" | "wchc" | "wchp" => usize::MAX,
+            _ => LARGE,
         };
         let service = self.clone();
         let word = word.to_owned();
@@ -56,7 +57,9 @@ impl ZooKeeperService {
             let connections = service.registry.lock().open.values().cloned().collect();
             Report { service: &service, status, others, connections, asker }.answer(&word)
         };
-        share.in_background(weight, report).await
+        // A tool closes its side after the word, so only time tells that it has gone.
+        let answered = timeout(context.settings.limits.handshake, share.in_background(weight, report));
+        answered.await.unwrap_or_else(|_| BUSY.into())
     }
 }
 

@@ -66,7 +66,7 @@ impl Report<'_> {
         let (tally, outstanding) = self.traffic();
         let (min, mean, max) = tally.latency_ms();
         let state = self.state();
-        let ephemerals: usize = state.sessions().map(|(id, _)| state.ephemerals(id).count()).sum();
+        let ephemerals: usize = state.sessions().map(|(id, _)| state.ephemeral_count(id)).sum();
         let voters = self.status.members.iter().filter(|member| member.config.suffrage == Suffrage::Voter);
         let descriptors = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
         let most_descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
