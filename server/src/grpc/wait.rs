@@ -29,8 +29,10 @@ pub(super) struct Acquire<R: Recipe, M> {
     pub reply: fn(R::Grant, HoldId) -> M,
 }
 
-/// About what a call that holds takes with its watches.
-const HOLDING_BYTES: usize = 336;
+/// About what a call that holds takes.
+const HOLDING_BYTES: usize = 240;
+/// And for each node that it watches.
+const NODE_BYTES: usize = 96;
 
 /// Which gauge counts the call.
 enum Counted {
@@ -49,8 +51,8 @@ struct WaitingCall<R: Recipe, M> {
     channel: Arc<Channel>,
     id: u64,
     request_bytes: u32,
-    /// How many claims it began with.
-    claims: u32,
+    /// The most that its hold can have.
+    nodes: u32,
     reply: fn(R::Grant, HoldId) -> M,
     metrics: Arc<HoldMetrics>,
     /// Locked after the state, and before the watch table and the channel. It stays locked while a step's actions
@@ -81,6 +83,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
     let by = call.session()?;
     let write = call.write_as(channel.caller.clone(), recipe.plan())?;
     let (attempt, command) = first_command(&recipe, write, channel.link.cluster_version(), &**channel);
+    let nodes = recipe.most_nodes() as u32;
     let caller = channel.caller.clone();
     let request = Request { recipe, caller, by, has_id: id != 0, is_out_of_time: wait_ms == Some(0) };
     let request_bytes = call.request.len() as u32;
@@ -89,12 +92,10 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
         // The stream has sent the request twice, and the first copy's answer serves both.
         Ok(_) if channel.is_ending(id) => {}
         Ok(hold) => {
-            let claims = view.state().hold(by.session, hold).map_or(1, |hold| hold.nodes().count() as u32);
             let waiter = Waiter::new(request, hold, attempt, view.state());
             let progress = Mutex::new(Progress { waiter, counted: Counted::New { arrived, wait_ms } });
             let channel = channel.clone();
-            Arc::new(WaitingCall { channel, id, request_bytes, claims, reply, metrics, progress })
-                .begin(view);
+            Arc::new(WaitingCall { channel, id, request_bytes, nodes, reply, metrics, progress }).begin(view);
         }
         Err(error) => channel.finish(id, Err::<(), _>(error)),
     }))
@@ -121,14 +122,10 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
                 Action::Unwatch(topic) => view.unwatch(&topic, &**self),
                 Action::Submit(command) => {
                     let call = self.clone();
-                    self.channel.link.submit_unchecked(
-                        command,
-                        self.claims as usize,
-                        move |view, outcome| {
-                            let applied = Input::Applied(outcome.map(drop).map_err(Error::from));
-                            call.step(&mut call.progress.lock(), applied, view);
-                        },
-                    );
+                    self.channel.link.submit_unchecked(command, self.nodes as usize, move |view, outcome| {
+                        let applied = Input::Applied(outcome.map(drop).map_err(Error::from));
+                        call.step(&mut call.progress.lock(), applied, view);
+                    });
                 }
                 Action::Waiting => {
                     if let Counted::New { arrived, wait_ms } = progress.counted {
@@ -177,7 +174,7 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
     fn clean_up(&self, Cleanup { unwatch, submit }: Cleanup) {
         unwatch.iter().for_each(|topic| self.channel.link.unwatch(topic, self));
         if let Some(command) = submit {
-            self.channel.link.submit_unchecked(command, self.claims as usize, |_, _| {});
+            self.channel.link.submit_unchecked(command, self.nodes as usize, |_, _| {});
         }
     }
 
@@ -209,6 +206,6 @@ impl<R: Recipe, M: Message + 'static> OpenCall for WaitingCall<R, M> {
     }
 
     fn kept_bytes(&self) -> usize {
-        HOLDING_BYTES + self.request_bytes as usize
+        HOLDING_BYTES + NODE_BYTES * self.nodes as usize + self.request_bytes as usize
     }
 }

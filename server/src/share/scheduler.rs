@@ -5,6 +5,7 @@
 //! long their last turn took. Between rounds run the apply loop, the timers and the sockets.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -30,6 +31,8 @@ const SHORT_TURN_DISCOUNT: u32 = 8;
 const FIRST_TURN_COST: Duration = Duration::from_micros(12);
 /// The least for a task that sends events. One write can wake thousands, and requests must not wait for them all.
 pub(super) const EVENT_TURN_COST: Duration = Duration::from_micros(64);
+/// How many tasks may pass the fair queue in every other round.
+const NEWEST: usize = 16;
 /// No turn counts more, so that one large request does not keep its connection waiting for seconds.
 const LONG_TURN: Duration = Duration::from_millis(1);
 
@@ -51,12 +54,44 @@ pub(super) fn note_long_turn() {
 /// A round lasts until each of its turns has been dropped.
 type Turn = mpsc::Sender<()>;
 
+type Grant = oneshot::Sender<Turn>;
+
 #[derive(Default)]
 struct Waiting {
-    tasks: FairQueue<oneshot::Sender<Turn>>,
+    tasks: FairQueue<Grant>,
+    /// The last to come of those that ask little. A turn's cost is a guess, and when a crowd wakes together it is wrong
+    /// for all of them alike. Whoever comes after that crowd need not wait for it.
+    newest: VecDeque<(ClientId, Duration, Grant)>,
+    is_round_of_newest: bool,
     /// A moving average.
     usual_cost: Duration,
     has_dispatcher: bool,
+}
+
+impl Waiting {
+    fn push(&mut self, client: ClientId, cost: Duration, grant: Grant) {
+        let mut queued = Some((client, cost, grant));
+        if !cost.is_zero() {
+            self.usual_cost = (self.usual_cost * 63 + cost) / 64;
+            if cost <= SHORT_TURN / SHORT_TURN_DISCOUNT {
+                self.newest.extend(queued.take());
+                queued = (self.newest.len() > NEWEST).then(|| self.newest.pop_front()).flatten();
+            }
+        }
+        if let Some((client, cost, grant)) = queued {
+            self.tasks.push(client, cost.as_nanos() as usize, grant);
+        }
+    }
+
+    fn next_round(&mut self, turns: usize) -> Vec<Grant> {
+        self.is_round_of_newest = !self.is_round_of_newest || self.tasks.is_empty();
+        let newest = self.newest.drain(..if self.is_round_of_newest { self.newest.len() } else { 0 });
+        newest.map(|(.., grant)| grant).chain(std::iter::from_fn(|| self.tasks.pop())).take(turns).collect()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.tasks.is_empty() && self.newest.is_empty()
+    }
 }
 
 pub(super) struct Scheduler {
@@ -111,10 +146,7 @@ impl Scheduler {
     fn enqueue(self: &Arc<Self>, client: ClientId, cost: Duration) -> oneshot::Receiver<Turn> {
         let (grant, turn) = oneshot::channel();
         let mut waiting = self.waiting.lock();
-        waiting.tasks.push(client, cost.as_nanos() as usize, grant);
-        if !cost.is_zero() {
-            waiting.usual_cost = (waiting.usual_cost * 63 + cost) / 64;
-        }
+        waiting.push(client, cost, grant);
         self.is_contended.store(true, Relaxed);
         if !std::mem::replace(&mut waiting.has_dispatcher, true) {
             tokio::spawn(self.clone().dispatch());
@@ -126,12 +158,11 @@ impl Scheduler {
         loop {
             tokio::task::yield_now().await;
             let (turn, mut round) = mpsc::channel(1);
-            let grants: Vec<_> = {
+            let grants = {
                 let mut waiting = self.waiting.lock();
-                let grants: Vec<_> =
-                    std::iter::from_fn(|| waiting.tasks.pop()).take(TURNS_PER_ROUND * self.threads).collect();
+                let grants = waiting.next_round(TURNS_PER_ROUND * self.threads);
                 self.spent.store(0, Relaxed);
-                self.is_contended.store(!waiting.tasks.is_empty(), Relaxed);
+                self.is_contended.store(!waiting.is_empty(), Relaxed);
                 waiting.has_dispatcher = !grants.is_empty();
                 grants
             };
@@ -203,6 +234,26 @@ mod tests {
 
     use super::*;
 
+    fn use_processor(time: Duration) {
+        let until = clock_gettime(ClockId::ThreadCPUTime) + time.try_into().unwrap();
+        while clock_gettime(ClockId::ThreadCPUTime) < until {}
+    }
+
+    #[tokio::test]
+    async fn a_task_passes_a_crowd_whose_first_turns_are_long() {
+        const CROWD: usize = 500;
+        let scheduler = Scheduler::new(1);
+        let done = Arc::new(AtomicUsize::new(0));
+        for done in std::iter::repeat_n(done.clone(), CROWD) {
+            tokio::spawn(scheduler.run(ClientId::fresh(), Duration::ZERO, async move {
+                use_processor(LONG_TURN);
+                done.fetch_add(1, Relaxed);
+            }));
+        }
+        let seen = scheduler.run(ClientId::fresh(), Duration::ZERO, async move { done.load(Relaxed) });
+        assert!(tokio::spawn(seen).await.unwrap() < CROWD / 2);
+    }
+
     #[tokio::test]
     async fn a_task_with_short_turns_waits_for_few_of_many_long_ones() {
         const BUSY: usize = 500;
@@ -212,8 +263,7 @@ mod tests {
             let turns = turns.clone();
             tokio::spawn(scheduler.run(ClientId::fresh(), Duration::ZERO, async move {
                 loop {
-                    let until = clock_gettime(ClockId::ThreadCPUTime) + LONG_TURN.try_into().unwrap();
-                    while clock_gettime(ClockId::ThreadCPUTime) < until {}
+                    use_processor(LONG_TURN);
                     turns.fetch_add(1, Relaxed);
                     tokio::task::yield_now().await;
                 }

@@ -100,7 +100,7 @@ async fn the_metrics_grow_within_a_third_of_resident_memory() {
             match shape {
                 "locks" => return Some(client.lock(path).acquire().await.unwrap()),
                 "instances" => {
-                    drop(client.service("s").register_persistent(format!("10.0.0.1:{number}")).await.unwrap())
+                    drop(client.service("s").register_persistent(format!("host-{number}:80")).await.unwrap())
                 }
                 _ => drop(
                     client

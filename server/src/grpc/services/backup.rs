@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
+use futures_util::FutureExt;
 use latchd_core::Error;
 use latchd_proto::Method;
 use latchd_proto::v1::{BackupChunk, BackupRequest, Failure};
 use latchd_replica::{Backup, Summary};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::cluster::admit;
@@ -20,13 +21,25 @@ use crate::grpc::routes::Routes;
 use crate::grpc::transport::{or_refuse, respond_with};
 
 const CHUNK_BYTES: usize = 512 << 10;
+/// Each takes a thread, and keeps an old state in memory for as long as its caller reads.
+const AT_ONCE: usize = 4;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.serve(BackupRequest::NAME, async |context, request| or_refuse(backup(context, request).await));
+    let room = Arc::new(Semaphore::new(AT_ONCE));
+    routes.serve(BackupRequest::NAME, move |context, request| {
+        backup(context, request, room.clone()).map(or_refuse)
+    });
 }
 
-async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Failure> {
+async fn backup(context: Arc<Context>, request: Request, room: Arc<Semaphore>) -> Result<Response, Failure> {
     let (incoming, BackupRequest {}, act) = admit(context.clone(), request).await?;
+    let place = room
+        .try_acquire_owned()
+        .map_err(|_| {
+            Error::Limit(format!("this member is writing {AT_ONCE} backups: try again when one has ended"))
+        })
+        .inspect_err(|error| act.fail(error))
+        .map_err(Error::into_failure)?;
     let link = incoming.link().inspect_err(|failure| act.fail(&failure.message))?;
     link.read_index().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
     let state = link.read(|view| view.state().clone());
@@ -34,6 +47,7 @@ async fn backup(context: Arc<Context>, request: Request) -> Result<Response, Fai
     let longest_timeout = context.settings.sessions.max;
     // Writing fails only when the caller has gone.
     tokio::task::spawn_blocking(move || {
+        let _place = place;
         let backup = Backup::of(&state, longest_timeout);
         let znodes = Cell::new(0);
         let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };

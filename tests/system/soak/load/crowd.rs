@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use latchd_proto::Method;
-use latchd_proto::v1::{CloseRequest, SessionInfo, SessionRequest};
+use latchd_proto::v1::{BackupRequest, CloseRequest, ForceReleaseRequest, SessionInfo, SessionRequest};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, sink};
 use tokio::net::{TcpStream, UdpSocket};
@@ -56,6 +56,8 @@ pub fn grpc<M: Method>(request: M) -> Request {
 pub struct Target {
     pub address: String,
     pub dns: String,
+    /// An admin's `authorization` header.
+    pub admin: String,
 }
 
 /// One client of gRPC, with its session.
@@ -88,7 +90,7 @@ impl Caller {
 
     /// Notes the first sign of success.
     pub async fn send(&mut self, request: &Request, tally: &Tally) -> Result<(), String> {
-        let Target { address, dns } = &self.target;
+        let Target { address, dns, admin } = &self.target;
         let broken = |_| BROKEN.to_owned();
         match request {
             Request::Grpc { method, message, stays_open } => {
@@ -97,8 +99,10 @@ impl Caller {
                 }
                 let rest = stream::pending().take(usize::from(*stays_open));
                 let messages = stream::iter([message.clone()]).chain(rest);
-                let mut replies =
-                    self.connection.call(method, &[("latchd-session", &self.key)], messages).await?;
+                let metadata = [("latchd-session", self.key.as_str()), ("authorization", admin)];
+                let is_admins = [BackupRequest::NAME, ForceReleaseRequest::NAME].contains(method);
+                let metadata = &metadata[..if is_admins { 2 } else { 1 }];
+                let mut replies = self.connection.call(method, metadata, messages).await?;
                 replies.bytes().await?;
                 tally.note(OK);
                 while replies.bytes().await?.is_some() {}

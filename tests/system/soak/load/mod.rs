@@ -6,6 +6,7 @@ mod requests;
 
 use std::time::Duration;
 
+use base64::prelude::*;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use prost::Message;
@@ -18,15 +19,13 @@ use crate::harness::{Cluster, LONG_SESSION, Port, allow_many_descriptors, until}
 
 const FULL_SIZE: usize = 1000;
 const SLOWEST_WRITE: Duration = Duration::from_millis(400);
-/// Only an admin may call these. Each client of every load ends with the last.
-const LEFT_OUT: [&str; 8] = [
+/// These change the cluster itself, or need an empty one. Each client of every load ends with the last.
+const LEFT_OUT: [&str; 6] = [
     "Cluster/AddMember",
     "Cluster/RemoveMember",
     "Cluster/PromoteMember",
     "Cluster/TransferLeader",
-    "Cluster/Backup",
     "Cluster/Import",
-    "Lock/ForceRelease",
     "Session/Close",
 ];
 
@@ -53,21 +52,24 @@ async fn bystanders_keep_their_locks_under_every_load() {
     let mut cluster =
         Cluster::configure(3, &format!("maxSessionTimeout=1h\n4lw.commands.whitelist=*\n{timing}"));
     let ports: Vec<_> = cluster.members.iter().map(|_| Port::reserve()).collect();
-    let mut targets = Vec::new();
     for (member, dns) in cluster.members.iter_mut().zip(&ports) {
         member.spawn_with(&["--dns-listen", &dns.address()]);
-        targets.push(Target { address: member.address(), dns: dns.address() });
     }
     let leader = cluster.leader().await;
     let term = cluster.member(leader).metric("latchd_raft_term").await;
     // Where it hurts most.
-    let target = &targets[leader as usize - 1];
+    let (user, password) = cluster.member(leader).admin_login();
+    let target = &Target {
+        address: cluster.member(leader).address(),
+        dns: ports[leader as usize - 1].address(),
+        admin: format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))),
+    };
 
     let mut owner = Caller::new(target.clone()).await;
     for request in Sizes(clients).tree() {
         owner.send(&request, &Tally::default()).await.unwrap();
     }
-    let addresses = targets.iter().map(|target| target.address.clone()).collect();
+    let addresses = cluster.members.iter().map(|member| member.address()).collect();
     let bystanders =
         Bystanders::start(addresses, if is_timed { Duration::from_secs(10) } else { LONG_SESSION });
 

@@ -217,6 +217,7 @@ impl Sizes {
             load(HeartbeatRequest { id: 1 }),
             load(ReleaseRequest { hold: 1 }).ending_in("NOT_HOLDER"),
             load(StatusRequest {}),
+            load(BackupRequest {}),
         ]
     }
 
@@ -249,6 +250,7 @@ impl Sizes {
             load(message!(InspectLockRequest, path: "/shared")),
             load(message!(ListLocksRequest)),
             load(message!(AskRequest, path: "/shared")),
+            load(message!(ForceReleaseRequest, path: "/shared")),
             load(message!(GetLeaderRequest, path: "/latch")),
             load(message!(HandOverRequest, path: "/latch", to: "nobody")).ending_in("BAD_ARGUMENT"),
             load(message!(ObserveRequest, path: "/latch")).beside(stir),
