@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use openraft::Snapshot;
+use openraft::raft::AppendEntriesRequest;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, unconstrained};
 use tokio::time::{interval, sleep, timeout};
@@ -16,13 +17,15 @@ use crate::config::MemberId;
 use crate::host::{Listener, Socket};
 use crate::member::Member;
 use crate::peer::{Reader, Request, Response};
-use crate::raft_types::Vote;
+use crate::raft_types::{Types, Vote};
 use crate::storage::SnapshotFile;
 
 const MOST_CONNECTIONS: usize = 1024;
 const MOST_CALLS_IN_FLIGHT: usize = 1024;
 /// A connection that says nothing for this long has probably lost its far end.
 const IDLE: Duration = Duration::from_secs(120);
+/// Of the answer to an append, while the apply loop is behind.
+const LONGEST_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) async fn serve(member: Arc<Member>, mut listener: Listener) {
     let mut connections = JoinSet::new();
@@ -90,9 +93,7 @@ async fn answer_all(
             Request::Append(request) if member.peers.eligibility.may_follow(request.vote.leader_id.term) => {
                 // Heard on arrival: a slow disk here says nothing about the leader.
                 from_leader.heard_leader(request.vote.leader_id.term);
-                // Made to yield at its first poll, it could be overtaken by the next.
-                let appended = unconstrained(member.raft.append_entries(request));
-                appended.map(|result| Some(Response::Append(result.ok()?.map_err(Into::into)))).boxed()
+                append(member, request).boxed()
             }
             Request::Snapshot(vote) => {
                 let (sender, receiver) = mpsc::channel(4);
@@ -107,6 +108,19 @@ async fn answer_all(
         };
         calls.push(call.map(move |response| (id, response)));
     }
+}
+
+/// A member that applies more slowly than the leader answers late. Writers then wait for a quorum that keeps up, and
+/// its own clients' writes and heartbeats do not fall further and further behind.
+async fn append(member: &Member, request: AppendEntriesRequest<Types>) -> Option<Response> {
+    let has_entries = !request.entries.is_empty();
+    // Made to yield at its first poll, it could be overtaken by the next.
+    let result = unconstrained(member.raft.append_entries(request)).await.ok()?;
+    if has_entries && *member.local.is_behind.borrow() {
+        let mut is_behind = member.local.is_behind.subscribe();
+        let _ = timeout(LONGEST_DELAY, is_behind.wait_for(|is_behind| !is_behind).map(drop)).await;
+    }
+    Some(Response::Append(result.map_err(Into::into)))
 }
 
 async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Response> {

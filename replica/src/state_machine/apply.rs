@@ -21,6 +21,8 @@ use crate::raft_types::{Entry, Origin, StoredMembership, term_of};
 
 /// After applying for this long, the loop lets the clients' tasks run.
 const LONGEST_RUN: Duration = Duration::from_millis(10);
+/// The same in this member's own batches. It sends those only as fast as it applies them, so it cannot fall behind.
+const LONGEST_OWN_RUN: Duration = Duration::from_millis(2);
 /// The clock is read after commands that cost this much together.
 const BETWEEN_LOOKS: usize = 256;
 /// A command that costs this much is applied to a copy of the state, on another thread, so that reads go on.
@@ -45,6 +47,12 @@ struct Rest {
     own: Option<Origin>,
     /// When it began to be applied.
     since: Instant,
+}
+
+impl Rest {
+    fn longest_run(&self) -> Duration {
+        if self.own.is_some() { LONGEST_OWN_RUN } else { LONGEST_RUN }
+    }
 }
 
 enum Pause {
@@ -74,7 +82,7 @@ impl Applier {
                 Pause::Long(command, state) => self.apply_long(*command, *state, &mut rest).await?,
             };
         }
-        if self.busy > LONGEST_RUN {
+        if self.busy > rest.longest_run() {
             self.take_break().await;
         }
         Ok(())
@@ -117,7 +125,7 @@ impl Applier {
         while !rest.commands.is_empty() {
             if unlooked >= BETWEEN_LOOKS {
                 unlooked = 0;
-                if self.busy + began.elapsed() > LONGEST_RUN {
+                if self.busy + began.elapsed() > rest.longest_run() {
                     return Ok(Some(Pause::Tired));
                 }
             }

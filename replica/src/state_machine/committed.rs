@@ -23,12 +23,14 @@ use crate::storage::{SnapshotFile, Snapshots, StorageError};
 const RETRY_ON_FULL_DISK: Duration = Duration::from_secs(5);
 /// Of entries that wait for the apply loop. Further ones wait in the log.
 const QUEUED_BYTES: usize = 4 << 20;
+/// The apply loop is behind when an entry has waited this long for it.
+const BEHIND: Duration = Duration::from_millis(100);
 
 pub(crate) struct Committed {
     local: Arc<Local>,
     snapshots: Snapshots,
     host: Arc<dyn Host>,
-    entries: mpsc::UnboundedSender<(Entry, OwnedSemaphorePermit)>,
+    entries: mpsc::UnboundedSender<(Entry, Instant, OwnedSemaphorePermit)>,
     room: Arc<Semaphore>,
     last_index: u64,
 }
@@ -40,11 +42,17 @@ impl Committed {
         snapshots: Snapshots,
         host: Arc<dyn Host>,
     ) -> (Self, impl Future<Output = io::Result<()>> + Send) {
-        let (entries, mut queue) = mpsc::unbounded_channel::<(Entry, OwnedSemaphorePermit)>();
+        let (entries, mut queue) = mpsc::unbounded_channel::<(Entry, Instant, OwnedSemaphorePermit)>();
         let mut applier = Applier::new(local.clone(), host.clone());
+        let is_behind = local.is_behind.clone();
         let applying = async move {
-            while let Some((entry, _room)) = queue.recv().await {
+            let note_behind = |now| is_behind.send_if_modified(|known| std::mem::replace(known, now) != now);
+            while let Some((entry, queued, _room)) = queue.recv().await {
+                note_behind(queued.elapsed() > BEHIND);
                 applier.apply(entry).await?;
+                if queue.is_empty() {
+                    note_behind(false);
+                }
             }
             Ok(())
         };
@@ -95,7 +103,7 @@ impl RaftStateMachine<Types> for Committed {
             let bytes = (size_of::<Entry>() + commands).min(QUEUED_BYTES);
             let room = self.room.clone().acquire_many_owned(bytes as u32).await.map_err(io::Error::other)?;
             self.last_index = entry.log_id.index;
-            self.entries.send((entry, room)).map_err(|_| stopped())?;
+            self.entries.send((entry, Instant::now(), room)).map_err(|_| stopped())?;
             if let Some(responder) = responder {
                 responder.send(());
             }

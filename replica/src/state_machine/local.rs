@@ -27,6 +27,8 @@ pub(crate) struct Local {
     pub(super) herd_woken: Notify,
     /// The index of the last entry applied.
     pub applied: watch::Sender<u64>,
+    /// Committed entries wait long for the apply loop.
+    pub is_behind: watch::Sender<bool>,
     /// Where clients reach the members.
     pub client_addresses: watch::Sender<Vec<String>>,
     /// Copies of what the machine knows, for paths too hot to lock it.
@@ -48,6 +50,7 @@ impl Local {
             proposals: Proposals::new(config.id, config.pending_bytes_limit()),
             digester: Digester::default(),
             applied: watch::Sender::new(0),
+            is_behind: watch::Sender::new(false),
             client_addresses: watch::Sender::default(),
             tree_bytes: AtomicU64::new(0),
             alone: AtomicBool::new(false),

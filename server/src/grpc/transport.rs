@@ -115,7 +115,7 @@ impl Incoming {
         if self.context.stopping.is_cancelled() {
             return Err(shutting_down(Outcome::NotApplied));
         }
-        Ok(self.context.replica.link().map_err(Error::into_failure)?.for_client(self.share.client))
+        Ok(self.context.replica.link().map_err(Error::into_failure)?.for_client(self.share.client()))
     }
 
     /// `None` when the caller has closed its side cleanly.

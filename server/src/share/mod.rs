@@ -4,12 +4,13 @@
 //! socket. Work that cannot be cut short goes to the `background` threads.
 
 mod background;
+mod demand;
 mod paced;
+mod run_queue;
 mod scheduler;
 mod time_slice;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use latchd_replica::ClientId;
 use latchd_replica::host::Host;
@@ -17,8 +18,9 @@ use tokio::task::JoinHandle;
 
 use self::background::Background;
 pub(crate) use self::background::{LARGE, weight_of_request};
+use self::demand::{YIELD, Yield};
 pub(crate) use self::paced::Paced;
-use self::scheduler::{EVENT_TURN_COST, Scheduler};
+use self::scheduler::{Client, Purpose, Scheduler};
 pub(crate) use self::time_slice::TimeSlice;
 
 pub(crate) struct Processors {
@@ -40,7 +42,7 @@ impl Processors {
     /// For a new client.
     pub fn share(&self) -> Share {
         Share {
-            client: ClientId::fresh(),
+            client: Client::new(),
             scheduler: self.scheduler.clone(),
             background: self.background.clone(),
         }
@@ -50,15 +52,19 @@ impl Processors {
 /// One client's.
 #[derive(Clone)]
 pub(crate) struct Share {
-    pub client: ClientId,
+    client: Arc<Client>,
     scheduler: Arc<Scheduler>,
     background: Arc<Background>,
 }
 
 impl Share {
+    pub fn client(&self) -> ClientId {
+        self.client.id
+    }
+
     /// Runs `work` in this client's turns.
     pub fn run<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        self.scheduler.run(self.client, Duration::ZERO, work)
+        self.scheduler.run(self.client.clone(), Purpose::Requests, work)
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
@@ -66,7 +72,7 @@ impl Share {
     }
 
     pub fn spawn_behind_requests(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.scheduler.run(self.client, EVENT_TURN_COST, work));
+        tokio::spawn(self.scheduler.run(self.client.clone(), Purpose::Events, work));
     }
 
     /// `weight` is about how many items `work` goes through. It is not begun if the caller has gone by then.
@@ -75,13 +81,13 @@ impl Share {
         weight: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        self.background.run(self.client, weight, work).await
+        self.background.run(self.client.id, weight, work).await
     }
 
     /// Comes before a long piece of work, so that the turn which has it counts as long.
     pub async fn begin_long_turn(&self) {
         if self.scheduler.is_contended() {
-            scheduler::note_long_turn();
+            YIELD.set(Some(Yield::BeforeLongTurn));
             tokio::task::yield_now().await;
         }
     }

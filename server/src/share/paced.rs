@@ -9,7 +9,8 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::scheduler::{Scheduler, note_busy};
+use super::demand::{YIELD, Yield};
+use super::scheduler::Scheduler;
 
 /// When thousands of connections get a large message at once, others wait for the first turn of each.
 const FIRST_TURN_BYTES: usize = 16 << 10;
@@ -40,7 +41,7 @@ impl<T> Paced<T> {
         if self.moved >= allowance {
             self.moved = 0;
             self.is_busy = true;
-            note_busy();
+            YIELD.set(Some(Yield::Busy));
             context.waker().wake_by_ref();
             return Poll::Pending;
         }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::scheduler::{Scheduler, note_busy};
+use super::demand::{YIELD, Yield};
+use super::scheduler::Scheduler;
 
 const LENGTH: Duration = Duration::from_millis(1);
 /// While other tasks wait for their turn.
@@ -33,13 +34,17 @@ impl TimeSlice {
         let now = Instant::now();
         self.used += now - std::mem::replace(&mut self.counted_until, now);
         if self.used >= LENGTH || (self.used >= CONTENDED_LENGTH && self.scheduler.is_contended()) {
-            self.yield_now().await;
+            self.end(Yield::OutOfTime).await;
         }
     }
 
-    /// For a task that has more to do.
+    /// For a task that has much more to do.
     pub async fn yield_now(&mut self) {
-        note_busy();
+        self.end(Yield::Busy).await;
+    }
+
+    async fn end(&mut self, why: Yield) {
+        YIELD.set(Some(why));
         tokio::task::yield_now().await;
         self.used = Duration::ZERO;
         self.resume();

@@ -75,7 +75,7 @@ impl ZooKeeperService {
         let mut frames = Frames::default();
         let greeting = timeout(
             context.settings.limits.handshake,
-            handshake::greet(context, &remote, &mut frames, &mut socket, share.client),
+            handshake::greet(context, &remote, &mut frames, &mut socket, share.client()),
         );
         let session = match context.stopping.run_until_cancelled(greeting).await {
             Some(Ok(Some(session))) => session,
