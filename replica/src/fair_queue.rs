@@ -112,9 +112,8 @@ impl<T> FairQueue<T> {
 
     /// About what they cost together.
     pub fn cost_of(&self, client: ClientId) -> usize {
-        self.backlogs
-            .get(&client)
-            .map_or(0, |backlog| (backlog.last_finish.saturating_sub(self.now) / SCALE) as usize)
+        let waiting = self.backlogs.get(&client).filter(|backlog| backlog.items > 0);
+        waiting.map_or(0, |backlog| (backlog.last_finish.saturating_sub(self.now) / SCALE) as usize)
     }
 }
 
@@ -134,6 +133,8 @@ mod tests {
             queue.push(ClientId(0), 1, "cheap");
             assert_eq!(queue.pop(), Some("cheap"));
         }
+        queue.push(ClientId(0), 30, "cheap");
+        assert_eq!((queue.pop(), queue.cost_of(ClientId(0))), (Some("cheap"), 0));
     }
 
     #[test]

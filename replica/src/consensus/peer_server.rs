@@ -7,9 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use openraft::Snapshot;
 use openraft::raft::AppendEntriesRequest;
-use tokio::sync::mpsc;
+use openraft::{EntryPayload, Snapshot};
+use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinSet, unconstrained};
 use tokio::time::{interval, sleep, timeout};
 
@@ -17,15 +17,13 @@ use crate::config::MemberId;
 use crate::host::{Listener, Socket};
 use crate::member::Member;
 use crate::peer::{Reader, Request, Response};
-use crate::raft_types::{Types, Vote};
+use crate::raft_types::{Batch, Types, Vote};
 use crate::storage::SnapshotFile;
 
 const MOST_CONNECTIONS: usize = 1024;
 const MOST_CALLS_IN_FLIGHT: usize = 1024;
 /// A connection that says nothing for this long has probably lost its far end.
 const IDLE: Duration = Duration::from_secs(120);
-/// Of the answer to an append, while the apply loop is behind.
-const LONGEST_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) async fn serve(member: Arc<Member>, mut listener: Listener) {
     let mut connections = JoinSet::new();
@@ -63,6 +61,7 @@ async fn answer_all(
     mut reader: Reader,
     responses: &mpsc::UnboundedSender<(u64, Response)>,
 ) -> io::Result<()> {
+    let urgent = watch::Sender::new(0);
     let mut calls = FuturesUnordered::new();
     let mut chunks = None;
     let mut from_leader = member.election.connection();
@@ -93,7 +92,7 @@ async fn answer_all(
             Request::Append(request) if member.peers.eligibility.may_follow(request.vote.leader_id.term) => {
                 // Heard on arrival: a slow disk here says nothing about the leader.
                 from_leader.heard_leader(request.vote.leader_id.term);
-                append(member, request).boxed()
+                append(member, id, request, &urgent).boxed()
             }
             Request::Snapshot(vote) => {
                 let (sender, receiver) = mpsc::channel(4);
@@ -112,13 +111,31 @@ async fn answer_all(
 
 /// A member that applies more slowly than the leader answers late. Writers then wait for a quorum that keeps up, and
 /// its own clients' writes and heartbeats do not fall further and further behind.
-async fn append(member: &Member, request: AppendEntriesRequest<Types>) -> Option<Response> {
-    let has_entries = !request.entries.is_empty();
+///
+/// Heartbeats wait for the leader's own entries, so no call up to the last with one of those is late. `urgent` has its id.
+async fn append(
+    member: &Member,
+    id: u64,
+    request: AppendEntriesRequest<Types>,
+    urgent: &watch::Sender<u64>,
+) -> Option<Response> {
+    let is_for_clients = !request.entries.is_empty()
+        && request
+            .entries
+            .iter()
+            .all(|entry| matches!(entry.payload, EntryPayload::Normal(Batch { origin: Some(_), .. })));
+    if !is_for_clients {
+        urgent.send_replace(id);
+    }
     // Made to yield at its first poll, it could be overtaken by the next.
     let result = unconstrained(member.raft.append_entries(request)).await.ok()?;
-    if has_entries && *member.local.is_behind.borrow() {
-        let mut is_behind = member.local.is_behind.subscribe();
-        let _ = timeout(LONGEST_DELAY, is_behind.wait_for(|is_behind| !is_behind).map(drop)).await;
+    if result.is_ok() && *member.local.is_behind.borrow() {
+        let (mut is_behind, mut urgent) = (member.local.is_behind.subscribe(), urgent.subscribe());
+        tokio::select! {
+            () = urgent.wait_for(|urgent| *urgent >= id).map(drop) => {}
+            () = is_behind.wait_for(|is_behind| !is_behind).map(drop) => {}
+            () = sleep(member.config.election_timeout / 4) => {}
+        }
     }
     Some(Response::Append(result.map_err(Into::into)))
 }

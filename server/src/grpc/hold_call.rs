@@ -8,13 +8,14 @@ use std::time::Duration;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use latchd_core::{Command, Error, HoldId, TakenItems};
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{
     AcknowledgeRequest, Asked, Failure, HeartbeatRequest, Release, SessionInfo, SessionRequest, Validity,
     Waiting,
 };
+use tokio::sync::Notify;
 
 use super::channel::Channel;
 use super::failure::IntoFailure;
@@ -78,7 +79,8 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
         .await
         .map_err(Error::into_failure)?;
     // A long request may wait for a background thread, and the session must live meanwhile.
-    let running = typed::run(&route, &channel, REQUEST_ID, &request);
+    let taken = Notify::new();
+    let running = typed::run(&route, &channel, REQUEST_ID, &request).inspect_ok(|()| taken.notify_one());
     let heartbeats = Heartbeats::default();
     let listening = async {
         while let Some(message) = incoming.next::<HoldRequest>().await? {
@@ -92,6 +94,7 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
             }
         }
         // A request that was refused must not end as if it had been released.
+        taken.notified().await;
         channel.settled().await;
         tokio::time::sleep(RESET_FOLLOWS_WITHIN).await;
         Ok(())

@@ -51,7 +51,7 @@ struct WaitingCall<R: Recipe, M> {
     channel: Arc<Channel>,
     id: u64,
     request_bytes: u32,
-    /// The most that its hold can have.
+    /// How many its hold began with.
     nodes: u32,
     reply: fn(R::Grant, HoldId) -> M,
     metrics: Arc<HoldMetrics>,
@@ -83,7 +83,6 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
     let by = call.session()?;
     let write = call.write_as(channel.caller.clone(), recipe.plan())?;
     let (attempt, command) = first_command(&recipe, write, channel.link.cluster_version(), &**channel);
-    let nodes = recipe.most_nodes() as u32;
     let caller = channel.caller.clone();
     let request = Request { recipe, caller, by, has_id: id != 0, is_out_of_time: wait_ms == Some(0) };
     let request_bytes = call.request.len() as u32;
@@ -92,6 +91,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
         // The stream has sent the request twice, and the first copy's answer serves both.
         Ok(_) if channel.is_ending(id) => {}
         Ok(hold) => {
+            let nodes = view.state().hold(by.session, hold).map_or(1, |hold| hold.nodes().count() as u32);
             let waiter = Waiter::new(request, hold, attempt, view.state());
             let progress = Mutex::new(Progress { waiter, counted: Counted::New { arrived, wait_ms } });
             let channel = channel.clone();

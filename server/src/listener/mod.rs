@@ -33,6 +33,8 @@ const BACKLOG: u32 = 4096;
 const CONNECTION_BYTES: usize = 16 << 10;
 /// A busy member lets in so many at a time. If it greeted a whole crowd at once, all would time out together.
 const ACCEPTED_AT_ONCE: usize = 16;
+/// Between those, so that the clients of a failed member get in however busy this one is.
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
 
@@ -96,16 +98,16 @@ impl Port {
         let mut connections = JoinSet::new();
         let accepting = async {
             loop {
-                for _ in 0..ACCEPTED_AT_ONCE {
-                    let (stream, address) = loop {
-                        tokio::select! {
-                            Some(_) = connections.join_next() => {}
-                            accepted = accept(&listener, &port.context) => break accepted,
+                let mut admitted = 0;
+                while admitted < ACCEPTED_AT_ONCE {
+                    tokio::select! {
+                        Some(_) = connections.join_next() => {}
+                        (stream, address) = accept(&listener, &port.context) => {
+                            admitted += usize::from(port.admit(stream, address, &mut connections));
                         }
-                    };
-                    port.admit(stream, address, &mut connections);
+                    }
                 }
-                port.context.processors.let_clients_run().await;
+                let _ = timeout(LONGEST_PAUSE, port.context.processors.let_clients_run()).await;
             }
         };
         port.context.stopping.run_until_cancelled(accepting).await;
@@ -113,7 +115,13 @@ impl Port {
         while connections.join_next().await.is_some() {}
     }
 
-    fn admit(self: &Arc<Self>, stream: TcpStream, address: SocketAddr, connections: &mut JoinSet<()>) {
+    /// Whether it was let in.
+    fn admit(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        address: SocketAddr,
+        connections: &mut JoinSet<()>,
+    ) -> bool {
         // An IPv4 caller of a dual-stack port must match `ip:` ACLs as itself.
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         match self.limiter.admit(address.ip()) {
@@ -129,6 +137,7 @@ impl Port {
                     }
                     drop(slot);
                 });
+                true
             }
             Err(limit) => {
                 let problem = format!("too many connections: {limit} is reached");
@@ -136,6 +145,7 @@ impl Port {
                 if let Ok(mut stream) = stream.into_std() {
                     let _ = io::Write::write(&mut stream, format!("latchd: {problem}\n").as_bytes());
                 }
+                false
             }
         }
     }

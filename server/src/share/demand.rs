@@ -20,6 +20,7 @@ pub(super) const EVENT_TURN_COST: Duration = Duration::from_micros(64);
 const LONG_TURN_SCORE: u8 = 8;
 const HIGHEST_LIGHT_SCORE: u8 = 20;
 const HIGHEST_SCORE: u8 = 36;
+const TURNS_TO_SEND: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Demand {
@@ -56,8 +57,9 @@ impl Score {
         if self.0.load(Relaxed) > HIGHEST_LIGHT_SCORE { Demand::Heavy } else { Demand::Light }
     }
 
-    pub fn note_heavy(&self) {
-        self.0.store(HIGHEST_SCORE, Relaxed);
+    /// The turns that write the events out are heavy too.
+    pub fn note_events(&self) {
+        self.0.fetch_max(HIGHEST_LIGHT_SCORE + TURNS_TO_SEND, Relaxed);
     }
 
     /// Gives what the task's next turn counts.

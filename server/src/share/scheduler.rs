@@ -157,7 +157,7 @@ impl Task {
             };
             self.next_turn = None;
             if self.purpose == Purpose::Events {
-                self.client.score.note_heavy();
+                self.client.score.note_events();
                 self.cost = self.cost.max(EVENT_TURN_COST);
             }
             let is_contended = self.scheduler.is_contended();
