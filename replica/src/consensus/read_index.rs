@@ -30,7 +30,7 @@ impl Member {
             next.heard.extend(session);
             next.waiters.push(done);
         }
-        self.rounds.wanted.notify_one();
+        self.rounds.gathered.notify_one();
         round.await.map_err(|_| Error::NoQuorum)
     }
 }

@@ -7,7 +7,7 @@ use futures_util::TryFutureExt;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{ServerState, SnapshotPolicy};
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -83,11 +83,25 @@ async fn start_consensus(
     tasks.spawn(stop_with_log(member.clone()));
     tasks.spawn(digest::run(member.clone()));
     tasks.spawn_on(read_index::answer_waiters(member.clone()), &member.serving);
+    tasks.spawn_on(wake_consensus(member.clone()), &member.serving);
     tasks.spawn_on(wake_herds(member.local.clone()), &member.serving);
     if let Some(listener) = listener {
         tasks.spawn(peer_server::serve(member.clone(), listener));
     }
     Ok((member, tasks))
+}
+
+/// Runs behind the clients' tasks that are ready, so that what those ask for shares one batch and one round. Woken by
+/// the first of them, consensus would send many small ones.
+async fn wake_consensus(member: Arc<Member>) {
+    let (proposals, rounds) = (&member.local.proposals, &member.rounds);
+    let pass_on = async |from: &Notify, to: &Notify| {
+        loop {
+            from.notified().await;
+            to.notify_one();
+        }
+    };
+    tokio::join!(pass_on(&proposals.gathered, &proposals.wake), pass_on(&rounds.gathered, &rounds.wanted));
 }
 
 /// Passes on who leads and who the members are, which change far less often than openraft's metrics.

@@ -29,6 +29,8 @@ pub(crate) struct Rounds {
     pub has_confirmed: Notify,
     pub next: Mutex<NextRound>,
     pub wanted: Notify,
+    /// The same, for the serving threads to pass on.
+    pub gathered: Notify,
     touched: Notify,
     /// The term and the leader of the last round that succeeded.
     pub confirmed_leader: watch::Sender<Option<(u64, MemberId)>>,

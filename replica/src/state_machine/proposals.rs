@@ -151,7 +151,8 @@ pub(crate) struct Proposals {
     /// A copy of the queue's, so that most writes lock that only once.
     waiting_bytes: AtomicUsize,
     limit: usize,
-    /// There may be something new to send.
+    /// There may be something new to send. The first is for the serving threads, and the second for consensus.
+    pub gathered: Notify,
     pub wake: Notify,
     commit_seconds: Histogram,
 }
@@ -161,7 +162,15 @@ impl Proposals {
     pub fn new(member: MemberId, limit: usize) -> Self {
         let commit_seconds = metrics::histogram!("latchd_raft_commit_duration_seconds");
         let waiting_bytes = AtomicUsize::new(0);
-        Self { member, queue: Mutex::default(), waiting_bytes, limit, wake: Notify::new(), commit_seconds }
+        Self {
+            member,
+            queue: Mutex::default(),
+            waiting_bytes,
+            limit,
+            gathered: Notify::new(),
+            wake: Notify::new(),
+            commit_seconds,
+        }
     }
 
     /// Starts a generation, and gives the token that its end cancels.
@@ -210,7 +219,7 @@ impl Proposals {
         let has_news = (start == 0 && !queue.commands.is_empty()) || queue.last_number > last_number;
         drop(guard);
         if has_news {
-            self.wake.notify_one();
+            self.gathered.notify_one();
         }
     }
 
@@ -297,7 +306,7 @@ impl Proposals {
         queue.fill_window();
         self.waiting_bytes.store(queue.waiting_bytes, Ordering::Relaxed);
         if !queue.commands.is_empty() || queue.last_number > last_number {
-            self.wake.notify_one();
+            self.gathered.notify_one();
         }
         drop(queue);
         self.commit_seconds.record(batch.since.elapsed());
