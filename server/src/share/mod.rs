@@ -86,7 +86,7 @@ impl Share {
 
     /// Comes before a long piece of work, so that the turn which has it counts as long.
     pub async fn begin_long_turn(&self) {
-        if self.scheduler.is_contended() {
+        if self.scheduler.is_crowded() {
             YIELD.set(Some(Yield::BeforeLongTurn));
             tokio::task::yield_now().await;
         }

@@ -1,4 +1,4 @@
-//! Ends the turn of a connection that moves many bytes, while others wait for theirs.
+//! Ends the turn of a connection that moves many bytes, while many others wait for theirs.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -33,7 +33,7 @@ impl<T> Paced<T> {
 
     /// How many bytes the next write may have.
     fn poll_allowance(&mut self, context: &Context<'_>) -> Poll<usize> {
-        if !self.scheduler.is_contended() {
+        if !self.scheduler.is_crowded() {
             self.rest();
             return Poll::Ready(usize::MAX);
         }

@@ -66,10 +66,6 @@ impl<T> RunQueue<T> {
         }
         tasks
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.newest.is_empty() && self.light.is_empty() && self.heavy.is_empty()
-    }
 }
 
 #[cfg(test)]

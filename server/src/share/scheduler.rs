@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -24,6 +24,8 @@ use super::run_queue::RunQueue;
 /// For each thread.
 const ROUND: Duration = Duration::from_millis(4);
 const TURNS_PER_ROUND: usize = 64;
+/// With so many tasks waiting, turns are cut shorter. For fewer, that would cost more time than it saves them.
+const CROWD: usize = 16;
 
 /// A round lasts until each of its turns has been dropped.
 type Turn = mpsc::Sender<()>;
@@ -57,7 +59,8 @@ pub(super) struct Scheduler {
     threads: usize,
     /// In this round, in nanoseconds.
     spent: AtomicU64,
-    is_contended: AtomicBool,
+    /// How many tasks wait for their turn.
+    queued: AtomicUsize,
     waiting: Mutex<Waiting>,
 }
 
@@ -66,14 +69,17 @@ impl Scheduler {
         Arc::new(Self {
             threads,
             spent: AtomicU64::new(0),
-            is_contended: AtomicBool::new(false),
+            queued: AtomicUsize::new(0),
             waiting: Mutex::default(),
         })
     }
 
-    /// Whether some task waits for its turn.
-    pub fn is_contended(&self) -> bool {
-        self.is_contended.load(Relaxed)
+    fn is_contended(&self) -> bool {
+        self.queued.load(Relaxed) > 0
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.queued.load(Relaxed) > CROWD
     }
 
     pub fn run<F: Future>(
@@ -91,7 +97,7 @@ impl Scheduler {
 
     /// Waits until most heavy tasks that wait have had a turn.
     pub async fn let_others_run(self: &Arc<Self>) {
-        if self.is_contended() {
+        if self.is_crowded() {
             let cost = self.waiting.lock().tasks.usual_cost;
             drop(self.enqueue(ClientId::fresh(), Demand::Heavy, cost).await);
         }
@@ -110,7 +116,7 @@ impl Scheduler {
         let (grant, turn) = oneshot::channel();
         let mut waiting = self.waiting.lock();
         waiting.tasks.push(client, demand, cost, grant);
-        self.is_contended.store(true, Relaxed);
+        self.queued.fetch_add(1, Relaxed);
         if !std::mem::replace(&mut waiting.has_dispatcher, true) {
             tokio::spawn(self.clone().dispatch());
         }
@@ -125,7 +131,7 @@ impl Scheduler {
                 let mut waiting = self.waiting.lock();
                 let grants = waiting.tasks.next_round(TURNS_PER_ROUND * self.threads);
                 self.spent.store(0, Relaxed);
-                self.is_contended.store(!waiting.tasks.is_empty(), Relaxed);
+                self.queued.fetch_sub(grants.len(), Relaxed);
                 waiting.has_dispatcher = !grants.is_empty();
                 grants
             };
@@ -191,8 +197,6 @@ impl Task {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicUsize;
-
     use super::*;
     use crate::share::demand::LONG_TURN;
 

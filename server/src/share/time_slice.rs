@@ -9,8 +9,8 @@ use super::demand::{YIELD, Yield};
 use super::scheduler::Scheduler;
 
 const LENGTH: Duration = Duration::from_millis(1);
-/// While other tasks wait for their turn.
-const CONTENDED_LENGTH: Duration = Duration::from_micros(100);
+/// While many tasks wait for their turn.
+const CROWDED_LENGTH: Duration = Duration::from_micros(100);
 
 /// It goes by time, since one request can cost a thousand times another.
 pub(crate) struct TimeSlice {
@@ -33,7 +33,7 @@ impl TimeSlice {
     pub async fn share(&mut self) {
         let now = Instant::now();
         self.used += now - std::mem::replace(&mut self.counted_until, now);
-        if self.used >= LENGTH || (self.used >= CONTENDED_LENGTH && self.scheduler.is_contended()) {
+        if self.used >= LENGTH || (self.used >= CROWDED_LENGTH && self.scheduler.is_crowded()) {
             self.end(Yield::OutOfTime).await;
         }
     }
