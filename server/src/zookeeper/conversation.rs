@@ -125,7 +125,7 @@ impl Conversation<'_> {
                     && self.context.access.admit(&self.caller).is_ok()
                 {
                     let writing = self.write_large(link, frame.to_vec(), arrived, weight);
-                    Box::pin(self.answering_pings(writing, &mut frames, reader, pings)).await?;
+                    Box::pin(self.unless_gone(writing, &mut frames, reader, pings)).await??;
                     continue;
                 }
                 let (ticket, request) = decode(self.connection, &self.caller, frame, arrived)
@@ -138,13 +138,13 @@ impl Conversation<'_> {
                         submit(self.connection, link, write, ticket, queued, ops);
                     }
                     (Request::Read(read), _) if let weight @ LARGE.. = self.weight(&read) => {
-                        Box::pin(self.answering_pings(
+                        Box::pin(self.unless_gone(
                             self.read_large(read, ticket, weight),
                             &mut frames,
                             reader,
                             pings,
                         ))
-                        .await?;
+                        .await??;
                     }
                     (Request::Read(read), Some(link)) if ahead.requests > 0 => {
                         self.queue(link, read, ticket, queued)
@@ -178,6 +178,21 @@ impl Conversation<'_> {
         reader: &mut (impl AsyncRead + Unpin),
         pings: &mpsc::Sender<Ticket>,
     ) -> T {
+        let mut wait = std::pin::pin!(wait);
+        match self.unless_gone(wait.as_mut(), frames, reader, pings).await {
+            Some(result) => result,
+            None => wait.await,
+        }
+    }
+
+    /// The same, but it gives up when the client has gone. Others would wait behind large work that nobody wants.
+    async fn unless_gone<T>(
+        &self,
+        wait: impl Future<Output = T>,
+        frames: &mut Frames,
+        reader: &mut (impl AsyncRead + Unpin),
+        pings: &mpsc::Sender<Ticket>,
+    ) -> Option<T> {
         let is_ping = |frame: &[u8]| frame.len() == 8 && frame[4..] == Op::Ping.code().to_be_bytes();
         let reading_ahead = async {
             tokio::time::sleep(READ_AHEAD_AFTER).await;
@@ -192,15 +207,14 @@ impl Conversation<'_> {
                         frames.fill(reader).await?;
                         self.link.inspect(|link| link.touch(self.connection.attachment.session));
                     }
-                    None => return None::<()>,
+                    None => return std::future::pending::<Option<()>>().await,
                 }
             }
         };
-        let mut wait = std::pin::pin!(wait);
         tokio::select! {
             biased;
-            result = &mut wait => result,
-            _ = reading_ahead => wait.await,
+            result = wait => Some(result),
+            _ = reading_ahead => None,
         }
     }
 
