@@ -11,7 +11,7 @@ const CLIENTS_PER_PROTOCOL: usize = 1000;
 const PEAK: u64 = 400 << 20;
 
 #[tokio::test]
-async fn a_crowd_reconnects_at_once_and_keeps_its_sessions_and_watches() {
+async fn two_thousand_clients_reconnect_at_once_and_keep_their_sessions_and_watches() {
     allow_many_descriptors();
     let mut node = capped(1, "").await;
     let (address, writer) = (node.servers(), node.client().await);

@@ -57,8 +57,8 @@ async fn bystanders_keep_their_locks_under_every_load() {
     }
     let leader = cluster.leader().await;
     let term = cluster.member(leader).metric("latchd_raft_term").await;
-    // Where it hurts most.
     let (user, password) = cluster.member(leader).admin_login();
+    // Where it hurts most.
     let target = &Target {
         address: cluster.member(leader).address(),
         dns: ports[leader as usize - 1].address(),
