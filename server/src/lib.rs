@@ -26,10 +26,10 @@ mod tls;
 mod trace;
 mod zookeeper;
 
+pub use self::http::services;
 pub use access::{Access, AccessError};
 pub use admin_token::AdminToken;
 pub use context::Context;
-pub use grpc::grpc_services;
 pub use request_metrics::{MethodMetrics, RequestMetrics};
 pub use server::{Server, StartError};
 pub use settings::{Endpoint, LogFormat, ServeArgs, Settings, SettingsError};

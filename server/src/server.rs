@@ -69,7 +69,10 @@ impl Server {
         let monitoring = http::monitoring(context.clone());
         let activity = Arc::new(http::Activity::default());
         let pages = http::pages(context.clone(), activity.clone());
-        let routes = grpc::router(context.clone()).merge(monitoring.clone()).merge(pages);
+        let routes = http::services(context.clone())
+            .merge(grpc::standard_services(context.clone()))
+            .merge(monitoring.clone())
+            .merge(pages);
         let only_tls = tls.clone().map_or(Encryption::Off, Encryption::Required);
         let encryption = match context.settings.ports.client_requires_tls {
             true => only_tls.clone(),

@@ -185,7 +185,7 @@ impl Kind for Plain {
         Options { owner, label, acl, delay_ms }: Options,
         wait_ms: Option<u64>,
     ) -> AcquireRequest {
-        AcquireRequest { path: self.0.clone(), owner, wait_ms, label, acl, delay_ms }
+        AcquireRequest { path: self.0.clone(), owner, wait_ms, label, acl, delay_ms, lease_ms: 0 }
     }
 
     fn held(lock: Lock<Self>, grant: Grant) -> Claim {
@@ -204,7 +204,7 @@ impl Kind for Multi {
         Options { owner, label, acl, delay_ms }: Options,
         wait_ms: Option<u64>,
     ) -> AcquireAllRequest {
-        AcquireAllRequest { paths: self.0.clone(), owner, wait_ms, label, acl, delay_ms }
+        AcquireAllRequest { paths: self.0.clone(), owner, wait_ms, label, acl, delay_ms, lease_ms: 0 }
     }
 
     fn held(_: Lock<Self>, grant: MultiGrant) -> Vec<Fence> {
@@ -224,6 +224,7 @@ impl Kind for Permits {
             wait_ms,
             label,
             acl,
+            lease_ms: 0,
         }
     }
 

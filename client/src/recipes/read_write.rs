@@ -60,7 +60,16 @@ fn request(
     Options { owner, label, acl, delay_ms }: Options,
     wait_ms: Option<u64>,
 ) -> AcquireReadWriteRequest {
-    AcquireReadWriteRequest { path: path.to_owned(), owner, wait_ms, label, acl, delay_ms, shared: false }
+    AcquireReadWriteRequest {
+        path: path.to_owned(),
+        owner,
+        wait_ms,
+        label,
+        acl,
+        delay_ms,
+        shared: false,
+        lease_ms: 0,
+    }
 }
 
 impl Reentrant for Reading {}

@@ -62,7 +62,7 @@ impl Service {
         let latest = instance.clone();
         let ask = move || {
             let instance = Some(latest.lock().clone());
-            let request = RegisterRequest { service: name.clone(), instance, acl: acl.clone() };
+            let request = RegisterRequest { service: name.clone(), instance, acl: acl.clone(), lease_ms: 0 };
             client.engine.hold(None, move |_| request.clone(), |registered| registered.id)
         };
         let guard = ask().granted().await?;

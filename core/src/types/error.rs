@@ -56,7 +56,7 @@ pub enum Error {
     TooLarge(String),
     #[error("{0}")]
     Limit(String),
-    #[error("this needs a session")]
+    #[error("this needs a session, or `lease_ms` if the request has that field")]
     NoSession,
     #[error("the session has expired or was closed")]
     SessionExpired,

@@ -55,6 +55,8 @@ pub(super) struct Channel {
     pub resumed_at: AtomicU64,
     /// It is a unary call's, and has not handed its answer over yet.
     pub owes_answer: AtomicBool,
+    /// Its session is a lease's.
+    pub is_leased: AtomicBool,
     outbox: Mutex<Outbox>,
     room: Notify,
     ended: CancellationToken,
@@ -71,6 +73,7 @@ impl Channel {
             session: Binding::default(),
             resumed_at: AtomicU64::new(0),
             owes_answer: AtomicBool::new(false),
+            is_leased: AtomicBool::new(false),
             share,
             followers: OnceLock::new(),
             outbox: Mutex::new(Outbox::new(charge)),

@@ -12,7 +12,7 @@ use crate::request_metrics::note_limit;
 /// take only 8 KiB of those.
 const MESSAGE_BYTES: usize = 1024;
 
-pub(super) fn failure(code: Code, reason: &str, outcome: Outcome, message: impl ToString) -> Failure {
+pub(crate) fn failure(code: Code, reason: &str, outcome: Outcome, message: impl ToString) -> Failure {
     Failure {
         code: code.into(),
         reason: reason.to_owned(),
@@ -30,7 +30,7 @@ fn shortened(message: String) -> String {
     format!("{}...{}", &message[..start], &message[end..])
 }
 
-pub(super) trait IntoFailure {
+pub(crate) trait IntoFailure {
     fn into_failure(self) -> Failure;
 }
 

@@ -23,7 +23,6 @@ use super::outbox::Batch;
 use super::route::Route;
 use super::session_messages::{answer_heartbeats, attach_stream};
 use super::transport::{Incoming, drive, or_refuse, respond_with};
-use super::typed;
 use crate::Context;
 use crate::session::Heartbeats;
 
@@ -80,7 +79,7 @@ async fn converse(mut incoming: Incoming, route: Arc<Route>, channel: Arc<Channe
         .map_err(Error::into_failure)?;
     // A long request may wait for a background thread, and the session must live meanwhile.
     let taken = Notify::new();
-    let running = typed::run(&route, &channel, REQUEST_ID, &request).inspect_ok(|()| taken.notify_one());
+    let running = route.run_alone(&channel, REQUEST_ID, &request).inspect_ok(|()| taken.notify_one());
     let heartbeats = Heartbeats::default();
     let listening = async {
         while let Some(message) = incoming.next::<HoldRequest>().await? {

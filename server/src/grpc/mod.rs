@@ -14,6 +14,7 @@ mod followers;
 mod health;
 mod hold_call;
 mod hold_metrics;
+mod leased_call;
 mod listing;
 mod opening;
 mod outbox;
@@ -28,6 +29,7 @@ mod session_messages;
 mod subscription;
 mod transport;
 mod typed;
+mod unary;
 mod wait;
 
 use std::sync::Arc;
@@ -37,18 +39,20 @@ use axum::middleware::from_fn;
 use latchd_core::Caller;
 use latchd_recipes::registry;
 
+pub(crate) use self::failure::{IntoFailure, failure};
 pub(crate) use self::services::cluster_status;
-pub(crate) use self::transport::STREAM_WINDOW;
+pub(crate) use self::transport::{
+    EncodedMessage, STREAM_WINDOW, is_grpc, media_type, read_batch, request_of,
+};
 use crate::Context;
 
-pub(crate) fn router(context: Arc<Context>) -> Router {
-    grpc_services(context.clone())
-        .merge(health::router(context))
-        .route_layer(from_fn(transport::refuse_other_protocols))
+/// The standard health and reflection services.
+pub(crate) fn standard_services(context: Arc<Context>) -> Router {
+    health::router(context).route_layer(from_fn(transport::refuse_other_protocols))
 }
 
-/// latchd's own gRPC services, apart from any port. Each request needs a [`Remote`](crate::Remote).
-pub fn grpc_services(context: Arc<Context>) -> Router {
+/// latchd's own services. They take every request for gRPC.
+pub(crate) fn own_services(context: Arc<Context>) -> Router {
     let mut routes = routes::Routes::new(context);
     services::add(&mut routes);
     routes.into_router()

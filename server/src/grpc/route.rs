@@ -5,10 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 use latchd_core::{Error, RequestId};
+use latchd_proto::v1::Failure;
 use tokio::time::Instant;
 
 use super::call::{Call, Flow};
 use super::channel::Channel;
+use super::failure::IntoFailure;
 use crate::MethodMetrics;
 
 pub(super) type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + Sync>;
@@ -18,6 +20,8 @@ pub(super) type Handler = Box<dyn Fn(&Call<'_>) -> Result<Flow, Error> + Send + 
 pub(super) enum Shape {
     /// For a hold, the grant is the answer.
     Unary,
+    /// Unary, and its request may ask for a lease.
+    Leasable,
     Stream,
 }
 
@@ -66,6 +70,16 @@ impl Route {
                 }
             };
         }
+    }
+
+    /// Runs the only call of a channel.
+    pub async fn run_alone(
+        self: &Arc<Self>,
+        channel: &Arc<Channel>,
+        id: u64,
+        request: &Bytes,
+    ) -> Result<(), Failure> {
+        self.run(&mut self.call(channel, id, request, Instant::now())).await.map_err(Error::into_failure)
     }
 
     fn step(&self, call: &Call<'_>) -> Flow {

@@ -20,7 +20,7 @@ use super::payload::Payload;
 use super::reading::{Reading, answer_now, read_now};
 use super::route::{Route, Shape, Table};
 use super::wait::{self, Acquire};
-use super::{hold_call, opening, pipeline, typed};
+use super::{hold_call, leased_call, opening, pipeline, typed};
 use crate::audit::Act;
 use crate::share::{LARGE, weight_of_request};
 use crate::{Context, trace};
@@ -144,8 +144,31 @@ impl Routes {
         recipe: &'static str,
         claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
+        self.hold_of_shape(Shape::Unary, hold_method, recipe, claim);
+    }
+
+    /// `hold`, for a request and a grant that have the fields of a lease.
+    pub fn leasable_hold<R: Method, C: Recipe>(
+        &mut self,
+        hold_method: &'static str,
+        recipe: &'static str,
+        claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
+    ) {
+        self.hold_of_shape(Shape::Leasable, hold_method, recipe, move |call, request| {
+            leased_call::refuse_in_own_session(call)?;
+            claim(call, request)
+        });
+    }
+
+    fn hold_of_shape<R: Method, C: Recipe>(
+        &mut self,
+        shape: Shape,
+        hold_method: &'static str,
+        recipe: &'static str,
+        claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
+    ) {
         let metrics = Arc::new(HoldMetrics::new(recipe));
-        let route = self.add::<R>(Shape::Unary, move |call| {
+        let route = self.add::<R>(shape, move |call| {
             if let Some(flow) = put_off_if_large(call, weight_of_request(call.request)) {
                 return Ok(flow);
             }

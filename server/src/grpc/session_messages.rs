@@ -18,12 +18,12 @@ use crate::Context;
 use crate::session::{self, Attached, Heartbeats, Key};
 
 /// The session's id, the attachment's epoch and the password.
-fn encode_key(Key { attachment, password }: Key) -> String {
+pub(super) fn encode_key(Key { attachment, password }: Key) -> String {
     let Attachment { session, epoch } = attachment;
     URL_SAFE_NO_PAD.encode([&session.0.to_be_bytes()[..], &epoch.to_be_bytes(), &password.0].concat())
 }
 
-fn decode_key(text: &[u8]) -> Result<Key, Error> {
+pub(super) fn decode_key(text: &[u8]) -> Result<Key, Error> {
     let key = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| {
         let (session, rest) = bytes.split_first_chunk()?;
         let (epoch, password) = rest.split_first_chunk()?;
@@ -78,12 +78,12 @@ pub(super) async fn answer_heartbeats(heartbeats: &Heartbeats, channel: &Channel
     heartbeats.answer(&channel.link, &channel.session, reply).await.into_failure()
 }
 
-pub(super) fn session_info(link: &Link, Attached { key, lease }: &Attached) -> SessionInfo {
+pub(super) fn session_info(link: &Link, Attached { key, confirmation }: &Attached) -> SessionInfo {
     SessionInfo {
         id: key.attachment.session.0,
         key: encode_key(*key),
-        timeout_ms: lease.timeout.as_millis() as u32,
-        validity: Some(validity(link, 0, lease.timeout)),
+        timeout_ms: confirmation.timeout.as_millis() as u32,
+        validity: Some(validity(link, 0, confirmation.timeout)),
     }
 }
 

@@ -1,14 +1,17 @@
 //! gRPC's framing, for handlers that are generic over their messages.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use bytes::buf::Chain;
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
+use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, Version};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
@@ -25,7 +28,7 @@ use tracing::Instrument;
 use super::channel::{Channel, CloseOnDrop};
 use super::failure::{IntoFailure, failure, shutting_down};
 use super::outbox::Batch;
-use super::payload::Payload;
+use super::payload::{Encoded, Payload};
 use crate::budget::{Account, Charge};
 use crate::share::{Share, weight_of_request};
 use crate::{AccessError, Context};
@@ -175,13 +178,20 @@ fn encoding_of(headers: &HeaderMap) -> Result<Option<CompressionEncoding>, Failu
     }
 }
 
-/// gRPC reports errors under HTTP status 200, which any other client would take for success. No web page can
-/// have a browser send a request that passes this to another site, or without TLS at all.
+/// The content type without its parameters.
+pub(crate) fn media_type(headers: &HeaderMap) -> Option<&str> {
+    headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next().map(str::trim)
+}
+
+/// No web page can have a browser send a request that passes this to another site, or without TLS at all.
+pub(crate) fn is_grpc(request: &Request) -> bool {
+    request.version() == Version::HTTP_2
+        && matches!(media_type(request.headers()), Some("application/grpc" | "application/grpc+proto"))
+}
+
+/// gRPC reports errors under HTTP status 200, which any other client would take for success.
 pub(super) async fn refuse_other_protocols(request: Request, next: Next) -> Response {
-    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let media_type = content_type.and_then(|text| text.split(';').next()).map(str::trim);
-    let is_protobuf = matches!(media_type, Some("application/grpc" | "application/grpc+proto"));
-    if is_protobuf && request.version() == Version::HTTP_2 {
+    if is_grpc(&request) {
         return next.run(request).await;
     }
     let why = "this is a gRPC method: call it over HTTP/2, with the content type application/grpc\n";
@@ -206,6 +216,39 @@ fn frames<P: Payload>(messages: &[P]) -> impl Iterator<Item = Frame<Bytes>> + us
         message.put_head(&mut framed);
     }
     [framed.freeze(), tail].into_iter().filter(|bytes| !bytes.is_empty()).map(Frame::data)
+}
+
+/// A request of one encoded message, for a caller in this process.
+pub(crate) fn request_of(head: Parts, message: Bytes) -> Request {
+    let framed = frames(&[Encoded { head: Bytes::new(), tail: message }]).map(Ok::<_, Infallible>);
+    Request::from_parts(head, Body::new(StreamBody::new(stream::iter(framed))))
+}
+
+/// A message's head and its tail.
+pub(crate) type EncodedMessage = Chain<Bytes, Bytes>;
+
+/// Undoes `frames` for a caller in this process, and copies nothing. `None` is the call's clean end.
+pub(crate) async fn read_batch(response: &mut Response) -> Result<Option<Vec<EncodedMessage>>, Failure> {
+    let Some(mut framed) = read_data(response).await? else { return Ok(None) };
+    let mut messages = Vec::new();
+    while framed.has_remaining() {
+        framed.advance(size_of_val(&UNCOMPRESSED));
+        let length = framed.get_u32() as usize;
+        let head = framed.split_to(length.min(framed.len()));
+        let tail = if head.len() < length { read_data(response).await? } else { None };
+        messages.push(head.chain(tail.unwrap_or_default()));
+    }
+    Ok(Some(messages))
+}
+
+async fn read_data(response: &mut Response) -> Result<Option<Bytes>, Failure> {
+    let frame = response.frame().await.transpose().map_err(|error| Status::from_error(error.into()))?;
+    let status = match frame.map(Frame::into_data) {
+        Some(Ok(data)) => return Ok(Some(data)),
+        Some(Err(trailers)) => trailers.trailers_ref().and_then(Status::from_header_map),
+        None => Status::from_header_map(response.headers()),
+    };
+    status.filter(|status| status.code() != Code::Ok).map_or(Ok(None), |status| Err(status.into()))
 }
 
 fn respond(frames: impl Stream<Item = Result<Frame<Bytes>, Failure>> + Send + 'static) -> Response {

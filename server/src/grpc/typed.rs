@@ -1,24 +1,22 @@
 //! A method called by itself, as a generated stub or grpcurl does.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::extract::Request;
 use axum::response::Response;
-use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use latchd_core::Error;
 use latchd_proto::REQUEST_ID_HEADER;
 use latchd_proto::v1::reply::Kind;
 use latchd_proto::v1::{Failure, Reply};
-use tokio::time::Instant;
 
-use super::channel::{Channel, CloseOnDrop};
+use super::channel::CloseOnDrop;
 use super::failure::IntoFailure;
 use super::payload::Encoded;
 use super::route::{Route, Shape};
 use super::session_messages::of_metadata;
 use super::transport::{Incoming, drive, or_refuse, respond_in_batches, respond_with};
+use super::{leased_call, unary};
 use crate::Context;
 
 pub(super) async fn serve(context: Arc<Context>, route: Arc<Route>, request: Request) -> Response {
@@ -33,12 +31,21 @@ async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> R
     if let Some(by) = of_metadata(&incoming.headers, &channel.link).await.map_err(Error::into_failure)? {
         channel.bind(by).map_err(Error::into_failure)?;
     }
-    if route.shape == Shape::Unary {
-        let answer = unary(&context, &route, CloseOnDrop(channel), id, &request).await?;
+    if route.shape != Shape::Stream {
+        let channel = CloseOnDrop(channel);
+        let may_lease = route.shape == Shape::Leasable && channel.0.session.attachment().is_none();
+        let answer = match may_lease.then(|| leased_call::length_asked(&request)).flatten() {
+            // Boxed, so that other calls do not pay for its size.
+            Some(length) => {
+                Box::pin(leased_call::answer(&context, &route, channel, length, &request)).await?
+            }
+            None => unary::answer(&context, &route, channel, id, &request).await?,
+        };
         return Ok(respond_with(stream::iter([Ok(answer)])));
     }
     let running = channel.clone();
-    let output = drive(context, channel.clone(), async move { run(&route, &running, id, &request).await });
+    let output =
+        drive(context, channel.clone(), async move { route.run_alone(&running, id, &request).await });
     Ok(respond_in_batches(output.map_ok(move |batch| {
         let item = |(reply, response): (Reply, Encoded)| {
             if reply.kind() == Kind::Last {
@@ -49,42 +56,6 @@ async fn answer(context: Arc<Context>, route: Arc<Route>, request: Request) -> R
         };
         batch.into_responses().filter_map(item).collect::<Vec<_>>()
     })))
-}
-
-async fn unary(
-    context: &Context,
-    route: &Arc<Route>,
-    guard: CloseOnDrop,
-    id: u64,
-    request: &Bytes,
-) -> Result<Encoded, Failure> {
-    let CloseOnDrop(channel) = &guard;
-    channel.owes_answer.store(true, Ordering::Release);
-    run(route, channel, id, request).await?;
-    loop {
-        let next = tokio::select! {
-            biased;
-            next = channel.next() => next,
-            () = channel.interrupted(context) => continue,
-        };
-        let replies = next.map_err(|failure| failure.unwrap_or_else(|| Error::NoQuorum.into_failure()))?;
-        if let Some((reply, response)) =
-            replies.into_responses().find(|(reply, _)| matches!(reply.kind(), Kind::Item | Kind::Last))
-        {
-            channel.owes_answer.store(false, Ordering::Release);
-            return reply.failure.map_or(Ok(response), Err);
-        }
-    }
-}
-
-/// Runs the only call of a channel.
-pub(super) async fn run(
-    route: &Arc<Route>,
-    channel: &Arc<Channel>,
-    id: u64,
-    request: &Bytes,
-) -> Result<(), Failure> {
-    route.run(&mut route.call(channel, id, request, Instant::now())).await.map_err(Error::into_failure)
 }
 
 fn request_id(incoming: &Incoming) -> Result<u64, Failure> {

@@ -7,10 +7,10 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
-use http::header::HOST;
+use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 use http::uri::Authority;
+use http::{StatusCode, Uri};
 use latchd_core::{Caller, Error};
 use serde::Serialize;
 use tracing::Instrument;
@@ -20,7 +20,7 @@ use crate::settings::host_name;
 use crate::share::Share;
 use crate::{Context, Endpoint, trace};
 
-const HEADERS: [(&str, &str); 5] = [
+pub(super) const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -72,16 +72,34 @@ pub(super) async fn admit(State(context): State<Arc<Context>>, request: Request,
 
 /// Another site can point a name of its own at this member, and a browser then takes the two for one
 /// site. That name is in the request, so only known names are served.
-fn check_host(context: &Context, request: &Parts) -> Result<(), Refusal> {
-    let in_header = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
+pub(super) fn check_host(context: &Context, request: &Parts) -> Result<(), Refusal> {
     // Browsers always name a host.
-    let Some(authority) = request.uri.authority().cloned().map(Some).or(in_header) else { return Ok(()) };
+    let Some(authority) = authority_of(request) else { return Ok(()) };
     let host = authority.as_ref().map_or("", |authority| authority.host().trim_end_matches('.'));
     if host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || is_own_name(context, host) {
         return Ok(());
     }
     let why = format!("this member does not know the name {host:?}: add it to --http-hosts");
     Err(Refusal(StatusCode::MISDIRECTED_REQUEST, why))
+}
+
+/// `None` if the request names no host, and `Some(None)` if the name is malformed.
+fn authority_of(request: &Parts) -> Option<Option<Authority>> {
+    let in_header = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
+    request.uri.authority().cloned().map(Some).or(in_header)
+}
+
+/// Whether a browser says that a page of another origin made the request. It sends `sec-fetch-site` only to
+/// loopback or over TLS, but that stays right behind a proxy that rewrites the host.
+pub(super) fn is_cross_origin(request: &Parts) -> bool {
+    match (request.headers.get("sec-fetch-site"), request.headers.get(ORIGIN)) {
+        (Some(site), _) => site != "same-origin" && site != "none",
+        (None, Some(origin)) => {
+            let theirs = Uri::try_from(origin.as_bytes()).ok().and_then(|uri| uri.into_parts().authority);
+            theirs.is_none() || theirs != authority_of(request).flatten()
+        }
+        (None, None) => false,
+    }
 }
 
 fn is_own_name(context: &Context, host: &str) -> bool {

@@ -1,7 +1,8 @@
-//! HTTP: probes, metrics, the dashboard and Prometheus's discovery. It changes nothing.
+//! HTTP: calls in JSON, probes, metrics, the dashboard and Prometheus's discovery.
 
 mod activity;
 mod api;
+mod calls;
 mod discovery;
 mod guard;
 mod monitoring;
@@ -15,6 +16,7 @@ use axum::{Extension, Router, middleware};
 use http::header::CONTENT_TYPE;
 
 pub(crate) use self::activity::Activity;
+pub use self::calls::services;
 use self::guard::Visitor;
 pub(crate) use self::monitoring::{install_recorder, keep_recorder_small, monitoring};
 use self::refusal::Refusal;

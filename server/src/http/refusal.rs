@@ -1,8 +1,8 @@
 //! Errors as HTTP replies.
 
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
 use http::header::WWW_AUTHENTICATE;
+use http::{HeaderName, StatusCode};
 use latchd_core::Error;
 
 use crate::AccessError;
@@ -34,7 +34,12 @@ impl From<AccessError> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self(status, why) = self;
-        let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="latchd", charset="UTF-8""#)];
-        (status, (status == StatusCode::UNAUTHORIZED).then_some(challenge), why + "\n").into_response()
+        (status, challenge(status), why + "\n").into_response()
     }
+}
+
+/// The header that asks for a login, if the status needs it.
+pub(super) fn challenge(status: StatusCode) -> Option<[(HeaderName, &'static str); 1]> {
+    (status == StatusCode::UNAUTHORIZED)
+        .then_some([(WWW_AUTHENTICATE, r#"Basic realm="latchd", charset="UTF-8""#)])
 }

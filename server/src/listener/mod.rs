@@ -14,6 +14,7 @@ use latchd_replica::config::PeerTls;
 pub(crate) use limiter::ConnectionLimiter;
 pub(crate) use protocol::Protocol;
 use protocol::{HTTP2_PREFACE_BYTES, TLS_HANDSHAKE};
+use rustix::net::sockopt;
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
@@ -36,6 +37,9 @@ const ACCEPTED_AT_ONCE: usize = 16;
 /// Between those, so that the clients of a failed member get in however busy this one is.
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// TCP's keepalive, which ends a connection to a silent machine in 40 s.
+const PROBE_EVERY: Duration = Duration::from_secs(10);
+const PROBES: u32 = 3;
 const EVICTED: &str = "clients hold more than latchd.maxClientBytes, and this one held most";
 
 #[derive(Clone)]
@@ -76,6 +80,11 @@ pub(crate) async fn bind(endpoint: &Endpoint) -> io::Result<TcpListener> {
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Connections inherit these. HTTP/1 has no ping, and a caller whose machine is gone must not go on waiting.
+    socket.set_keepalive(true)?;
+    sockopt::set_tcp_keepidle(&socket, PROBE_EVERY)?;
+    sockopt::set_tcp_keepintvl(&socket, PROBE_EVERY)?;
+    sockopt::set_tcp_keepcnt(&socket, PROBES)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }

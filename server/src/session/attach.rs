@@ -7,7 +7,7 @@ use latchd_core::{Attachment, Command, Error, Password, SessionId, Zxid};
 use latchd_replica::Link;
 use tokio::time::Instant;
 
-use super::lease::Lease;
+use super::confirmation::Confirmation;
 use crate::Context;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,7 +22,7 @@ pub(crate) struct Key {
 /// A session that was just opened or resumed.
 pub(crate) struct Attached {
     pub key: Key,
-    pub lease: Lease,
+    pub confirmation: Confirmation,
 }
 
 /// The timeout that a session gets when it asks for this one. Zero asks for the default.
@@ -44,13 +44,20 @@ pub(crate) async fn open(
     address: Option<IpAddr>,
     wanted: Duration,
 ) -> Result<Attached, Error> {
+    open_with_timeout(link, address, negotiate_timeout(context, wanted)).await
+}
+
+pub(super) async fn open_with_timeout(
+    link: &Link,
+    address: Option<IpAddr>,
+    timeout: Duration,
+) -> Result<Attached, Error> {
     let password = Password(rand::random());
-    let timeout = negotiate_timeout(context, wanted);
     // Before the write: any leader starts the session's clock after that entry, and so after this moment.
-    let lease = Lease::new(Instant::now(), timeout);
+    let confirmation = Confirmation::new(Instant::now(), timeout);
     let opened = link.write(Command::OpenSession { password, timeout, address }).await?;
     let attachment = Attachment { session: SessionId(opened.zxid.0), epoch: 0 };
-    if_still_attached(link, Key { attachment, password }, lease)
+    if_still_attached(link, Key { attachment, password }, confirmation)
 }
 
 /// Moves the session here. From then on, the log refuses the writes of its earlier connection.
@@ -63,12 +70,12 @@ pub(crate) async fn resume(
     let resumed = link.write(Command::ResumeSession { session, password, address }).await?;
     let attachment = Attachment { session, epoch: resumed.zxid.0 };
     // The client counts its timeout afresh from our reply, and the entry alone does not restart the leader's clock.
-    let lease = Lease::heartbeat(link, attachment).await?;
-    if_still_attached(link, Key { attachment, password }, lease)
+    let confirmation = Confirmation::heartbeat(link, attachment).await?;
+    if_still_attached(link, Key { attachment, password }, confirmation)
 }
 
-fn if_still_attached(link: &Link, key: Key, lease: Lease) -> Result<Attached, Error> {
-    link.read(|view| view.state().attached(key.attachment).map(|_| Attached { key, lease }))
+fn if_still_attached(link: &Link, key: Key, confirmation: Confirmation) -> Result<Attached, Error> {
+    link.read(|view| view.state().attached(key.attachment).map(|_| Attached { key, confirmation }))
 }
 
 /// For a call that has no connection of its own to the session. It counts as a sign of life.

@@ -1,62 +1,110 @@
-//! For how long a client may rely on its session after a quorum has confirmed it.
+//! Leases: each is a session that the server opens for one hold, with the lease's length as its timeout.
 //!
-//! Some clients are told, as a validity. ZooKeeper's are not: they take any reply as proof of the session, for two
-//! thirds of the timeout. Their reads are local, so a member that is cut off could keep one that sure after its
-//! locks have passed on. So a reply leaves only if a quorum confirmed the session within the last quarter of the
-//! timeout.
+//! So the log and the snapshots know nothing of leases, and expiry, failover and restore are those of sessions.
+//! The member that has the call sends the heartbeats until the grant, and after that each renewal is one.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use latchd_core::{Attachment, Error};
+use latchd_core::{Attachment, Caller, Command, Error, HoldId, TakenItems};
+use latchd_recipes::lock_admin::is_asked;
 use latchd_replica::Link;
-use tokio::time::{Instant, timeout_at};
 
-/// What a client is told, counted from when it sent its heartbeat. A tenth is kept back for clocks that run at
-/// different speeds.
-pub(crate) fn validity(timeout: Duration) -> Duration {
-    timeout - timeout / 10
+use super::attach::{Key, authenticate, open_with_timeout};
+use crate::Context;
+
+/// The one hold of a lease's session, and so the id of the request for it.
+pub(crate) const HOLD: HoldId = HoldId(1);
+/// The leader's clock for sessions is no finer.
+const SHORTEST: Duration = Duration::from_millis(100);
+
+/// A lease whose caller has not been given the secret. Dropping it ends the lease, so a caller that has gone
+/// leaves no claim.
+pub(crate) struct Ungranted {
+    link: Link,
+    key: Key,
+    length: Duration,
+    is_handed_over: bool,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Lease {
-    /// The session cannot expire before its timeout has passed, counted from here.
-    confirmed: Instant,
-    pub timeout: Duration,
+/// A lease that a quorum has confirmed.
+pub(crate) struct Renewed {
+    /// It cannot end before this has passed, counted from the call to `renew`.
+    pub length: Duration,
+    pub is_asked: bool,
 }
 
-impl Lease {
-    pub(super) fn new(confirmed: Instant, timeout: Duration) -> Self {
-        Self { confirmed, timeout }
-    }
-
-    pub async fn heartbeat(link: &Link, by: Attachment) -> Result<Self, Error> {
-        // Before the round, since the leader restarts the session's clock at some time during it.
-        let asked = Instant::now();
-        Ok(Self::new(asked, link.heartbeat(by).await?))
-    }
-
-    pub fn allows_replies(self) -> bool {
-        self.confirmed.elapsed() <= self.timeout / 4
-    }
-
-    /// Early enough that a busy client's replies never wait.
-    pub fn is_due(self) -> bool {
-        self.confirmed.elapsed() > self.timeout / 8
-    }
-
-    /// Fails when the client must stop relying on this member. Some clients, with requests always under way,
-    /// never notice silence by themselves.
-    pub async fn renew(self, link: &Link, by: Attachment) -> Result<Self, Error> {
-        let deadline = (self.confirmed + self.timeout * 2 / 3).max(Instant::now() + self.timeout / 3);
-        let renewal = async { Self::heartbeat(link, by).await?.fit_for_replies(link, by).await };
-        timeout_at(deadline, renewal).await.unwrap_or(Err(Error::NoQuorum))
-    }
-
-    /// A round that was slow gives a lease that is too old already, so another is needed.
-    pub async fn fit_for_replies(mut self, link: &Link, by: Attachment) -> Result<Self, Error> {
-        while !self.allows_replies() {
-            self = Self::heartbeat(link, by).await?;
+impl Ungranted {
+    pub async fn open(
+        context: &Context,
+        link: &Link,
+        address: Option<IpAddr>,
+        length: Duration,
+    ) -> Result<Self, Error> {
+        let longest = context.settings.max_lease;
+        if length > longest {
+            let why = format!("a lease of {length:?} is longer than latchd.maxLease, which is {longest:?}");
+            return Err(Error::BadArgument(why));
         }
-        Ok(self)
+        if length < SHORTEST {
+            return Err(Error::BadArgument(format!("a lease lasts at least {SHORTEST:?}, not {length:?}")));
+        }
+        let key = open_with_timeout(link, address, length).await?.key;
+        Ok(Self { link: link.clone(), key, length, is_handed_over: false })
     }
+
+    pub fn attachment(&self) -> Attachment {
+        self.key.attachment
+    }
+
+    /// Keeps the lease from running out while its request waits. Returns why it could not.
+    pub async fn keep_alive(&self) -> Error {
+        loop {
+            tokio::time::sleep(self.length / 4).await;
+            if let Err(error) = self.link.heartbeat(self.attachment()).await {
+                return after_write(error);
+            }
+        }
+    }
+
+    /// Starts the lease's time. The caller must be given the key.
+    pub async fn hand_over(mut self) -> Result<Key, Error> {
+        renew(&self.link, self.key).await.map_err(after_write)?;
+        self.is_handed_over = true;
+        Ok(self.key)
+    }
+}
+
+impl Drop for Ungranted {
+    fn drop(&mut self) {
+        // If this does not get through, the session expires.
+        if !self.is_handed_over {
+            self.link.submit(Command::CloseSession(self.attachment()), |_, _| {});
+        }
+    }
+}
+
+/// `NotReady` would deny that the request for the hold was logged.
+fn after_write(error: Error) -> Error {
+    if matches!(error, Error::NotReady(_)) { Error::NoQuorum } else { error }
+}
+
+pub(crate) async fn renew(link: &Link, key: Key) -> Result<Renewed, Error> {
+    let by = authenticate(link, key).await?;
+    let length = link.heartbeat(by).await?;
+    link.read(|view| {
+        let state = view.state();
+        let hold = state.hold(by.session, HOLD)?;
+        state.check_intact(hold)?;
+        let is_asked = hold.nodes().any(|node| state.view(&Caller::SERVER).read(node).is_ok_and(is_asked));
+        Ok(Renewed { length, is_asked })
+    })
+}
+
+pub(crate) async fn release(link: &Link, key: Key) -> Result<(), Error> {
+    let by = authenticate(link, key).await?;
+    // Closing alone would not tell whether a node was lost.
+    let released = link.write(Command::unnumbered_release(by, HOLD, TakenItems::Return));
+    link.submit(Command::CloseSession(by), |_, _| {});
+    Ok(released.await.map(drop)?)
 }

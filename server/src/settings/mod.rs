@@ -47,6 +47,7 @@ pub struct Settings {
     pub(crate) peer_tls: Option<TlsSettings>,
     pub(crate) access: AccessSettings,
     pub(crate) sessions: SessionBounds,
+    pub(crate) max_lease: Duration,
     pub(crate) limits: ConnectionLimits,
     pub(crate) zookeeper: ZooKeeperSettings,
     /// Names that HTTP callers may know this member by, beside its own.
@@ -109,6 +110,7 @@ impl Settings {
             peer_tls,
             access,
             sessions: SessionBounds::read(&mut keys)?,
+            max_lease: keys.duration("latchd.maxLease")?.unwrap_or(Duration::from_secs(60)),
             limits: ConnectionLimits::read(&mut keys, machine)?,
             zookeeper: ZooKeeperSettings::read(&mut keys, cluster.lines)?,
         };
@@ -132,8 +134,9 @@ impl Settings {
         Ok(settings)
     }
 
+    /// A lease is a session too.
     pub fn longest_session_timeout(&self) -> Duration {
-        self.sessions.max
+        self.sessions.max.max(self.max_lease)
     }
 }
 

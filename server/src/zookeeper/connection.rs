@@ -19,7 +19,7 @@ use super::request::Read;
 use super::tally::Tally;
 use super::watches::ConnectionWatches;
 use crate::budget::{Account, Charge};
-use crate::session::{Binding, Lease};
+use crate::session::{Binding, Confirmation};
 use crate::share::{LARGE, Share};
 use crate::{Context, MethodMetrics};
 
@@ -41,8 +41,8 @@ pub(super) struct Connection {
     read_only: bool,
     methods: Arc<[Arc<MethodMetrics>]>,
     pub context: Arc<Context>,
-    /// Someone needs the lease to be renewed.
-    pub lease_wanted: Notify,
+    /// Someone needs the confirmation to be renewed.
+    pub confirmation_wanted: Notify,
     /// Its `wake` also says that there are replies to send.
     inbox: Arc<Inbox>,
     has_changed: Notify,
@@ -52,15 +52,16 @@ pub(super) struct Shared {
     pub output: Output,
     pub queued: Queued,
     /// `None` in read-only mode, and once the session is being closed.
-    pub lease: Option<Lease>,
+    pub confirmation: Option<Confirmation>,
     awaited: bool,
     charge: Charge,
 }
 
 impl Shared {
-    /// Whether a reply waits for the lease to be renewed.
+    /// Whether a reply waits for the confirmation to be renewed.
     pub fn is_held_back(&self) -> bool {
-        self.output.outbox.has_reply && self.lease.is_some_and(|lease| !lease.allows_replies())
+        self.output.outbox.has_reply
+            && self.confirmation.is_some_and(|confirmation| !confirmation.allows_replies())
     }
 }
 
@@ -109,7 +110,7 @@ impl Connection {
             shared: Mutex::new(Shared {
                 output,
                 charge,
-                lease: session.lease,
+                confirmation: session.confirmation,
                 queued: Queued::default(),
                 awaited: false,
             }),
@@ -117,7 +118,7 @@ impl Connection {
             read_only: session.link.is_none(),
             methods,
             context,
-            lease_wanted: Notify::new(),
+            confirmation_wanted: Notify::new(),
             inbox,
             share,
             has_changed: Notify::new(),
@@ -166,8 +167,8 @@ impl Connection {
         }
     }
 
-    pub fn set_lease(&self, lease: Option<Lease>) {
-        self.update(|shared| shared.lease = lease);
+    pub fn set_confirmation(&self, confirmation: Option<Confirmation>) {
+        self.update(|shared| shared.confirmation = confirmation);
         self.inbox.wake.notify_one();
     }
 
@@ -280,7 +281,7 @@ impl Connection {
             self.update(|shared| {
                 has_more = shared.output.send_events(SLICE) && !shared.is_held_back();
                 if shared.is_held_back() {
-                    self.lease_wanted.notify_one();
+                    self.confirmation_wanted.notify_one();
                 } else {
                     std::mem::swap(&mut sending, &mut shared.output.outbox.bytes);
                     shared.output.outbox.has_reply = false;

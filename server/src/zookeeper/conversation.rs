@@ -20,7 +20,7 @@ use super::reconfig;
 use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
 use crate::Context;
-use crate::session::Lease;
+use crate::session::Confirmation;
 use crate::share::{LARGE, weight_of_request};
 
 /// How long the last replies get to reach a client once its connection is over.
@@ -160,8 +160,8 @@ impl Conversation<'_> {
                 Some(link) => {
                     frames.fill(reader).await?;
                     link.touch(self.connection.attachment.session);
-                    if self.connection.shared.lock().lease.is_some_and(Lease::is_due) {
-                        self.connection.lease_wanted.notify_one();
+                    if self.connection.shared.lock().confirmation.is_some_and(Confirmation::is_due) {
+                        self.connection.confirmation_wanted.notify_one();
                     }
                 }
                 // No expiry will end this one.
@@ -371,27 +371,31 @@ fn submit(
             Err(Failed { error: error @ Error::MixedLocks(_), .. }) => {
                 connection.context.warn_sparingly(format_args!("refused {}: {error}", connection.address));
             }
-            Ok(_) if ticket.op == Op::CloseSession => connection.set_lease(None),
+            Ok(_) if ticket.op == Op::CloseSession => connection.set_confirmation(None),
             _ => {}
         }
         connection.reply(view, ticket, queued, |out| put_outcome(out, ticket.op, &parts, outcome));
     });
 }
 
-/// Has a quorum confirm the session, for each ping and whenever the lease is due. Returns when none does.
+/// Has a quorum confirm the session, for each ping and whenever the confirmation is due. Returns when none does.
 async fn keep_lease(connection: &Arc<Connection>, link: Option<&Link>, mut pinged: mpsc::Receiver<Ticket>) {
     let mut tickets = Vec::new();
     loop {
         tokio::select! {
             biased;
             _ = pinged.recv_many(&mut tickets, QUEUED_PINGS) => {}
-            () = connection.lease_wanted.notified() => {}
+            () = connection.confirmation_wanted.notified() => {}
         }
-        let lease = connection.shared.lock().lease.filter(|lease| !tickets.is_empty() || lease.is_due());
-        if let Some((lease, link)) = lease.zip(link) {
-            match lease.renew(link, connection.attachment).await {
-                Ok(lease) => connection.set_lease(Some(lease)),
-                Err(error) if connection.session.is_own_close(&error) => connection.set_lease(None),
+        let confirmation = connection
+            .shared
+            .lock()
+            .confirmation
+            .filter(|confirmation| !tickets.is_empty() || confirmation.is_due());
+        if let Some((confirmation, link)) = confirmation.zip(link) {
+            match confirmation.renew(link, connection.attachment).await {
+                Ok(confirmation) => connection.set_confirmation(Some(confirmation)),
+                Err(error) if connection.session.is_own_close(&error) => connection.set_confirmation(None),
                 Err(_) => return,
             }
         }

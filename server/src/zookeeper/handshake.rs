@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::frames::Frames;
 use super::jute::{Malformed, Reader, Writer};
-use crate::session::{self, Attached, Key, Lease};
+use crate::session::{self, Attached, Confirmation, Key};
 use crate::socket::Socket;
 use crate::{Context, Remote};
 
@@ -21,7 +21,7 @@ pub(super) struct Session {
     pub timeout: Duration,
     /// `None` in read-only mode.
     pub link: Option<Link>,
-    pub lease: Option<Lease>,
+    pub confirmation: Option<Confirmation>,
     password: Password,
 }
 
@@ -103,17 +103,23 @@ pub(super) async fn greet(
 async fn attach(context: &Context, remote: &Remote, hello: &Hello, link: Link) -> Result<Session, Error> {
     session::catch_up(&link, hello.seen).await?;
     let address = Some(remote.address.ip());
-    let Attached { key, lease } = match hello.resume {
+    let Attached { key, confirmation } = match hello.resume {
         None => session::open(context, &link, address, hello.timeout).await?,
         Some(id) => {
             let password = hello.password.ok_or(Error::SessionExpired)?;
-            let Attached { key, lease } = session::resume(&link, address, id, password).await?;
+            let Attached { key, confirmation } = session::resume(&link, address, id, password).await?;
             // The client takes our greeting as proof of its session, like any reply.
-            Attached { key, lease: lease.fit_for_replies(&link, key.attachment).await? }
+            Attached { key, confirmation: confirmation.fit_for_replies(&link, key.attachment).await? }
         }
     };
     let Key { attachment, password } = key;
-    Ok(Session { attachment, timeout: lease.timeout, link: Some(link), lease: Some(lease), password })
+    Ok(Session {
+        attachment,
+        timeout: confirmation.timeout,
+        link: Some(link),
+        confirmation: Some(confirmation),
+        password,
+    })
 }
 
 /// A real session is never resumed: its client would take itself for connected, and for the holder of its locks.
@@ -131,7 +137,7 @@ fn read_only(context: &Context, hello: &Hello) -> Option<Session> {
         attachment: Attachment { session, epoch: 0 },
         timeout: session::negotiate_timeout(context, hello.timeout),
         link: None,
-        lease: None,
+        confirmation: None,
         password: hello.password.unwrap_or(Password([0; 16])),
     })
 }

@@ -44,7 +44,7 @@ async fn backup(context: Arc<Context>, request: Request, room: Arc<Semaphore>) -
     link.read_index().await.inspect_err(|error| act.fail(error)).map_err(Error::into_failure)?;
     let state = link.read(|view| view.state().clone());
     let (chunks, output) = mpsc::channel(4);
-    let longest_timeout = context.settings.sessions.max;
+    let longest_timeout = context.settings.longest_session_timeout();
     // Writing fails only when the caller has gone.
     tokio::task::spawn_blocking(move || {
         let _place = place;

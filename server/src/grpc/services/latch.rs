@@ -14,7 +14,7 @@ use crate::grpc::routes::{Authority, Routes};
 use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Latch/Hold", "latch", |call, request: CampaignRequest| {
+    routes.leasable_hold("Latch/Hold", "latch", |call, request: CampaignRequest| {
         let candidate =
             ClaimOptions { delay_ms: request.delay_ms, ..claim(call, "", &request.id, &request.acl)? };
         Ok(Acquire {

@@ -1,3 +1,5 @@
+use std::sync::atomic::Ordering;
+
 use latchd_core::{Data, Error, HoldId, Path};
 use latchd_proto::v1::*;
 use latchd_recipes::claim::{ClaimOptions, GrantedClaim, Owner};
@@ -12,7 +14,7 @@ use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Lock/Hold", "lock", |call, request: AcquireRequest| {
+    routes.leasable_hold("Lock/Hold", "lock", |call, request: AcquireRequest| {
         let claim = ClaimOptions {
             delay_ms: request.delay_ms,
             ..claim(call, &request.owner, &request.label, &request.acl)?
@@ -23,25 +25,29 @@ pub(super) fn add(routes: &mut Routes) {
             reply: grant,
         })
     });
-    routes.hold("ReadWriteLock/Hold", "read_write_lock", |call, request: AcquireReadWriteRequest| {
-        let claim = ClaimOptions {
-            delay_ms: request.delay_ms,
-            ..claim(call, &request.owner, &request.label, &request.acl)?
-        };
-        let access = if request.shared { Access::Read } else { Access::Write };
-        Ok(Acquire {
-            recipe: ReadWriteLock { path: Path::parse(&request.path)?, access, claim },
-            wait_ms: request.wait_ms,
-            reply: grant,
-        })
-    });
-    routes.hold("Semaphore/Hold", "semaphore", |call, request: AcquirePermitsRequest| {
+    routes.leasable_hold(
+        "ReadWriteLock/Hold",
+        "read_write_lock",
+        |call, request: AcquireReadWriteRequest| {
+            let claim = ClaimOptions {
+                delay_ms: request.delay_ms,
+                ..claim(call, &request.owner, &request.label, &request.acl)?
+            };
+            let access = if request.shared { Access::Read } else { Access::Write };
+            Ok(Acquire {
+                recipe: ReadWriteLock { path: Path::parse(&request.path)?, access, claim },
+                wait_ms: request.wait_ms,
+                reply: grant,
+            })
+        },
+    );
+    routes.leasable_hold("Semaphore/Hold", "semaphore", |call, request: AcquirePermitsRequest| {
         let claim = claim(call, "", &request.label, &request.acl)?;
         let recipe =
             Semaphore::new(Path::parse(&request.path)?, request.size, request.permits.max(1), claim)?;
         Ok(Acquire { recipe, wait_ms: request.wait_ms, reply: grant })
     });
-    routes.hold("MultiLock/Hold", "multi_lock", |call, request: AcquireAllRequest| {
+    routes.leasable_hold("MultiLock/Hold", "multi_lock", |call, request: AcquireAllRequest| {
         let claim = ClaimOptions {
             delay_ms: request.delay_ms,
             ..claim(call, &request.owner, &request.label, &request.acl)?
@@ -59,6 +65,10 @@ pub(super) fn claim(
 ) -> Result<ClaimOptions, Error> {
     let owner = if owner.is_empty() {
         Owner::fresh(rand::random())
+    } else if call.channel.is_leased.load(Ordering::Relaxed) {
+        return Err(Error::BadArgument(
+            "a lease cannot be re-entered: give a `label`, and no `owner`".into(),
+        ));
     } else {
         Owner::named(call.session()?.session, owner)
     };
@@ -71,7 +81,12 @@ pub(super) fn claim(
 }
 
 pub(super) fn grant(granted: GrantedClaim, hold: HoldId) -> Grant {
-    Grant { hold: hold.0, token: granted.token.0, node: granted.node.as_str().to_owned() }
+    Grant {
+        hold: hold.0,
+        token: granted.token.0,
+        node: granted.node.as_str().to_owned(),
+        ..Default::default()
+    }
 }
 
 fn grant_all(granted: Vec<GrantedClaim>, hold: HoldId) -> MultiGrant {
@@ -79,5 +94,5 @@ fn grant_all(granted: Vec<GrantedClaim>, hold: HoldId) -> MultiGrant {
         path: granted.node.parent().unwrap_or(Path::ROOT).to_string(),
         token: granted.token.0,
     };
-    MultiGrant { hold: hold.0, locks: granted.iter().map(fence).collect() }
+    MultiGrant { hold: hold.0, locks: granted.iter().map(fence).collect(), ..Default::default() }
 }

@@ -10,6 +10,7 @@ mod counter;
 mod group;
 mod import;
 mod latch;
+mod lease;
 mod lock;
 mod lock_admin;
 mod queue;
@@ -33,6 +34,7 @@ pub(super) fn add(routes: &mut Routes) {
     group::add(routes);
     import::add(routes);
     latch::add(routes);
+    lease::add(routes);
     lock::add(routes);
     lock_admin::add(routes);
     queue::add(routes);

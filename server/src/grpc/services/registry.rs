@@ -10,18 +10,26 @@ use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Registry/Hold", "registry", |call, RegisterRequest { service, instance, acl }| {
-        let recipe = registration(call, &service, instance, &acl)?.for_session()?;
-        Ok(Acquire {
-            recipe,
-            wait_ms: None,
-            reply: |node, hold| Registration { hold: hold.0, id: node.name().to_owned() },
-        })
-    });
+    routes.leasable_hold(
+        "Registry/Hold",
+        "registry",
+        |call, RegisterRequest { service, instance, acl, .. }| {
+            let recipe = registration(call, &service, instance, &acl)?.for_session()?;
+            Ok(Acquire {
+                recipe,
+                wait_ms: None,
+                reply: |node, hold| Registration {
+                    hold: hold.0,
+                    id: node.name().to_owned(),
+                    ..Default::default()
+                },
+            })
+        },
+    );
     routes.write(|call, RegisterPersistentRequest { service, instance, acl }| {
         let registration = registration(call, &service, instance, &acl)?;
         let id = registration.instance.id.clone();
-        Ok((registration.for_good()?, |_: &Committed| Registration { hold: 0, id }))
+        Ok((registration.for_good()?, |_: &Committed| Registration { id, ..Default::default() }))
     });
     routes.write(|_, UpdateInstanceRequest { service, instance }| {
         Ok((registry::update(&registry::service_path(&service)?, parse(instance)?)?, |_: &Committed| {

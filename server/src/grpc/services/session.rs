@@ -16,7 +16,7 @@ use crate::grpc::route::Shape;
 use crate::grpc::routes::Routes;
 use crate::grpc::session_messages::{attach, of_metadata, session_info, validity};
 use crate::grpc::transport::{Incoming, or_refuse, respond_once};
-use crate::session::Lease;
+use crate::session::Confirmation;
 
 pub(super) fn add(routes: &mut Routes) {
     routes.serve(SessionRequest::NAME, async |context, request| or_refuse(open(context, request).await));
@@ -47,6 +47,6 @@ async fn heartbeat(context: Arc<Context>, request: Request) -> Result<Response, 
     let HeartbeatRequest { id } = incoming.first().await?;
     let link = incoming.link()?;
     let by = of_metadata(&incoming.headers, &link).await.and_then(|by| by.ok_or(Error::NoSession));
-    let lease = Lease::heartbeat(&link, by.map_err(Error::into_failure)?).await;
-    Ok(respond_once(validity(&link, id, lease.map_err(Error::into_failure)?.timeout)))
+    let confirmation = Confirmation::heartbeat(&link, by.map_err(Error::into_failure)?).await;
+    Ok(respond_once(validity(&link, id, confirmation.map_err(Error::into_failure)?.timeout)))
 }
