@@ -8,6 +8,7 @@ mod disk;
 mod faults;
 mod history;
 mod host;
+mod json;
 mod member;
 mod pipeline;
 mod scenario;

@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use futures_util::FutureExt;
 use latchd_replica::Replica;
 use latchd_replica::config::Config;
-use latchd_server::{Context, ServeArgs, Settings, grpc_services};
+use latchd_server::{Context, ServeArgs, Settings, services};
 
 use crate::disk::{Image, SimulatedDisk};
 use crate::host::SimulatedHost;
-use crate::{pipeline, typed, zookeeper};
+use crate::{json, pipeline, typed, zookeeper};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Crash {
@@ -60,8 +60,9 @@ impl Member {
                 let settings = Settings::load(&args).map_err(io::Error::other)?;
                 let replica = Replica::start_on(config, disk).await?;
                 let context = life.context.get_or_init(|| Arc::new(Context::new(replica, settings)));
-                let services = grpc_services(context.clone());
+                let services = services(context.clone());
                 tokio::spawn(pipeline::serve(services.clone()));
+                tokio::spawn(json::serve(services.clone()));
                 tokio::spawn(typed::serve(services));
                 tokio::spawn(zookeeper::serve(context.clone()));
                 Err(context.replica.failed().await)

@@ -113,6 +113,8 @@ async fn answer(
             .map(|message| Some(message.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))))
     });
     let mut request = axum::http::Request::post(format!("/latchd.v1.{}", head.method))
+        .version(axum::http::Version::HTTP_2)
+        .header("content-type", "application/grpc")
         .extension(Remote { address: ([127, 0, 0, 1], 1).into(), certificate: None });
     if let Some(key) = head.session {
         request = request.header(SESSION_HEADER, key);

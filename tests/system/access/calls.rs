@@ -1,4 +1,6 @@
-//! The three ways in which one gRPC request can be sent.
+//! The four ways in which one request can be sent.
+
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::{Stream, StreamExt, stream};
@@ -7,13 +9,18 @@ use latchd_proto::v1::{Call, Calls, Failure, Replies, SessionRequest};
 use latchd_proto::{Method, SESSION_HEADER};
 use prost::Message;
 use prost::bytes::{Buf, BufMut};
+use prost_reflect::{DescriptorPool, DynamicMessage};
 use tokio::sync::mpsc;
 use tonic::client::Grpc;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::Channel;
 use tonic::{Request, Status, Streaming};
 
+use crate::harness::http::Exchange;
 use crate::harness::{Cluster, soon};
+
+static DESCRIPTORS: LazyLock<DescriptorPool> =
+    LazyLock::new(|| DescriptorPool::decode(latchd_proto::DESCRIPTORS).unwrap());
 
 /// The first reply, or the reason for the refusal.
 pub type Answer = Result<Vec<u8>, String>;
@@ -111,6 +118,21 @@ impl Caller {
 
     pub async fn typed(&self, ask: &Ask) -> Answer {
         typed(&self.channel, (self.login, &self.key), ask).await
+    }
+
+    pub async fn in_json(&self, node: &Cluster, ask: &Ask) -> Answer {
+        let (service, name) = ask.method.split_once('/').unwrap();
+        let service = DESCRIPTORS.get_service_by_name(&format!("latchd.v1.{service}")).unwrap();
+        let method = service.methods().find(|method| method.name() == name).unwrap();
+        let request = DynamicMessage::decode(method.input(), &ask.request[..]).unwrap();
+        let login = format!("Basic {}", BASE64_STANDARD.encode(self.login));
+        let headers = [("authorization", &login[..]), (SESSION_HEADER, &self.key)];
+        let body = serde_json::to_string(&request).unwrap();
+        let first = Exchange::start(&node.servers(), ask.method, &headers, body).await.next().await.unwrap();
+        match first["reason"].as_str() {
+            Some(reason) => Err(reason.into()),
+            None => Ok(DynamicMessage::deserialize(method.output(), first).unwrap().encode_to_vec()),
+        }
     }
 
     pub async fn held(&self, ask: &Ask) -> Answer {

@@ -2,10 +2,12 @@ use std::collections::BTreeSet;
 
 use prost::Message;
 use prost_types::FileDescriptorSet;
+use serde_json::json;
 
 use super::calls::{Ask, Caller, hold_method, typed};
 use super::rows::{ADMIN_CALLS, FOR_ANY_CALLER, SESSION_CALLS, rows};
 use super::{ADMIN, STRANGER, guarded_node, permit, shows_secret, trials};
+use crate::harness::http::post;
 
 fn methods_of_the_contract() -> BTreeSet<String> {
     let files = FileDescriptorSet::decode(latchd_proto::DESCRIPTORS).unwrap().file;
@@ -32,6 +34,7 @@ enum CallKind {
     Pipeline,
     Typed,
     Hold,
+    Json,
 }
 
 async fn try_all_rows(kind: CallKind) {
@@ -51,6 +54,7 @@ async fn try_all_rows(kind: CallKind) {
             let answer = match kind {
                 CallKind::Pipeline => stranger.pipelined(&row.ask).await,
                 CallKind::Typed => stranger.typed(&row.ask).await,
+                CallKind::Json => stranger.in_json(&node, &row.ask).await,
                 CallKind::Hold => stranger.held(&row.ask).await,
             };
             let leaks = !given.contains('r') && answer.as_deref().is_ok_and(shows_secret);
@@ -82,12 +86,19 @@ async fn each_hold_call_needs_exactly_what_the_table_says() {
 }
 
 #[tokio::test]
+async fn each_call_in_json_needs_exactly_what_the_table_says() {
+    try_all_rows(CallKind::Json).await;
+}
+
+#[tokio::test]
 async fn no_method_serves_a_caller_without_a_login_where_one_is_required() {
     let (node, _admin) = guarded_node("").await;
     let channel = Caller::new(&node, STRANGER).await.channel;
     for method in methods_of_the_contract() {
         let ask = Ask { method: method.leak(), request: Vec::new() };
         assert_eq!(typed(&channel, ("", ""), &ask).await, Err("AUTH_REQUIRED".into()), "{}", ask.method);
+        let in_json = post(&node.servers(), ask.method, json!({})).await;
+        assert_eq!(in_json.refusal(), (401, "AUTH_REQUIRED", "REJECTED"), "{}", ask.method);
     }
 }
 
@@ -100,6 +111,9 @@ async fn admin_calls_are_the_admins_alone_on_either_protocol() {
         let request = if method.starts_with("Lock") { "/l".to_owned().encode_to_vec() } else { Vec::new() };
         let (ask, refused) = (Ask { method, request }, Err("NOT_ADMIN".into()));
         assert_eq!(stranger.typed(&ask).await, refused, "{method}");
+        if method != "Cluster/Import" {
+            assert_eq!(stranger.in_json(&node, &ask).await, refused, "{method}");
+        }
         let pipelined = stranger.pipelined(&ask).await;
         assert!(pipelined == refused || pipelined == Err("NO_METHOD".into()), "{method}: {pipelined:?}");
         assert_ne!(admin.typed(&ask).await, refused, "{method}");

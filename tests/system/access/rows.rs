@@ -17,14 +17,16 @@ pub const ADMIN_CALLS: [&str; 7] = [
     "Lock/ForceRelease",
 ];
 
-/// They touch no node but the session's own, and `sessions` tests them.
-pub const SESSION_CALLS: [&str; 6] = [
+/// They touch no node but the session's own, and `sessions` and `sessions::leases` test them.
+pub const SESSION_CALLS: [&str; 8] = [
     "Session/Open",
     "Session/Heartbeat",
     "Session/Close",
     "Session/Release",
     "Session/Pipeline",
     "Queue/Acknowledge",
+    "Lease/Renew",
+    "Lease/Release",
 ];
 
 pub const FOR_ANY_CALLER: [&str; 1] = ["Cluster/Status"];

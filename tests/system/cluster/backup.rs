@@ -3,13 +3,16 @@ use std::time::{Duration, Instant};
 
 use latchd_client::{ErrorKind, HoldState};
 use rustix::process::Signal;
+use serde_json::json;
 
+use crate::harness::http::post;
 use crate::harness::wire::fetch;
 use crate::harness::{BRIEF_SESSIONS, Cluster, Member, Port, SHORT_SESSION, refusal, soon, until};
 
-/// A restore waits out the longest session that its backup allowed.
+/// A restore waits out the longest session or lease that its backup allowed.
 async fn start(size: u64) -> Cluster {
-    Cluster::start(size, &format!("maxSessionTimeout={}", SHORT_SESSION.as_millis())).await
+    Cluster::start(size, &format!("maxSessionTimeout={0}\nlatchd.maxLease={0}", SHORT_SESSION.as_millis()))
+        .await
 }
 
 async fn token(cluster: &Cluster) -> u64 {
@@ -67,6 +70,23 @@ async fn a_restore_waits_for_the_longest_lock_delay_too() {
     }
     node.member(1).spawn();
     node.member(1).unready("waits 96s").await;
+}
+
+#[tokio::test]
+async fn a_restore_waits_out_the_longest_lease_that_either_cluster_allows() {
+    let mut node = Cluster::start(1, "latchd.maxLease=5m").await;
+    node.run(&["backup", "backup"]).await.success();
+    node.member(1).kill().await;
+    for (settings, wait_ms) in [("latchd.maxLease=6m", 360_000), (BRIEF_SESSIONS, 300_000)] {
+        node.member(1).wipe();
+        node.member(1).configure(settings);
+        let restored = node.run(&["restore", "backup", "--config", "1/zoo.cfg", "--json"]).await;
+        assert_eq!(restored.json()["wait_ms"], wait_ms);
+    }
+    node.member(1).spawn();
+    node.member(1).unready("waits 300s").await;
+    let asked = post(&node.servers(), "Lock/Acquire", json!({"path": "/l", "lease_ms": 1000})).await;
+    assert_eq!(asked.refusal(), (503, "NOT_READY", "NOT_APPLIED"));
 }
 
 #[tokio::test]
@@ -132,7 +152,7 @@ async fn a_local_cluster_starts_from_a_backup() {
     let sent = async || fetch(&ports[2].address(), "/api/tree?name=/saved", "").await;
     until(async || sent().await.contains(r#""text":"value""#)).await;
     local.signal(Signal::TERM);
-    local.finish().await.failure(0, "the cluster serves in 40s");
+    local.finish().await.failure(0, "the cluster serves in 60s");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod cluster;
 pub mod files;
 pub mod h2;
 pub mod history;
+pub mod http;
 mod member;
 mod port;
 mod process;
@@ -37,7 +38,7 @@ pub const SHORT_SESSION: Duration = Duration::from_secs(6);
 pub const LONG_SESSION: Duration = Duration::from_secs(40);
 
 /// For a node whose backup is to be quick to restore.
-pub const BRIEF_SESSIONS: &str = "maxSessionTimeout=1s\n";
+pub const BRIEF_SESSIONS: &str = "maxSessionTimeout=1s\nlatchd.maxLease=1s\n";
 
 /// For a test that waits until a silent leader or a lost quorum is noticed, and bears other elections.
 /// Without it a loaded machine causes none, and a killed leader is still replaced at once.

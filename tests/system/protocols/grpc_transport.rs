@@ -47,12 +47,11 @@ async fn a_proxys_credentials_neither_fail_a_call_nor_hide_its_login() {
 }
 
 #[tokio::test]
-async fn a_post_that_is_not_grpc_gets_an_http_error() {
+async fn a_post_that_is_neither_grpc_nor_json_gets_an_http_error() {
     let node = Cluster::lone().await;
     for method in ["latchd.v1.Lock/Acquire", "latchd.v1.Lock/Hold", "grpc.health.v1.Health/Check"] {
-        let post = format!(
-            "POST /{method} HTTP/1.0\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{{}}"
-        );
+        let post =
+            format!("POST /{method} HTTP/1.0\r\ncontent-type: text/plain\r\ncontent-length: 2\r\n\r\n{{}}");
         let answer = exchange(&node.servers(), post.as_bytes()).await;
         assert!(answer.starts_with("HTTP/1.0 415") && answer.contains("application/grpc"), "{answer}");
     }

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod grpc_transport;
+mod json;
 mod logs;
 mod parsers;
 mod port;

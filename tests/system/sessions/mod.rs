@@ -1,4 +1,5 @@
 //! Sessions that lose their connection, and resume.
 
 mod failures;
+mod leases;
 mod retries;

@@ -6,15 +6,19 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Buf;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
 use latchd_proto::v1::Failure;
 use prost_reflect::{DynamicMessage, MessageDescriptor, SerializeOptions};
+use tokio::time::{Instant, interval_at, timeout};
 
 use super::client::Client;
 use super::error::{CallError, json_of};
 use crate::grpc::{EncodedMessage, read_batch};
 
+/// A stream's head waits so long for its first message, so that a refusal has its status. One that resumes may
+/// have nothing to send.
+const FIRST_MESSAGE_WITHIN: Duration = Duration::from_secs(2);
 /// A comment this often keeps proxies from ending a quiet stream, and tells its reader that the member lives.
 const COMMENT_EVERY: Duration = Duration::from_secs(15);
 /// A script would otherwise find no `value` in a counter that is at zero.
@@ -35,22 +39,21 @@ pub(super) async fn single(
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-/// The head waits for the first message, which every stream sends at once, so that a refusal has its status.
 pub(super) async fn events(
     client: Client,
-    mut answer: Response,
+    answer: Response,
     kind: MessageDescriptor,
 ) -> Result<Response, CallError> {
-    let first = next_text(&client, &mut answer, kind.clone(), EVENT).await?;
-    let rest = stream::unfold(Some((client, answer, kind)), async |open| {
-        let (client, mut answer, kind) = open?;
-        match next_text(&client, &mut answer, kind.clone(), EVENT).await {
-            Ok(text) => Some((text?, Some((client, answer, kind)))),
-            Err(failure) => Some((format!("event: error\ndata: {}\n\n", json_of(&failure)).into(), None)),
-        }
-    });
-    let quiet = tokio::time::interval_at(tokio::time::Instant::now() + COMMENT_EVERY, COMMENT_EVERY);
-    let with_comments = tokio_stream::StreamExt::timeout_repeating(stream::iter(first).chain(rest), quiet)
+    let mut texts =
+        Box::pin(stream::try_unfold((client, answer, kind), async |(client, mut answer, kind)| {
+            let text = next_text(&client, &mut answer, kind.clone(), EVENT).await?;
+            Ok(text.map(|text| (text, (client, answer, kind))))
+        }));
+    let first = timeout(FIRST_MESSAGE_WITHIN, texts.try_next()).await.unwrap_or(Ok::<_, Failure>(None))?;
+    let as_event = |failure| format!("event: error\ndata: {}\n\n", json_of(&failure)).into();
+    let events = stream::iter(first).chain(texts.map(move |text| text.unwrap_or_else(as_event)));
+    let quiet = interval_at(Instant::now() + COMMENT_EVERY, COMMENT_EVERY);
+    let with_comments = tokio_stream::StreamExt::timeout_repeating(events, quiet)
         .map(|text| Ok::<_, Infallible>(text.unwrap_or_else(|_| b":\n\n".into())));
     // The second header stops nginx from holding events back.
     let head = [("content-type", "text/event-stream"), ("x-accel-buffering", "no")];

@@ -4,6 +4,7 @@ mod barriers;
 mod config;
 mod hold_calls;
 mod holds;
+mod leases;
 mod locks;
 mod numbers;
 mod queue;
@@ -41,9 +42,9 @@ const WORKLOADS: &[Workload] = &[
     ("registers", |client| registers::work(client).boxed()),
     ("watches", |client| watches::work(client).boxed()),
     ("lock", |client| lock_by_any_protocol(client).boxed()),
-    ("latch", |client| locks::latch(client).boxed()),
+    ("latch", |client| beside_leases(locks::latch(client), leases::latch).boxed()),
     ("read-write lock", |client| shared_locks::read_write(client).boxed()),
-    ("semaphore", |client| shared_locks::semaphore(client).boxed()),
+    ("semaphore", |client| beside_leases(shared_locks::semaphore(client), leases::semaphore).boxed()),
     ("multi-lock", |client| shared_locks::multi_lock(client).boxed()),
     ("barrier", |client| barriers::single(client).boxed()),
     ("double barrier", |client| barriers::double(client).boxed()),
@@ -52,20 +53,28 @@ const WORKLOADS: &[Workload] = &[
     ("ids", |client| numbers::ids(client).boxed()),
     ("group", |client| services::join(client).boxed()),
     ("config", |client| config::work(client).boxed()),
-    ("registry", |client| services::register(client).boxed()),
+    ("registry", |client| beside_leases(services::register(client), leases::register).boxed()),
     ("balancer", |client| services::pick(client).boxed()),
 ];
 
 /// All of them take turns on one lock.
 async fn lock_by_any_protocol(client: Client) {
     let other_protocol = async {
-        match rand::random_range(0..4) {
+        match rand::random_range(0..6) {
             0 => rounds_of_any_client(hold_calls::lock).await,
             1 => rounds_of_any_client(zookeeper::lock).await,
+            2 | 3 => rounds_of_any_client(leases::lock).await,
             _ => rounds_of_any_client(unary::lock).await,
         }
     };
     tokio::join!(locks::lock(client), other_protocol);
+}
+
+async fn beside_leases<F: Future<Output = leases::Result<()>>>(
+    work: impl Future<Output = ()>,
+    round: fn() -> F,
+) {
+    tokio::join!(work, rounds_of_any_client(round));
 }
 
 /// Any member that may exist. Most clusters have only the first three.

@@ -10,7 +10,8 @@ use crate::world::{check, one_in, one_of};
 
 const WRITE: &str = "/shared";
 const READ: &str = "/shared, to read";
-const PERMITS: u32 = 3;
+pub const PERMITS: u32 = 3;
+pub const PERMIT: &str = "a permit";
 
 pub async fn read_write(client: Client) {
     let round = || async {
@@ -47,13 +48,17 @@ pub async fn semaphore(client: Client) {
         let permits = one_of(&[1, 1, 2]);
         let ticket = client.semaphore("/semaphore", PERMITS).permits(permits).request();
         let Some(guard) = granted(ticket).await? else { return Ok(()) };
-        let holding = Holding::new(&client, &vec!["a permit"; permits as usize], guard);
-        let all = holders("a permit");
-        check!("permits are limited", all.len() <= PERMITS as usize, "{all:?} each have a permit");
+        let holding = Holding::new(&client, &vec![PERMIT; permits as usize], guard);
+        check_permits();
         holding.work().await;
         holding.let_go().await
     };
     tokio::join!(rounds(round), rounds(round));
+}
+
+pub fn check_permits() {
+    let all = holders(PERMIT);
+    check!("permits are limited", all.len() <= PERMITS as usize, "{all:?} each have a permit");
 }
 
 pub async fn multi_lock(client: Client) {
