@@ -5,11 +5,10 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::process::Command;
 
 use crate::harness::http::{Exchange, post};
 use crate::harness::wire::{exchange, fetch};
-use crate::harness::{Cluster, Process, soon, until};
+use crate::harness::{Cluster, until};
 
 #[tokio::test]
 async fn messages_follow_protobufs_mapping() {
@@ -158,32 +157,4 @@ async fn json_counts_towards_the_memory_for_clients() {
         until(async || node.member(1).metric(DROPPED).await == dropped).await;
     }
     post(address, "Tree/Get", json!({"path": "/"})).await.success();
-}
-
-#[tokio::test]
-async fn curl_takes_a_lock_in_one_line() {
-    let node = Cluster::lone().await;
-    let line = r#"curl $HOST/latchd.v1.Lock/Acquire --json '{"path": "/x", "lease_ms": 3000}'"#;
-    let mut shell = Command::new("sh");
-    shell.args(["-c", line]).env("HOST", node.servers()).env("no_proxy", "*");
-    let grant = Process::spawn(&mut shell).finish().await.json();
-    let token: u64 = grant["token"].as_str().unwrap().parse().unwrap();
-    assert!(!grant["secret"].as_str().unwrap().is_empty());
-    // Nobody releases it.
-    assert!(soon(node.client().await.lock("/x").acquire()).await.unwrap().token() > token);
-}
-
-#[tokio::test]
-async fn the_manuals_script_runs() {
-    let node = Cluster::lone().await;
-    let manual = include_str!("../../../docs/http.md");
-    let script = manual.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
-    let mut shell = Command::new("sh");
-    shell.args([
-        "-ec",
-        &format!("bill() {{ echo $1; }}\n{}", script.replace("localhost:2181", &node.servers())),
-    ]);
-    let printed = Process::spawn(shell.env("no_proxy", "*")).finish().await.success();
-    let token: u64 = printed.lines().next().unwrap().parse().unwrap();
-    assert!(node.client().await.lock("/jobs/billing").try_acquire().await.unwrap().unwrap().token() > token);
 }

@@ -1,6 +1,7 @@
 //! What a member accepts, refuses and logs, on each protocol.
 
 mod credentials;
+mod curl;
 mod grpc_transport;
 mod json;
 mod logs;

@@ -184,16 +184,24 @@ async fn only_its_secret_acts_on_a_lease() {
 }
 
 #[tokio::test]
-async fn a_lease_that_cannot_be_as_asked_is_refused_and_leaves_nothing() {
+async fn a_lease_may_last_a_minute_by_default() {
     let node = Cluster::lone().await;
+    let too_long = post(&node.servers(), "Lock/Acquire", json!({"path": "/l", "lease_ms": 60_001})).await;
+    assert_eq!(too_long.refusal(), (400, "BAD_ARGUMENT", "REJECTED"));
+    acquire(&node.servers(), 60_000).await;
+}
+
+#[tokio::test]
+async fn a_lease_that_cannot_be_as_asked_is_refused_and_leaves_nothing() {
+    let node = start(1, "").await;
     let address = &node.servers();
     let acl = json!([{"scheme": "world", "id": "anyone", "permissions": ["READ"]}]);
     post(address, "Tree/Create", json!({"path": "/theirs", "acl": acl})).await.success();
     for (request, reason, says) in [
-        (json!({"path": "/l", "lease_ms": 60_001}), "BAD_ARGUMENT", "latchd.maxLease, which is 60s"),
+        (json!({"path": "/l", "lease_ms": LONG_MS + 1}), "BAD_ARGUMENT", "latchd.maxLease, which is 3600s"),
         (json!({"path": "/l", "lease_ms": 99}), "BAD_ARGUMENT", "at least 100ms"),
-        (json!({"path": "/l", "lease_ms": 60_000, "owner": "me"}), "BAD_ARGUMENT", "re-entered"),
-        (json!({"path": "/theirs", "lease_ms": 60_000}), "NO_AUTH", "/theirs"),
+        (json!({"path": "/l", "lease_ms": LONG_MS, "owner": "me"}), "BAD_ARGUMENT", "re-entered"),
+        (json!({"path": "/theirs", "lease_ms": LONG_MS}), "NO_AUTH", "/theirs"),
     ] {
         let answer = post(address, "Lock/Acquire", request).await;
         assert!(answer.refusal().1 == reason && answer.says(says), "{answer:?}");

@@ -1,0 +1,33 @@
+//! Leases from a shell, as docs/http.md shows them.
+
+use tokio::process::Command;
+
+use crate::harness::{Cluster, Finished, Process, soon};
+
+async fn run(node: &Cluster, script: &str) -> Finished {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &script.replace("localhost:2181", &node.servers())]).env("no_proxy", "*");
+    Process::spawn(&mut shell).finish().await
+}
+
+#[tokio::test]
+#[ignore = "needs curl"]
+async fn one_line_takes_a_lock_that_ends_with_its_lease() {
+    let node = Cluster::lone().await;
+    let line = r#"curl localhost:2181/latchd.v1.Lock/Acquire --json '{"path": "/x", "lease_ms": 3000}'"#;
+    let grant = run(&node, line).await.json();
+    let token: u64 = grant["token"].as_str().unwrap().parse().unwrap();
+    assert!(!grant["secret"].as_str().unwrap().is_empty());
+    assert!(soon(node.client().await.lock("/x").acquire()).await.unwrap().token() > token);
+}
+
+#[tokio::test]
+#[ignore = "needs curl and jq"]
+async fn the_manuals_script_works_under_a_lock_and_frees_it() {
+    let node = Cluster::lone().await;
+    let manual = include_str!("../../../docs/http.md");
+    let script = manual.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let printed = run(&node, &format!("bill() {{ echo $1; }}\n{script}")).await.success();
+    let token: u64 = printed.lines().next().unwrap().parse().unwrap();
+    assert!(node.client().await.lock("/jobs/billing").try_acquire().await.unwrap().unwrap().token() > token);
+}
