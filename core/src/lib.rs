@@ -13,7 +13,7 @@ mod tree;
 mod types;
 
 pub use recipes::{
-    AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, Field, GrayRelease, Guard, Instance,
+    AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, GrayRelease, Guard, Instance,
     InstanceLoad, Join, LockStep, Metadata, QueueStep, RegistryStep, Revision,
 };
 pub use state::{Command, Condition, Import, Imported, State, Step, TransactionSize, WaitChange, Write};
@@ -21,7 +21,8 @@ pub use stored::{Loader, MisplacedRecord, StoredCommand, StoredRecord};
 pub use transaction::{Create, LEASES, PERMIT_WAITERS, TAKEN, Target, WAITING};
 pub use tree::{
     Attempt, Changes, ClaimKind, Committed, Effect, Event, EventKind, Failed, Hold, Lifetime, LinkId, Node,
-    NodeKind, Notice, Outcome, Session, Stat, TakenItems, Topic, TreeView, Verdicts, Wait, WaitQueue, Walk,
+    NodeKind, Notice, Outcome, Session, SharedHold, Stat, TakenItems, Topic, TreeView, Verdicts, Wait,
+    WaitQueue, Walk,
 };
 pub use types::{
     Acl, AclEntry, Attachment, Caller, Class, ClusterVersion, Data, Error, FencingToken, HoldId, Identity,

@@ -18,7 +18,8 @@ impl Recipe for Pick {
     type Grant = Registered;
 
     fn plan(&self) -> Plan {
-        [Step::Balancer(BalancerStep::pick(self.service.clone(), &self.matching))].into()
+        [Step::Balancer(BalancerStep::Pick { service: self.service.clone(), wanted: self.matching.clone() })]
+            .into()
     }
 
     fn made(&self, hold: &Hold) -> bool {

@@ -111,10 +111,10 @@ impl Registered {
     }
 
     fn of(id: &str, decoded: &latchd_core::Instance, has_session: bool) -> Option<Self> {
-        let (host, port) = decoded.address.as_ref()?;
+        let (host, port) = decoded.address()?;
         let instance = Instance {
             id: id.to_owned(),
-            address: Address { host: host.to_string(), port: *port },
+            address: Address { host: host.to_string(), port },
             metadata: decoded.metadata().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             weight: decoded.weight,
             draining: decoded.is_draining,

@@ -21,7 +21,8 @@ pub(crate) use self::lock::{ClaimState, check_family, note_released_stand_ins, s
 pub use self::lock::{Join, LockStep};
 pub use self::queue::QueueStep;
 pub(crate) use self::queue::make_ready;
-pub use self::registry::{AddressKind, BalancerStep, Field, Instance, InstanceLoad, Metadata, RegistryStep};
+pub use self::registry::{AddressKind, BalancerStep, Instance, InstanceLoad, Metadata, RegistryStep};
 pub(crate) use self::registry::{
-    Service, cost_of_decoding, cost_of_pick, end_pick, index_all_services, index_new_services,
+    Decoded, Service, cost_of_indexing, cost_of_pick, end_pick, index_all_services, index_services,
+    is_service,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::command::Command;
 use super::release::free_resources;
 use super::state_machine::State;
-use crate::recipes::{index_new_services, start_lock_delays};
+use crate::recipes::{index_services, start_lock_delays};
 use crate::tree::{Changes, Committed, Notice, Outcome, Results, Session};
 use crate::types::{ClusterVersion, Error, SessionId, Zxid, limits};
 
@@ -14,7 +14,7 @@ impl State {
     pub fn apply(&mut self, command: Command, time: i64, changes: &mut Changes) -> Outcome {
         let first_event = changes.events.len();
         let outcome = self.run(command, time, changes);
-        index_new_services(&mut self.tree, &changes.events[first_event..]);
+        index_services(&mut self.tree, &changes.events[first_event..], None);
         outcome
     }
 

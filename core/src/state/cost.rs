@@ -4,7 +4,7 @@ use super::command::Command;
 use super::import::Import;
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_decoding, cost_of_pick};
+use crate::recipes::{BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_indexing, cost_of_pick};
 use crate::transaction::{Create, Target};
 use crate::tree::{Node, subject_of};
 use crate::types::{Caller, Path};
@@ -62,6 +62,7 @@ impl Estimate<'_> {
         let node = |path: &Path| self.state.map(|state| state.tree.get(path.as_str()));
         Some(match step {
             Step::If { then, otherwise, .. } => self.of_steps(then)?.max(self.of_steps(otherwise)?),
+            Step::WithInstance(_, step) => self.of_step(step)?,
             // These count the subtree that a quota is for.
             Step::Create(Create { target: Target::Exact(path), .. }) | Step::SetData { path, .. }
                 if let Some(subject) = subject_of(path) =>
@@ -70,18 +71,18 @@ impl Estimate<'_> {
             }
             Step::Create(create) | Step::CreateOfKind(create, _) | Step::CreateHeld(create) => {
                 let (Target::Exact(path) | Target::Sequential { parent: path, .. }) = &create.target;
-                1 + cost_of_decoding(path.as_str(), create.data.bytes().len())
+                1 + cost_of_indexing(path.as_str(), create.data.bytes().len())
             }
-            Step::SetData { path, data, .. } => 1 + cost_of_decoding(path.as_str(), data.bytes().len()),
+            Step::SetData { path, data, .. } => 1 + cost_of_indexing(path.as_str(), data.bytes().len()),
             Step::Registry(RegistryStep::SetFields { path, .. }) => {
-                1 + node(path)?.map_or(0, |node| cost_of_decoding(path.as_str(), node.data.bytes().len()))
+                1 + node(path)?.map_or(0, |node| cost_of_indexing(path.as_str(), node.data.bytes().len()))
             }
             Step::DeleteTree { path, .. } => 1 + node(path)?.map_or(0, |top| top.descendant_count(self.most)),
             Step::Protect { path, .. } => {
                 let is_scanned = |node: &&Node| node.acl.is_open() && node.wait_queue().is_empty();
                 1 + node(path)?.filter(is_scanned).map_or(0, |node| node.child_count() / 32)
             }
-            Step::Balancer(BalancerStep::Pick { service, wanted, .. }) => {
+            Step::Balancer(BalancerStep::Pick { service, wanted }) => {
                 cost_of_pick(self.state?.view(self.caller), service, wanted)
             }
             Step::Ensure { path, .. }

@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::condition::Condition;
 use super::step::Step;
-use crate::recipes::{agree_on_size, check_family, note_released_stand_ins, set_details};
+use crate::recipes::{
+    Decoded, Instance, agree_on_size, check_family, index_services, note_released_stand_ins, set_details,
+};
 use crate::transaction::{Transaction, check_version};
 use crate::tree::{Effect, Failed};
 use crate::types::{Error, limits};
@@ -27,10 +29,11 @@ pub(super) fn run_steps(
 }
 
 fn run_step(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
-    let first_event = tx.own_events().len();
+    let (first_event, first_of_all) = (tx.own_events().len(), tx.events.len());
     let effect = dispatch(tx, step)?;
     // After each step, since the next one may be a claim on that lock.
     note_released_stand_ins(tx, first_event);
+    index_services(tx.tree, &tx.events[first_of_all..], None);
     Ok(effect)
 }
 
@@ -85,8 +88,20 @@ fn dispatch(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
         Step::Queue(step) => return step.apply(tx),
         Step::Counter(step) => return step.apply(tx),
         Step::Config(step) => return step.apply(tx),
-        Step::Registry(step) => return step.apply(tx),
+        Step::Registry(step) => return step.apply(tx, None),
+        Step::WithInstance(instance, step) => return write_instance(tx, *instance, *step),
         Step::Balancer(step) => return step.apply(tx),
     }
     Ok(Effect::None)
+}
+
+fn write_instance(tx: &mut Transaction<'_>, instance: Instance, step: Step) -> Result<Effect, Error> {
+    if let Step::Registry(step) = step {
+        return step.apply(tx, Some(instance));
+    }
+    let (first_event, data) = (tx.events.len(), step.instance_data().cloned());
+    let effect = dispatch(tx, step)?;
+    let known = data.as_ref().map(|data| Decoded { data, instance: &instance });
+    index_services(tx.tree, &tx.events[first_event..], known);
+    Ok(effect)
 }

@@ -5,7 +5,7 @@ use super::execute::run_steps;
 use super::release::{give_back, release};
 use super::state_machine::State;
 use crate::transaction::{Requester, Transaction};
-use crate::tree::{Attempt, Changes, Committed, Effect, Hold, Notice, Outcome, TakenItems};
+use crate::tree::{Attempt, Changes, Committed, Effect, Hold, Outcome, TakenItems};
 use crate::types::{Attachment, ClusterVersion, Error, HoldId, RequestId, SessionId, Zxid, limits};
 
 impl State {
@@ -87,8 +87,9 @@ impl State {
         if hold.zxid != since {
             return Ok(hold.committed(id));
         }
+        let notice = self.tree.notice_of_hold(by.session, id);
         let committed = self.execute(write, Some(id), time, changes)?;
-        changes.notices.push(Notice::HoldChanged(by.session, id));
+        changes.notices.extend(notice);
         Ok(committed)
     }
 
@@ -141,10 +142,10 @@ impl State {
         changes: &mut Changes,
     ) -> Outcome {
         let zxid = self.zxid.next();
+        changes.notices.extend(self.tree.notice_of_hold(session, hold));
         let released = release(&mut self.tree, session, hold, taken, zxid, &mut changes.events);
         if released != Err(Error::NotHolder) {
             self.zxid = zxid;
-            changes.notices.push(Notice::HoldChanged(session, hold));
         } else if let Some(request) = hold.request() {
             // The request may still be on its way, and must not bring the claim back.
             self.record(session, request, Err(Error::NotAcquired.into()), RequestId(0));

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use crate::tree::{Hold, Results, Session, Sessions, Tree, TreeView, Wait};
+use crate::tree::{Hold, Results, Session, Sessions, SharedHold, Tree, TreeView, Wait};
 use crate::types::{Attachment, Caller, ClusterVersion, Error, HoldId, Path, SessionId, Zxid};
 
 /// A clone takes constant time.
@@ -43,6 +43,12 @@ impl State {
     pub fn tree_bytes(&self) -> u64 {
         let staged = self.staged.as_ref().map_or(0, |staged| staged.tree.memory.bytes());
         (self.tree.memory.bytes() + staged) as u64 + self.session_bytes() + self.result_bytes()
+    }
+
+    /// About how many bytes have been deleted or replaced since this state was loaded. An earlier copy keeps
+    /// at most the difference in memory.
+    pub fn discarded_bytes(&self) -> u64 {
+        self.tree.memory.discarded()
     }
 
     /// Each has entries in two maps, and a clock on the leader.
@@ -102,7 +108,7 @@ impl State {
             .map_or(0, |resources| resources.ephemerals.len() + resources.holds.len())
     }
 
-    pub fn hold(&self, session: SessionId, id: HoldId) -> Result<&Hold, Error> {
+    pub fn hold(&self, session: SessionId, id: HoldId) -> Result<&SharedHold, Error> {
         self.tree.hold(session, id).ok_or(Error::NotHolder)
     }
 

@@ -3,8 +3,10 @@
 //! The generic steps are here. Each recipe's own are in its module, in `recipes`.
 
 use super::condition::Condition;
-use crate::recipes::{BalancerStep, ConfigStep, CounterStep, Guard, LockStep, QueueStep, RegistryStep};
-use crate::transaction::Create;
+use crate::recipes::{
+    BalancerStep, ConfigStep, CounterStep, Guard, Instance, LockStep, QueueStep, RegistryStep, is_service,
+};
+use crate::transaction::{Create, Target};
 use crate::tree::{Lifetime, NodeKind};
 use crate::types::{Acl, Data, Error, Path, Permissions, Version, limits};
 
@@ -108,6 +110,8 @@ pub enum Step {
     Config(ConfigStep),
     Registry(RegistryStep),
     Balancer(BalancerStep),
+    /// A step that writes an instance, with what its JSON says. So no member parses that while it applies the log.
+    WithInstance(Box<Instance>, Box<Step>),
 }
 
 macro_rules! steps_of_recipes {
@@ -146,6 +150,28 @@ impl Step {
             | Self::Queue(QueueStep::Take { .. }) => false,
             Self::Lock(step) => matches!(step, LockStep::Join(_)),
             _ => true,
+        }
+    }
+
+    /// The JSON that it writes to an instance.
+    pub(super) fn instance_data(&self) -> Option<&Data> {
+        let (parent, data) = match self {
+            Self::Create(create) | Self::CreateHeld(create) => match &create.target {
+                Target::Exact(path) => (path.split()?.0, &create.data),
+                Target::Sequential { parent, .. } => (parent.as_str(), &create.data),
+            },
+            Self::SetData { path, data, .. }
+            | Self::Registry(RegistryStep::SetFields { path, fields: data }) => (path.split()?.0, data),
+            _ => return None,
+        };
+        is_service(parent).then_some(data)
+    }
+
+    pub(super) fn decode_instances(&mut self) {
+        if let Self::If { then, otherwise, .. } = self {
+            then.iter_mut().chain(otherwise).for_each(Self::decode_instances);
+        } else if let Some(data) = self.instance_data() {
+            *self = Self::WithInstance(Instance::decode(data).into(), self.clone().into());
         }
     }
 

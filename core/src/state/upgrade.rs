@@ -59,9 +59,10 @@ impl State {
 }
 
 impl Command {
-    /// The command in a form that every member of a cluster of that version can apply.
+    /// The command in the best form that every member of a cluster of that version can apply.
     pub fn as_of(mut self, version: ClusterVersion) -> Result<Self, Error> {
         if version >= ClusterVersion::V2 {
+            self.write_mut().into_iter().flat_map(|write| &mut write.steps).for_each(Step::decode_instances);
             return Ok(self);
         }
         match &mut self {

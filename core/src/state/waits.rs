@@ -12,7 +12,7 @@ use super::command::{WaitChange, Write};
 use super::condition::Condition;
 use super::release::release;
 use super::state_machine::State;
-use crate::tree::{Attempt, Changes, Hold, LinkId, Notice, Outcome, TakenItems, Tree, Wait};
+use crate::tree::{Attempt, Changes, Hold, LinkId, Outcome, TakenItems, Tree, Wait};
 use crate::types::{Attachment, Caller, Error, HoldId, Path};
 
 /// Whether each of the hold's claims holds.
@@ -65,6 +65,7 @@ impl State {
         if self.hold(by.session, id)?.attempt != attempt {
             return Err(Error::Superseded);
         }
+        changes.notices.extend(self.tree.notice_of_hold(by.session, id));
         match change {
             WaitChange::Adopt(next, link) => self.tree.set_attempt(by.session, id, next, link.map(Wait::On)),
             WaitChange::Abandon => self.tree.set_attempt(by.session, id, attempt, Some(Wait::Abandoned)),
@@ -80,7 +81,6 @@ impl State {
                 ));
             }
         }
-        changes.notices.push(Notice::HoldChanged(by.session, id));
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::convert::{Shared, Stores, stored};
+use super::registry::{Filter, Instance};
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, LockKind, NodeKind, Path, Stat};
 use crate::recipes::{BalancerStep, ConfigStep, CounterStep, LockStep, QueueStep, RegistryStep};
 
@@ -71,8 +72,7 @@ stored!(enum Step as crate::Step {
     AgreeOnSize { path: Path, size: u32, idle: Vec<Condition> } = [Memory::AgreeOnSize { path, size, idle }],
     Take { queue: Path, prefix: SmolStr, folder: Option<SmolStr> }
         = [Memory::Queue(QueueStep::Take { queue, prefix, folder })],
-    Pick { service: Path, wanted: Vec<Field>, drained: Field }
-        = [Memory::Balancer(BalancerStep::Pick { service, wanted, drained })],
+    Pick { service: Path, wanted: Filter } = [Memory::Balancer(BalancerStep::Pick { service, wanted })],
     SetWeight { path: Path, weight: u32 } = [Memory::Balancer(BalancerStep::SetWeight { path, weight })],
     ReportLoad { path: Path, load: u32 } = [Memory::Balancer(BalancerStep::ReportLoad { path, load })],
     // Version 2.
@@ -81,6 +81,7 @@ stored!(enum Step as crate::Step {
         = [Memory::SetDetails { path, next_sequence, revision, guard }],
     Protect { path: Path, acl: Acl } = [Memory::Protect { path, acl }],
     EnsureFolder { path: Path, acl: Acl } = [Memory::EnsureFolder { path, acl }],
+    WithInstance(instance: Box<Instance>, step: Box<Step>) = [Memory::WithInstance(instance, step)],
 });
 
 stored!(enum Condition for crate::Condition {
@@ -102,8 +103,6 @@ stored!(enum Arithmetic for crate::Arithmetic {
     // Version 2.
     Reserve(count: u32),
 });
-
-stored!(struct Field for crate::Field { keys: Vec<String>, json: String });
 
 stored!(enum Import for crate::Import { Begin, Add(nodes: Vec<Imported>), Finish(above: u64) });
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,7 +92,8 @@ macro_rules! as_itself {
     )*};
 }
 
-as_itself!(bool, i32, u32, i64, u64, usize, String, SmolStr, Duration, IpAddr);
+as_itself!(bool, u16, i32, u32, i64, u64, usize, String, SmolStr, Duration, IpAddr);
+as_itself!((SmolStr, SmolStr), (SmolStr, Range<u32>));
 
 macro_rules! as_its_field {
     ($($wrapper:ident($type:ty)),*) => {$(

@@ -6,6 +6,7 @@
 mod commands;
 mod convert;
 mod records;
+mod registry;
 mod snapshot;
 mod values;
 

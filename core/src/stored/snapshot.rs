@@ -216,7 +216,7 @@ impl Siblings {
             extra.children = Children::from_sorted(self.nodes);
         }
         if !self.loads.is_empty() {
-            *parent.extension_mut() = Service::of(parent, self.loads);
+            *parent.extension_mut() = Service::of(parent, self.loads, None);
         }
     }
 }

@@ -1,8 +1,8 @@
-//! What a command changed, for those who watch.
+//! A change to one node, for those who watch.
 
 use super::node::Node;
 use super::stat::Stat;
-use crate::types::{Acl, Caller, Data, HoldId, Path, Permissions, SessionId};
+use crate::types::{Acl, Caller, Data, Path, Permissions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
@@ -43,20 +43,4 @@ impl Event {
     pub fn may_read_parent(&self, caller: &Caller) -> bool {
         self.parent_acl.allows(caller, Permissions::READ)
     }
-}
-
-/// A change to a session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notice {
-    /// It was resumed, closed or expired, which ends the attachment that it had.
-    Detached(SessionId),
-    /// The hold was released, or exchanged.
-    HoldChanged(SessionId, HoldId),
-}
-
-/// All that one command changed, in order.
-#[derive(Debug, Default)]
-pub struct Changes {
-    pub events: Vec<Event>,
-    pub notices: Vec<Notice>,
 }

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::outcome::{Committed, Effect};
-use crate::types::{HoldId, Path, SmallMap, Zxid, heap};
+use super::topic::Topic;
+use crate::types::{HoldId, Path, SessionId, SmallMap, Zxid, heap};
 
 /// What a session owns.
 #[derive(Clone, Default)]
@@ -55,6 +56,8 @@ pub struct Hold {
     pub attempt: Attempt,
 }
 
+pub type SharedHold = Arc<Hold>;
+
 /// A pick shares its instance's data until that changes. A snapshot has a copy for each, so large ones count.
 const SHARED_INSTANCE_BYTES: usize = 512;
 
@@ -89,6 +92,12 @@ impl Hold {
     /// The nodes without which it is lost, in the order in which it took them.
     pub fn nodes(&self) -> impl Iterator<Item = &Path> {
         self.essential_parts().map(|part| &part.path)
+    }
+
+    /// What tells of its loss. The first also tells of a change to the hold itself, so a lock needs only one watch.
+    pub fn topics(&self, session: SessionId, id: HoldId) -> impl Iterator<Item = Topic> {
+        let own = self.nodes().next().is_none().then_some(Topic::Hold(session, id));
+        self.nodes().cloned().map(Topic::Node).chain(own)
     }
 }
 

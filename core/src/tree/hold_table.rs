@@ -3,13 +3,19 @@
 use smallvec::SmallVec;
 use triomphe::Arc;
 
+use super::changes::Notice;
 use super::data_tree::Tree;
 use super::hold::{Attempt, Hold, HoldPart, PartKind, Wait};
 use crate::types::{HoldId, Path, SessionId};
 
 impl Tree {
-    pub fn hold(&self, session: SessionId, id: HoldId) -> Option<&Hold> {
-        self.resources.get(&session)?.holds.get(&id).map(|hold| &**hold)
+    pub fn hold(&self, session: SessionId, id: HoldId) -> Option<&Arc<Hold>> {
+        self.resources.get(&session)?.holds.get(&id)
+    }
+
+    /// To be taken before the hold changes.
+    pub fn notice_of_hold(&self, session: SessionId, id: HoldId) -> Option<Notice> {
+        self.hold(session, id)?.topics(session, id).next().map(Notice::HoldChanged)
     }
 
     pub fn has_part(&self, part: &HoldPart) -> bool {

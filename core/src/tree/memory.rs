@@ -8,6 +8,8 @@ use crate::types::{Acl, heap};
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     bytes: usize,
+    /// Of the nodes that have gone, and of the earlier forms of those that have changed.
+    discarded: u64,
     /// The one copy of each ACL, and how many nodes have it.
     acls: OrdMap<Acl, u64>,
 }
@@ -15,6 +17,10 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    pub fn discarded(&self) -> u64 {
+        self.discarded
     }
 
     pub fn resize(&mut self, before: usize, after: usize) {
@@ -27,7 +33,9 @@ impl Memory {
     }
 
     pub fn remove_node(&mut self, name: &str, node: &Node) {
-        self.bytes -= heap::text(name) + node.heap_size();
+        let size = heap::text(name) + node.heap_size();
+        self.bytes -= size;
+        self.discarded += size as u64;
         self.remove_acl(&node.acl);
     }
 
@@ -35,7 +43,10 @@ impl Memory {
     pub fn change_node<T>(&mut self, node: &mut Node, change: impl FnOnce(&mut Node) -> T) -> T {
         let size = node.heap_size();
         let acl = node.acl.clone();
+        let (data, data_size) = (node.data.bytes().as_ptr(), node.data.heap_size());
         let result = change(node);
+        let replaced = if node.data.bytes().as_ptr() == data { 0 } else { data_size };
+        self.discarded += (size_of::<Node>() + replaced) as u64;
         self.resize(size, node.heap_size());
         if !node.acl.is_same_copy(&acl) {
             self.add_acl(&mut node.acl);

@@ -3,6 +3,7 @@
 //! Nothing here checks a permission before a change, and nothing here depends on a recipe's module. A recipe keeps
 //! its state in a node as an `Extension`.
 
+mod changes;
 mod children;
 mod claim_index;
 mod claim_name;
@@ -24,13 +25,14 @@ mod view;
 mod wait_queue;
 mod walk;
 
+pub use self::changes::{Changes, Notice};
 pub(crate) use self::children::{Child, Children};
 pub use self::claim_name::ClaimKind;
 pub(crate) use self::claim_name::{Family, split_sequence};
 pub(crate) use self::data_tree::Tree;
-pub use self::event::{Changes, Event, EventKind, Notice};
+pub use self::event::{Event, EventKind};
 pub(crate) use self::extension::{Extension, Extensions};
-pub use self::hold::{Attempt, Hold, LinkId, TakenItems, Wait};
+pub use self::hold::{Attempt, Hold, LinkId, SharedHold, TakenItems, Wait};
 pub(crate) use self::hold::{HoldPart, PartKind};
 pub(crate) use self::node::{Extra, Rare};
 pub use self::node::{Lifetime, Node, NodeKind};

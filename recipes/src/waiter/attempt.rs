@@ -38,8 +38,9 @@ pub fn hold_of(outcome: Outcome) -> Result<HoldId, Error> {
     }
 }
 
-/// This copy's attempt, and what it knows of the others.
+/// This copy's attempt, and what it knows of the others. Packed, since every held lock has one.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed)]
 pub(super) struct OwnAttempt {
     pub id: Attempt,
     /// False for a copy that was answered from the session's results, and so never became the hold's attempt.
@@ -58,7 +59,7 @@ impl OwnAttempt {
     }
 
     pub fn is_latest(&self, hold: &Hold) -> bool {
-        hold.attempt == self.id
+        hold.attempt == { self.id }
     }
 
     /// A hold that still waits has never been granted, whichever copy made it.
@@ -73,7 +74,7 @@ impl OwnAttempt {
         } else if !has_request_id {
             // It can never be sent again, or released.
             Some(WaitChange::Withdraw)
-        } else if self.id == Attempt::STREAM {
+        } else if { self.id } == Attempt::STREAM {
             // Cluster version 1 cannot note that it is abandoned.
             None
         } else {

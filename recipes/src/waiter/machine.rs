@@ -1,13 +1,11 @@
 //! The states of a waiter, and what moves it from one to the next.
 
-use std::mem;
 use std::sync::Arc;
 
 use latchd_core::{
-    Attachment, Attempt, Caller, Command, Error, Hold, HoldId, LinkId, Path, RequestId, State, Step, Topic,
-    Wait, WaitChange, Write, Zxid,
+    Attachment, Attempt, Caller, Command, Error, Hold, HoldId, LinkId, RequestId, SharedHold, State, Step,
+    Topic, Wait, WaitChange, Write,
 };
-use smallvec::SmallVec;
 
 use super::action::{Action, Actions, Cleanup, Driver, Input};
 use super::attempt::OwnAttempt;
@@ -56,10 +54,8 @@ pub struct Waiter<R: Recipe> {
     has_id: bool,
     phase: Phase,
     ungranted: Option<Box<Ungranted<R>>>,
-    /// It watches the hold itself, and each of these nodes, which the hold had at `as_of`.
-    own_nodes: SmallVec<Path, 1>,
-    /// Zero while it watches none of them.
-    as_of: Zxid,
+    /// The hold as it was when the waiter began to watch its topics.
+    watched: Option<SharedHold>,
 }
 
 /// A waiter during one step, with what it has asked of its driver so far.
@@ -78,8 +74,7 @@ impl<R: Recipe> Waiter<R> {
             has_id: request.has_id,
             phase: Phase::New,
             ungranted: Some(Box::new(Ungranted { request, awaited: None, submitted: None })),
-            own_nodes: SmallVec::new(),
-            as_of: Zxid(0),
+            watched: None,
         }
     }
 
@@ -119,13 +114,12 @@ impl<R: Recipe> Waiter<R> {
         self.ungranted.as_ref()?.submitted.as_ref()
     }
 
-    fn find_hold<'a>(&self, state: &'a State) -> Result<&'a Hold, Error> {
+    fn find_hold<'a>(&self, state: &'a State) -> Result<&'a SharedHold, Error> {
         state.hold(self.by.session, self.hold)
     }
 
-    fn take_own_topics(&mut self) -> impl Iterator<Item = Topic> + use<R> {
-        let hold = (mem::take(&mut self.as_of) != Zxid(0)).then_some(Topic::Hold(self.by.session, self.hold));
-        mem::take(&mut self.own_nodes).into_iter().map(Topic::Node).chain(hold)
+    fn topics_of(&self, hold: Option<&SharedHold>) -> impl Iterator<Item = Topic> {
+        hold.into_iter().flat_map(|hold| hold.topics(self.by.session, self.hold))
     }
 
     /// A stream's hold stays for the next stream. That of a unary call which still owes its answer does not.
@@ -136,7 +130,11 @@ impl<R: Recipe> Waiter<R> {
 
     fn end(&mut self) -> Cleanup {
         let awaited = self.enter(Phase::Over);
-        Cleanup { unwatch: awaited.into_iter().chain(self.take_own_topics()).collect(), submit: None }
+        let watched = self.watched.take();
+        Cleanup {
+            unwatch: awaited.into_iter().chain(self.topics_of(watched.as_ref())).collect(),
+            submit: None,
+        }
     }
 
     /// Gives the topic that it has waited on until now.
@@ -180,7 +178,7 @@ impl<R: Recipe> Stepping<'_, R> {
             Err(Error::NotHolder) => return self.finish(Err(Error::NotAcquired), driver),
             Err(error) => return self.finish(Err(error), driver),
         };
-        self.watch_own_nodes(hold);
+        self.watch_hold(hold);
         let verdict = match (state.check_intact(hold), self.waiter.phase, self.waiter.request()) {
             (Ok(()), _, None) => return self.tell_if_asked(state, hold),
             (Ok(()), _, Some(request)) => request.recipe.evaluate(state.view(&request.caller), hold),
@@ -227,20 +225,12 @@ impl<R: Recipe> Stepping<'_, R> {
         self.look(state, driver);
     }
 
-    fn watch_own_nodes(&mut self, hold: &Hold) {
-        if self.waiter.as_of == hold.zxid {
-            return;
+    fn watch_hold(&mut self, hold: &SharedHold) {
+        if self.waiter.watched.as_ref().is_none_or(|watched| watched.zxid != hold.zxid) {
+            let earlier = self.waiter.watched.replace(hold.clone());
+            self.actions.extend(self.waiter.topics_of(earlier.as_ref()).map(Action::Unwatch));
+            self.actions.extend(self.waiter.topics_of(Some(hold)).map(Action::Watch));
         }
-        let earlier = self.waiter.take_own_topics();
-        self.actions.extend(earlier.map(Action::Unwatch));
-        self.waiter.as_of = hold.zxid;
-        self.waiter.own_nodes.extend(hold.nodes().cloned());
-        let topics = hold
-            .nodes()
-            .cloned()
-            .map(Topic::Node)
-            .chain([Topic::Hold(self.waiter.by.session, self.waiter.hold)]);
-        self.actions.extend(topics.map(Action::Watch));
     }
 
     fn grant(&mut self, grant: R::Grant, state: &State, hold: &Hold, driver: &impl Driver) {
@@ -296,7 +286,7 @@ impl<R: Recipe> Stepping<'_, R> {
         };
         self.submit(
             Submitted::Exchange,
-            Command::Exchange { write, hold: self.waiter.hold, since: self.waiter.as_of },
+            Command::Exchange { write, hold: self.waiter.hold, since: hold.zxid },
         );
     }
 

@@ -68,8 +68,7 @@ fn picks_lists_and_addresses_follow_every_change() {
         if turn % 50 == 0 {
             let start = world.random.random();
             let found = world.view().read(&service).unwrap().public_instances(AddressKind::V4, start);
-            let mut hosts: Vec<_> =
-                found.map(|instance| instance.address.as_ref().unwrap().0.to_string()).collect();
+            let mut hosts: Vec<_> = found.map(|instance| instance.address().unwrap().0.to_string()).collect();
             hosts.sort();
             let expected =
                 model.values().filter(|instance| !instance.draining).map(|instance| &instance.address.host);

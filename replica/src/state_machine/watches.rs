@@ -91,17 +91,16 @@ impl<W: ?Sized> WatchTable<W> {
         }
         let mut detached = Vec::new();
         for notice in &changes.notices {
-            match *notice {
-                Notice::HoldChanged(session, hold) => {
-                    let topic = Topic::Hold(session, hold);
+            match notice {
+                Notice::HoldChanged(topic) => {
                     self.audiences
-                        .get_mut(&topic)
+                        .get_mut(topic)
                         .into_iter()
                         .for_each(|audience| call(audience, &|| topic.clone()));
                 }
                 // Its connections must not answer another request.
                 Notice::Detached(session) => {
-                    detached.extend(watchers_of(&mut self.audiences, &Topic::Session(session)))
+                    detached.extend(watchers_of(&mut self.audiences, &Topic::Session(*session)))
                 }
             }
         }

@@ -93,7 +93,7 @@ impl Zone<'_> {
     fn locations(&self, service: &str, node: &Node, glue: &mut Vec<Record>) -> Vec<RData> {
         let mut glued = BTreeSet::new();
         let locate = |instance: &Instance| {
-            let (host, port) = instance.address.as_ref()?;
+            let (host, port) = instance.address()?;
             let ip = ip_of(instance);
             let text = match ip {
                 Some(ip) => format!("{}.{service}.{}", label_of(ip), self.domain.to_ascii()),
@@ -102,7 +102,7 @@ impl Zone<'_> {
             let target = Name::from_labels(text.split_terminator('.').map(str::as_bytes)).ok()?;
             glue.extend(ip.filter(|ip| glued.insert(*ip)).map(|ip| record(&target, ip.into())));
             let weight = instance.weight.try_into().unwrap_or(u16::MAX);
-            Some(RData::SRV(SRV::new(0, weight, *port, target)))
+            Some(RData::SRV(SRV::new(0, weight, port, target)))
         };
         sample(node, AddressKind::HostAndPort).into_iter().filter_map(locate).collect()
     }
@@ -118,7 +118,7 @@ fn record(name: &Name, data: RData) -> Record {
 }
 
 fn ip_of(instance: &Instance) -> Option<IpAddr> {
-    instance.address.as_ref()?.0.parse().ok()
+    instance.address()?.0.parse().ok()
 }
 
 fn label_of(ip: IpAddr) -> String {

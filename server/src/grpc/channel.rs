@@ -239,6 +239,10 @@ impl Channel {
         self.until(Outbox::has_room_for_page).await;
     }
 
+    pub fn watch_limit(&self) -> usize {
+        self.outbox.lock().charge.watch_limit()
+    }
+
     /// The same message, whose tail counts as this channel's until it is dropped.
     pub fn attach(&self, Encoded { head, tail }: &Encoded) -> Encoded {
         let tail =

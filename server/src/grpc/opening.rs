@@ -14,8 +14,10 @@ use super::payload::Encoded;
 use super::subscription::{Item, Subscription};
 use crate::share::LARGE;
 
-/// A reader that takes no page for this long is dropped, since its copy of the state keeps deleted nodes in memory.
+/// A reader that takes no page for this long is dropped.
 const PAGE_PATIENCE: Duration = Duration::from_secs(60);
+/// So often, a reader that takes no page is asked what its copy of the state keeps in memory.
+const STALL_CHECK: Duration = Duration::from_millis(250);
 
 pub(super) fn start<F: Feed>(call: &Call<'_>, feed: F, recent: &Arc<RecentCopies>) -> Flow {
     let channel = call.channel;
@@ -162,6 +164,7 @@ impl<F: Feed> Opening<F> {
                     () = channel.room_for_page() => {}
                     () = channel.ended() => return,
                     () = tokio::time::sleep(PAGE_PATIENCE) => return channel.drop_slow_reader(),
+                    () = keeps_too_much(&channel, &rest.copy) => return channel.drop_slow_reader(),
                 }
                 let Some(more) = channel.share.in_background(usize::MAX, || rest.send_some()).await else {
                     return;
@@ -216,6 +219,19 @@ impl<F: Feed> Opening<F> {
             items.extend(ending_at(write[0].0, messages));
         }
         Ok(())
+    }
+}
+
+/// All copies together keep no more than the oldest one does, so this bounds their sum too.
+async fn keeps_too_much(channel: &Channel, copy: &StateCopy) {
+    loop {
+        tokio::time::sleep(STALL_CHECK).await;
+        let discarded = channel.link.read(|view| view.state().discarded_bytes());
+        // The count starts anew with a snapshot from the leader, which discards everything.
+        let kept = discarded.checked_sub(copy.state.discarded_bytes());
+        if kept.is_none_or(|kept| kept > channel.watch_limit() as u64) {
+            return;
+        }
     }
 }
 

@@ -30,21 +30,29 @@ pub(super) struct Acquire<R: Recipe, M> {
 }
 
 /// About what a call that holds takes.
-const HOLDING_BYTES: usize = 240;
+const HOLDING_BYTES: usize = 170;
 /// And for each node that it watches.
-const NODE_BYTES: usize = 96;
+const NODE_BYTES: usize = 64;
+
+/// What a call needs only until its grant. A member may have millions that hold.
+struct Asking<R: Recipe, M> {
+    arrived: Instant,
+    wait_ms: Option<u64>,
+    reply: fn(R::Grant, HoldId) -> M,
+    timer: Option<AbortOnDropHandle<()>>,
+}
 
 /// Which gauge counts the call.
-enum Counted {
-    New { arrived: Instant, wait_ms: Option<u64> },
-    Waiting { arrived: Instant, _timer: Option<AbortOnDropHandle<()>> },
+enum Counted<R: Recipe, M> {
+    New(Box<Asking<R, M>>),
+    Waiting(Box<Asking<R, M>>),
     Holding { since: Instant },
     Over,
 }
 
-struct Progress<R: Recipe> {
+struct Progress<R: Recipe, M> {
     waiter: Waiter<R>,
-    counted: Counted,
+    counted: Counted<R, M>,
 }
 
 struct WaitingCall<R: Recipe, M> {
@@ -53,11 +61,10 @@ struct WaitingCall<R: Recipe, M> {
     request_bytes: u32,
     /// How many its hold began with.
     nodes: u32,
-    reply: fn(R::Grant, HoldId) -> M,
     metrics: Arc<HoldMetrics>,
     /// Locked after the state, and before the watch table and the channel. It stays locked while a step's actions
     /// are carried out, so that a `close` from another thread cannot leave a watch behind.
-    progress: Mutex<Progress<R>>,
+    progress: Mutex<Progress<R, M>>,
 }
 
 impl Driver for Channel {
@@ -93,9 +100,10 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
         Ok(hold) => {
             let nodes = view.state().hold(by.session, hold).map_or(1, |hold| hold.nodes().count() as u32);
             let waiter = Waiter::new(request, hold, attempt, view.state());
-            let progress = Mutex::new(Progress { waiter, counted: Counted::New { arrived, wait_ms } });
+            let counted = Counted::New(Box::new(Asking { arrived, wait_ms, reply, timer: None }));
+            let progress = Mutex::new(Progress { waiter, counted });
             let channel = channel.clone();
-            Arc::new(WaitingCall { channel, id, request_bytes, nodes, reply, metrics, progress }).begin(view);
+            Arc::new(WaitingCall { channel, id, request_bytes, nodes, metrics, progress }).begin(view);
         }
         Err(error) => channel.finish(id, Err::<(), _>(error)),
     }))
@@ -115,7 +123,7 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
         }
     }
 
-    fn step(self: &Arc<Self>, progress: &mut Progress<R>, input: Input, view: &StateView<'_>) {
+    fn step(self: &Arc<Self>, progress: &mut Progress<R, M>, input: Input, view: &StateView<'_>) {
         for action in progress.waiter.step(input, view.state(), &*self.channel) {
             match action {
                 Action::Watch(topic) => view.watch(topic, self.clone()),
@@ -128,24 +136,21 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
                     });
                 }
                 Action::Waiting => {
-                    if let Counted::New { arrived, wait_ms } = progress.counted {
-                        let timer = wait_ms
-                            .map(|wait_ms| self.channel.share.spawn(self.clone().time_out(arrived, wait_ms)));
-                        self.count_as(
-                            progress,
-                            Counted::Waiting { arrived, _timer: timer.map(AbortOnDropHandle::new) },
-                        );
+                    if let Some(mut asking) = self.stop_asking(progress) {
+                        let time_out = |wait_ms| {
+                            self.channel.share.spawn(self.clone().time_out(asking.arrived, wait_ms))
+                        };
+                        asking.timer = asking.wait_ms.map(time_out).map(AbortOnDropHandle::new);
+                        self.count_as(progress, Counted::Waiting(asking));
                     }
                     self.channel.send(self.id, Kind::Waiting, &());
                 }
                 Action::Granted(grant) => {
+                    let Some(asking) = self.stop_asking(progress) else { continue };
                     let since = Instant::now();
-                    if let Counted::New { arrived, .. } | Counted::Waiting { arrived, .. } = progress.counted
-                    {
-                        self.metrics.wait_seconds.record(since - arrived);
-                    }
+                    self.metrics.wait_seconds.record(since - asking.arrived);
                     self.count_as(progress, Counted::Holding { since });
-                    self.channel.send(self.id, Kind::Item, &(self.reply)(grant, progress.waiter.hold()));
+                    self.channel.send(self.id, Kind::Item, &(asking.reply)(grant, progress.waiter.hold()));
                 }
                 Action::Asked => self.channel.send(self.id, Kind::Asked, &()),
                 Action::CleanUp(cleanup) => self.clean_up(cleanup),
@@ -166,7 +171,7 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
         self.channel.link.read(|view| self.step(&mut self.progress.lock(), Input::TimedOut, view));
     }
 
-    fn cancel(&self, progress: &mut Progress<R>) {
+    fn cancel(&self, progress: &mut Progress<R, M>) {
         self.count_as(progress, Counted::Over);
         self.clean_up(progress.waiter.cancel(&*self.channel));
     }
@@ -178,15 +183,23 @@ impl<R: Recipe, M: Message + 'static> WaitingCall<R, M> {
         }
     }
 
-    fn count_as(&self, progress: &mut Progress<R>, next: Counted) {
-        let gauge = |counted: &Counted| match counted {
-            Counted::Waiting { .. } => Some(&self.metrics.waiters),
+    fn stop_asking(&self, progress: &mut Progress<R, M>) -> Option<Box<Asking<R, M>>> {
+        match self.count_as(progress, Counted::Over) {
+            Counted::New(asking) | Counted::Waiting(asking) => Some(asking),
+            Counted::Holding { .. } | Counted::Over => None,
+        }
+    }
+
+    /// Gives what it was counted as.
+    fn count_as(&self, progress: &mut Progress<R, M>, next: Counted<R, M>) -> Counted<R, M> {
+        let gauge = |counted: &Counted<R, M>| match counted {
+            Counted::Waiting(_) => Some(&self.metrics.waiters),
             Counted::Holding { .. } => Some(&self.metrics.holders),
-            Counted::New { .. } | Counted::Over => None,
+            Counted::New(_) | Counted::Over => None,
         };
         gauge(&progress.counted).inspect(|before| before.decrement(1));
         gauge(&next).inspect(|now| now.increment(1));
-        progress.counted = next;
+        std::mem::replace(&mut progress.counted, next)
     }
 }
 
@@ -208,4 +221,9 @@ impl<R: Recipe, M: Message + 'static> OpenCall for WaitingCall<R, M> {
     fn kept_bytes(&self) -> usize {
         HOLDING_BYTES + NODE_BYTES * self.nodes as usize + self.request_bytes as usize
     }
+}
+
+#[test]
+fn a_call_that_holds_a_lock_fits_an_allocation_of_128_bytes() {
+    assert!(size_of::<([usize; 2], WaitingCall<latchd_recipes::lock::Lock, ()>)>() <= 128);
 }

@@ -41,6 +41,15 @@ impl Cluster {
         Self { members, folder }
     }
 
+    /// Makes the next member, whose settings name all the others and itself. It is not started.
+    pub fn enlist(&mut self) -> &mut Member {
+        let id = self.members.len() as u64 + 1;
+        self.members.push(Member::new(id, self.folder.path().join(id.to_string())));
+        let lines: String = self.members.iter().map(|member| member.line("")).collect();
+        self.member(id).configure(&lines);
+        self.member(id)
+    }
+
     pub fn member(&mut self, id: u64) -> &mut Member {
         &mut self.members[id as usize - 1]
     }

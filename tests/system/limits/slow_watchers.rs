@@ -5,8 +5,8 @@ use latchd_proto::v1::WatchRequest;
 
 use super::{capped, under};
 use crate::harness::h2::{Connection, framed};
-use crate::harness::soon;
 use crate::harness::wire::{self, Wire};
+use crate::harness::{soon, until};
 
 #[tokio::test]
 async fn those_stuck_inside_large_writes_cost_a_healthy_one_no_event() {
@@ -50,4 +50,28 @@ async fn the_messages_that_are_kept_for_a_slow_one_count_against_it() {
     }
     assert_eq!(member.metric("latchd_connections_refused_total{reason=\"memory\"}").await, 0);
     assert!(member.memory("RssAnon") < 200 << 20);
+}
+
+#[tokio::test]
+async fn one_that_stalls_in_its_first_state_is_dropped_before_its_copy_keeps_much() {
+    let node = capped(1, "latchd.maxClientBytes=128000000").await;
+    let (member, client) = (&node.members[0], node.client().await);
+    let write_all = async |byte| {
+        for number in 0..24 {
+            client.set(format!("/v/{number}"), vec![byte; 1 << 20]).await.unwrap();
+        }
+    };
+    client.create("/other", "").await.unwrap();
+    for number in 0..24 {
+        client.create(format!("/v/{number}"), "").parents().await.unwrap();
+    }
+    write_all(1).await;
+    let request = framed(&WatchRequest { path: "/v".into(), recursive: true, ..Default::default() });
+    let mut connection = Connection::open(&node.servers()).await.unwrap();
+    let _unread = connection.call("Tree/Watch", &[], futures_util::stream::iter([request])).await.unwrap();
+    until(async || member.metric("latchd_watches").await > 0).await;
+    client.set("/other", "small").await.unwrap();
+    assert_eq!(member.metric("latchd_slow_readers_total").await, 0);
+    write_all(2).await;
+    until(async || member.metric("latchd_slow_readers_total").await == 1).await;
 }

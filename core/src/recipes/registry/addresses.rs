@@ -22,7 +22,7 @@ fn key_of(ip: IpAddr) -> (AddressKind, u64) {
 }
 
 fn keys(instance: &Instance) -> impl Iterator<Item = (AddressKind, u64)> {
-    instance.address.iter().flat_map(|address @ (host, _)| {
+    instance.address().into_iter().flat_map(|address @ (host, _)| {
         host.parse().map(key_of).into_iter().chain([(AddressKind::HostAndPort, hash(address))])
     })
 }

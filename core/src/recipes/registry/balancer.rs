@@ -15,43 +15,21 @@ const FEW: usize = 32;
 pub enum BalancerStep {
     /// Adds to this request's hold one unit of load on the least loaded instance that has all the wanted
     /// metadata. One that is drained is passed over, for all callers, until its data changes.
-    Pick { service: Path, wanted: Vec<Field>, drained: Field },
+    Pick { service: Path, wanted: Metadata },
     /// Sets an instance's share of its service's load.
     SetWeight { path: Path, weight: u32 },
     /// Sets the load that an instance has beside its picks.
     ReportLoad { path: Path, load: u32 },
 }
 
-/// A value in an instance's JSON, which is how the log names what a pick wants.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Field {
-    /// The keys that lead to it, outermost first.
-    pub keys: Vec<String>,
-    pub json: String,
-}
-
 impl BalancerStep {
-    pub fn pick(service: Path, wanted: &Metadata) -> Self {
-        let field = |(key, value): (&String, &String)| Field {
-            keys: vec!["metadata".into(), key.clone()],
-            json: serde_json::Value::from(value.as_str()).to_string(),
-        };
-        let drained = Field { keys: vec!["enabled".into()], json: "false".into() };
-        Self::Pick { service, wanted: wanted.iter().map(field).collect(), drained }
-    }
-
     pub(crate) fn apply(self, tx: &mut Transaction<'_>) -> Result<Effect, Error> {
         match self {
-            Self::Pick { service, wanted, .. } => pick(tx, &service, metadata_of(&wanted)),
+            Self::Pick { service, wanted } => pick(tx, &service, wanted),
             Self::SetWeight { path, weight } => adjust(tx, &path, |instance| instance.weight = weight.max(1)),
             Self::ReportLoad { path, load } => adjust(tx, &path, |instance| instance.reported = load),
         }
     }
-}
-
-fn metadata_of(wanted: &[Field]) -> Metadata {
-    let label = |field: &Field| Some((field.keys.last()?.clone(), serde_json::from_str(&field.json).ok()?));
-    wanted.iter().filter_map(label).collect()
 }
 
 /// Takes a released pick's unit of load off its instance.
@@ -128,18 +106,17 @@ fn pick(tx: &mut Transaction<'_>, path: &Path, wanted: Metadata) -> Result<Effec
 }
 
 /// About how many instances a pick would look at now.
-pub(crate) fn cost_of_pick(view: TreeView<'_>, path: &Path, wanted: &[Field]) -> usize {
-    let wanted = metadata_of(wanted);
+pub(crate) fn cost_of_pick(view: TreeView<'_>, path: &Path, wanted: &Metadata) -> usize {
     let Some((node, service)) =
         view.read(path).ok().and_then(|node| Some((node, node.extension::<Service>()?)))
     else {
         return 1;
     };
-    let is_long = match service.pool.selection(&wanted) {
+    let is_long = match service.pool.selection(wanted) {
         Some(order) => {
-            order.keys().take(FEW).all(|(_, id)| !suits(view, node, id, &wanted)) && order.len() > FEW
+            order.keys().take(FEW).all(|(_, id)| !suits(view, node, id, wanted)) && order.len() > FEW
         }
-        None => service.lacks_selection(&wanted),
+        None => service.lacks_selection(wanted),
     };
     if is_long { node.child_count() } else { 2 }
 }

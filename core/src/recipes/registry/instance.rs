@@ -1,6 +1,7 @@
 //! What an instance's JSON says.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -9,21 +10,24 @@ use smol_str::SmolStr;
 use crate::types::{Data, heap};
 
 pub type Metadata = BTreeMap<String, String>;
-pub(super) type Object<'a> = BTreeMap<String, &'a RawValue>;
+type Object<'a> = BTreeMap<SmolStr, &'a RawValue>;
 
 /// The fields of Curator's `ServiceInstance` that latchd reads, and its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
-    /// The host and the port. A node that lacks them is no instance, and is not listed.
-    pub address: Option<(SmolStr, u16)>,
+    pub(crate) host: SmolStr,
+    pub(crate) port: Option<u16>,
+    pub(crate) ssl_port: Option<u16>,
     /// At least 1.
     pub weight: u32,
     /// It gets no new work.
     pub is_draining: bool,
     /// In order of key.
-    metadata: Box<[(SmolStr, SmolStr)]>,
+    pub(crate) metadata: Vec<(SmolStr, SmolStr)>,
     /// The keys whose values are written with needless escapes.
-    escaped: Box<[SmolStr]>,
+    pub(crate) escaped: Vec<SmolStr>,
+    /// Where the data has the value of each field, in order of key. `None` if it is no JSON object.
+    pub(crate) fields: Option<Vec<(SmolStr, Range<u32>)>>,
 }
 
 fn field<'a, T: Deserialize<'a>>(object: &Object<'a>, key: &str) -> Option<T> {
@@ -33,7 +37,13 @@ fn field<'a, T: Deserialize<'a>>(object: &Object<'a>, key: &str) -> Option<T> {
 impl Instance {
     /// What is missing, or has another type, is left out.
     pub fn decode(data: &Data) -> Self {
-        let object: Object<'_> = serde_json::from_slice(data.bytes()).unwrap_or_default();
+        let object: Option<Object<'_>> = serde_json::from_slice(data.bytes()).unwrap_or_default();
+        let span = |(key, value): (&SmolStr, &&RawValue)| {
+            let start = (value.get().as_ptr().addr() - data.bytes().as_ptr().addr()) as u32;
+            (key.clone(), start..start + value.get().len() as u32)
+        };
+        let fields = object.as_ref().map(|object| object.iter().map(span).collect());
+        let object = object.unwrap_or_default();
         let mut metadata = Vec::new();
         let mut escaped = Vec::new();
         for (key, json) in field::<Object<'_>>(&object, "metadata").unwrap_or_default() {
@@ -41,18 +51,26 @@ impl Instance {
             if json.get().contains('\\')
                 && serde_json::to_string(&value).is_ok_and(|plain| plain != json.get())
             {
-                escaped.push(SmolStr::new(&key));
+                escaped.push(key.clone());
             }
-            metadata.push((key.into(), value));
+            metadata.push((key, value));
         }
-        let port = field(&object, "port").or_else(|| field(&object, "sslPort"));
+        metadata.shrink_to_fit();
         Self {
-            address: port.map(|port| (field(&object, "address").unwrap_or_default(), port)),
+            host: field(&object, "address").unwrap_or_default(),
+            port: field(&object, "port"),
+            ssl_port: field(&object, "sslPort"),
             weight: field(&object, "weight").unwrap_or(1).max(1),
             is_draining: field(&object, "enabled") == Some(false),
-            metadata: metadata.into(),
-            escaped: escaped.into(),
+            metadata,
+            escaped,
+            fields,
         }
+    }
+
+    /// The host and the port. A node that lacks them is no instance, and is not listed.
+    pub fn address(&self) -> Option<(&str, u16)> {
+        Some((&self.host, self.port.or(self.ssl_port)?))
     }
 
     /// In order of key.
@@ -73,8 +91,17 @@ impl Instance {
     }
 
     pub(super) fn heap_size(&self) -> usize {
-        let host = self.address.as_ref().map_or(0, |(host, _)| heap::text(host));
-        let texts: usize = self.metadata().map(|(key, value)| heap::text(key) + heap::text(value)).sum();
-        host + texts + heap::allocation(size_of_val(&*self.metadata)) + size_of_val(&*self.escaped)
+        let fields = self.fields.as_deref().unwrap_or_default();
+        let labels = self.metadata().flat_map(|(key, value)| [key, value]);
+        let texts = labels.chain(fields.iter().map(|(key, _)| key.as_str())).chain([self.host.as_str()]);
+        let lists = [size_of_val(&*self.metadata), size_of_val(&*self.escaped), size_of_val(fields)];
+        texts.map(heap::text).chain(lists.map(heap::allocation)).sum()
     }
+}
+
+/// A node's data, with what it says.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoded<'a> {
+    pub data: &'a Data,
+    pub instance: &'a Instance,
 }

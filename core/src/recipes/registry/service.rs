@@ -6,12 +6,12 @@ use std::ops::Bound;
 use triomphe::Arc;
 
 use super::addresses::{AddressKind, Addresses};
-use super::instance::{Instance, Metadata};
+use super::instance::{Decoded, Instance, Metadata};
 use super::labels::Labels;
 use super::load::InstanceLoad;
 use super::names::ServiceNames;
 use super::pool::{Pool, Rank};
-use crate::tree::{Event, EventKind, Extension, Node, Tree};
+use crate::tree::{Event, Extension, Node, Tree};
 use crate::types::{Acl, Caller, Data, Name, Path, Permissions, SmallMap, heap};
 
 const ROOT: &str = "/services";
@@ -44,21 +44,52 @@ pub(crate) struct Service {
     /// Snapshots have its loads from the first pick, weight or report on.
     pub(super) is_balanced: bool,
     entries_size: usize,
+    /// Empty between steps. The tree cannot say what a value means, but the step that writes it may.
+    unindexed: Vec<Written>,
+}
+
+#[derive(Clone, Debug)]
+struct Written {
+    id: Name,
+    data: Data,
+    acl: Acl,
+}
+
+/// It parses only what the log does not have decoded: snapshots, imports, and entries of cluster version 1.
+fn instance_in(data: &Data, known: Option<Decoded<'_>>) -> Arc<Instance> {
+    let known = known.filter(|known| known.data == data);
+    Arc::new(known.map_or_else(|| Instance::decode(data), |known| known.instance.clone()))
 }
 
 impl Service {
     /// `loads` are those of the node's first children.
-    pub fn of(node: &Node, loads: Vec<InstanceLoad>) -> Self {
+    pub fn of(node: &Node, loads: Vec<InstanceLoad>, known: Option<Decoded<'_>>) -> Self {
         let mut service = Self { is_balanced: !loads.is_empty(), ..Self::default() };
         let loads = loads.into_iter().chain(std::iter::repeat(InstanceLoad::default()));
         for ((id, child), load) in node.children().zip(loads) {
-            service.add(id.into(), Instance::decode(&child.data).into(), &child.data, &child.acl, load);
+            service.add(id.into(), instance_in(&child.data, known), &child.data, &child.acl, load);
         }
         service
     }
 
     pub fn stored_load(&self, id: &str) -> Option<InstanceLoad> {
         Some(self.entries.get(id).filter(|_| self.is_balanced)?.load)
+    }
+
+    fn index_written(&mut self, known: Option<Decoded<'_>>) {
+        for Written { id, data, acl } in std::mem::take(&mut self.unindexed) {
+            self.put(id, instance_in(&data, known), &data, &acl);
+        }
+    }
+
+    /// A newcomer starts level with the next in turn, or it would win every tie for a long time.
+    fn put(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl) {
+        let newcomer = InstanceLoad { parked: true, ..InstanceLoad::default() };
+        let mut load = self.remove(&id).map_or(newcomer, |(load, _)| load);
+        if std::mem::take(&mut load.parked) {
+            load.picks = self.pool.level();
+        }
+        self.add(id, instance, data, acl, load);
     }
 
     fn add(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl, load: InstanceLoad) {
@@ -100,23 +131,20 @@ impl Extension for Service {
         self.entries.heap_size() + self.entries_size + indexes
     }
 
-    /// A newcomer starts level with the next in turn, or it would win every tie for a long time.
     fn child_added(&mut self, id: &str, data: &Data, acl: &Acl) {
-        let load = InstanceLoad { picks: self.pool.level(), ..InstanceLoad::default() };
-        self.add(id.into(), Instance::decode(data).into(), data, acl, load);
+        self.unindexed.push(Written { id: id.into(), data: data.clone(), acl: acl.clone() });
     }
 
     fn child_changed(&mut self, id: &str, data: &Data, acl: &Acl, has_new_data: bool) {
-        let known = self.entries.get(id).filter(|_| !has_new_data);
-        let instance = known.map_or_else(|| Instance::decode(data).into(), |entry| entry.instance.clone());
-        let Some((mut load, id)) = self.remove(id) else { return };
-        if std::mem::take(&mut load.parked) {
-            load.picks = self.pool.level();
+        self.index_written(None);
+        match self.entries.get(id).filter(|_| !has_new_data) {
+            Some(entry) => self.put(id.into(), entry.instance.clone(), data, acl),
+            None => self.child_added(id, data, acl),
         }
-        self.add(id, instance, data, acl, load);
     }
 
     fn child_removed(&mut self, id: &str) {
+        self.index_written(None);
         self.remove(id);
     }
 
@@ -127,39 +155,47 @@ impl Extension for Service {
 
 /// Changes the index of a node that has children, building it first if need be.
 pub(super) fn change_service<T>(tree: &mut Tree, path: &str, change: impl FnOnce(&mut Service) -> T) -> T {
-    tree.adjust(path, |node| {
-        let built = node.extension::<Service>().is_none().then(|| Service::of(node, Vec::new()));
-        change(node.rare_mut().extensions.get_or_insert_with(|| built.unwrap_or_default()))
-    })
+    tree.adjust(path, |node| change(current_index(node, None)))
 }
 
-/// What it costs to decode so much JSON, if the node is below the services.
-pub(crate) fn cost_of_decoding(path: &str, bytes: usize) -> usize {
+fn current_index<'a>(node: &'a mut Node, known: Option<Decoded<'_>>) -> &'a mut Service {
+    let built = node.extension::<Service>().is_none().then(|| Service::of(node, Vec::new(), known));
+    let service = node.rare_mut().extensions.get_or_insert_with(|| built.unwrap_or_default());
+    service.index_written(known);
+    service
+}
+
+/// Whether the children of this node are instances.
+pub(crate) fn is_service(path: &str) -> bool {
+    path.rsplit_once('/').is_some_and(|(above, _)| above == ROOT)
+}
+
+/// What it costs to index an instance of this size, if the node is below the services.
+pub(crate) fn cost_of_indexing(path: &str, bytes: usize) -> usize {
     if path.starts_with(ROOT) { bytes / 64 } else { 0 }
 }
 
-/// Gives a service its index with its first instance, and `/services` its own with its first service.
-pub(crate) fn index_new_services(tree: &mut Tree, events: &[Event]) {
-    let created = events
-        .iter()
-        .filter(|event| event.kind == EventKind::Created && event.path.as_str().starts_with(ROOT));
-    created.filter_map(|event| event.path.split()).for_each(|(parent, _)| index(tree, parent));
+/// Comes after each step and each command, with its events. `known` is a value that it has written.
+pub(crate) fn index_services(tree: &mut Tree, events: &[Event], known: Option<Decoded<'_>>) {
+    let paths = events.iter().map(|event| &event.path).filter(|path| path.as_str().starts_with(ROOT));
+    paths.filter_map(Path::split).for_each(|(parent, _)| index(tree, parent, known));
 }
 
 pub(crate) fn index_all_services(tree: &mut Tree) {
     let services = tree.get(ROOT).into_iter().flat_map(Node::children);
     let paths: Vec<_> = services.map(|(name, _)| Path(ROOT.into()).child(name)).collect();
-    paths.iter().map(Path::as_str).chain([ROOT]).for_each(|path| index(tree, path));
+    paths.iter().map(Path::as_str).chain([ROOT]).for_each(|path| index(tree, path, None));
 }
 
-fn index(tree: &mut Tree, path: &str) {
+/// A service gets its index with its first instance, and `/services` its own with its first service.
+fn index(tree: &mut Tree, path: &str, known: Option<Decoded<'_>>) {
     let Some(node) = tree.get(path).filter(|node| node.child_count() > 0) else { return };
     if path == ROOT && node.extension::<ServiceNames>().is_none() {
         tree.adjust(path, |root| *root.extension_mut() = ServiceNames::of(root));
-    } else if path.rsplit_once('/').is_some_and(|(above, _)| above == ROOT)
-        && node.extension::<Service>().is_none()
+    } else if is_service(path)
+        && node.extension::<Service>().is_none_or(|service| !service.unindexed.is_empty())
     {
-        change_service(tree, path, |_| ());
+        tree.adjust(path, |node| _ = current_index(node, known));
     }
 }
 

@@ -161,9 +161,9 @@ impl Stage {
     fn apply(&mut self, command: Command) -> Outcome {
         let mut changes = Changes::default();
         let outcome = self.state.apply(command, 0, &mut changes);
-        let is_touched = |topic: &Topic| match *topic {
-            Topic::Hold(session, hold) => changes.notices.contains(&Notice::HoldChanged(session, hold)),
-            _ => changes.events.iter().any(|event| topic.covers(event)),
+        let is_touched = |topic: &Topic| {
+            changes.notices.contains(&Notice::HoldChanged(topic.clone()))
+                || changes.events.iter().any(|event| topic.covers(event))
         };
         let woken = self.calls.iter().filter(|(_, call)| call.topics.iter().any(is_touched));
         for name in woken.map(|(name, _)| name.clone()).collect::<Vec<_>>() {

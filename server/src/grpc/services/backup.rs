@@ -3,26 +3,31 @@
 use std::cell::Cell;
 use std::io::{self, BufWriter};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 use latchd_core::Error;
 use latchd_proto::Method;
-use latchd_proto::v1::{BackupChunk, BackupRequest, Failure};
+use latchd_proto::v1::{BackupChunk, BackupRequest, Failure, Outcome};
 use latchd_replica::{Backup, Summary};
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::Code;
 
 use super::cluster::admit;
 use crate::Context;
-use crate::grpc::failure::IntoFailure;
+use crate::grpc::failure::{IntoFailure, failure};
 use crate::grpc::routes::Routes;
 use crate::grpc::transport::{or_refuse, respond_with};
 
 const CHUNK_BYTES: usize = 512 << 10;
 /// Each takes a thread, and keeps an old state in memory for as long as its caller reads.
 const AT_ONCE: usize = 4;
+/// A caller that takes no chunk for this long gives its place up.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) fn add(routes: &mut Routes) {
     let room = Arc::new(Semaphore::new(AT_ONCE));
@@ -45,19 +50,25 @@ async fn backup(context: Arc<Context>, request: Request, room: Arc<Semaphore>) -
     let state = link.read(|view| view.state().clone());
     let (chunks, output) = mpsc::channel(4);
     let longest_timeout = context.settings.sessions.max;
-    // Writing fails only when the caller has gone.
-    tokio::task::spawn_blocking(move || {
+    // Writing fails only when the caller has gone or stalls.
+    let writing = tokio::task::spawn_blocking(move || {
         let _place = place;
         let backup = Backup::of(&state, longest_timeout);
         let znodes = Cell::new(0);
-        let out = Chunks { chunks, summary: backup.summary, znodes: &znodes };
+        let out = Chunks { chunks: Some(chunks), summary: backup.summary, znodes: &znodes };
         act.end(backup.write(BufWriter::with_capacity(CHUNK_BYTES, out), || znodes.set(znodes.get() + 1)))
     });
-    Ok(respond_with(ReceiverStream::new(output)))
+    let cut_short = writing.into_stream().filter_map(async |written| {
+        let why = "the backup was not read for a minute";
+        (!matches!(written, Ok(Ok(_))))
+            .then(|| Err(failure(Code::ResourceExhausted, "SLOW_READER", Outcome::Rejected, why)))
+    });
+    Ok(respond_with(ReceiverStream::new(output).chain(cut_short)))
 }
 
 struct Chunks<'a> {
-    chunks: mpsc::Sender<Result<BackupChunk, Failure>>,
+    /// `None` once a write has failed.
+    chunks: Option<mpsc::Sender<Result<BackupChunk, Failure>>>,
     summary: Summary,
     znodes: &'a Cell<u64>,
 }
@@ -69,7 +80,10 @@ impl io::Write for Chunks<'_> {
         let total_znodes = self.summary.znodes;
         let zxid = self.summary.zxid.0;
         let chunk = BackupChunk { data, znodes: self.znodes.get(), total_znodes, zxid };
-        self.chunks.blocking_send(Ok(chunk)).map(|()| written).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        let send =
+            |chunks: &mpsc::Sender<_>| Handle::current().block_on(chunks.send_timeout(Ok(chunk), PATIENCE));
+        self.chunks = self.chunks.take().filter(|chunks| send(chunks).is_ok());
+        self.chunks.as_ref().map(|_| written).ok_or(io::ErrorKind::BrokenPipe.into())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use latchd_proto::Method;
-use latchd_proto::v1::{BackupRequest, CloseRequest, ForceReleaseRequest, SessionInfo, SessionRequest};
+use latchd_proto::v1::{CloseRequest, ForceReleaseRequest, SessionInfo, SessionRequest, StatusRequest};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, sink};
 use tokio::net::{TcpStream, UdpSocket};
@@ -100,7 +100,8 @@ impl Caller {
                 let rest = stream::pending().take(usize::from(*stays_open));
                 let messages = stream::iter([message.clone()]).chain(rest);
                 let metadata = [("latchd-session", self.key.as_str()), ("authorization", admin)];
-                let is_admins = [BackupRequest::NAME, ForceReleaseRequest::NAME].contains(method);
+                let is_admins = *method == ForceReleaseRequest::NAME
+                    || (method.starts_with("Cluster/") && *method != StatusRequest::NAME);
                 let metadata = &metadata[..if is_admins { 2 } else { 1 }];
                 let mut replies = self.connection.call(method, metadata, messages).await?;
                 replies.bytes().await?;

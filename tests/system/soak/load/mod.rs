@@ -9,6 +9,8 @@ use std::time::Duration;
 use base64::prelude::*;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
+use latchd_proto::Method;
+use latchd_proto::v1::TransferLeaderRequest;
 use prost::Message;
 use prost_types::FileDescriptorSet;
 
@@ -19,24 +21,17 @@ use crate::harness::{Cluster, LONG_SESSION, Port, allow_many_descriptors, until}
 
 const FULL_SIZE: usize = 1000;
 const SLOWEST_WRITE: Duration = Duration::from_millis(400);
-/// These change the cluster itself, or need an empty one. Each client of every load ends with the last.
-const LEFT_OUT: [&str; 6] = [
-    "Cluster/AddMember",
-    "Cluster/RemoveMember",
-    "Cluster/PromoteMember",
-    "Cluster/TransferLeader",
-    "Cluster/Import",
-    "Session/Close",
-];
+/// Each client of every load ends with it.
+const CLOSE: &str = "Session/Close";
 
 #[test]
 fn every_method_has_a_load() {
-    let loads = Sizes(1).loads();
+    let loads = Sizes(1).loads("", 1);
     let files = FileDescriptorSet::decode(latchd_proto::DESCRIPTORS).unwrap().file;
     for service in files.iter().flat_map(|file| &file.service) {
         for method in service.method.iter().map(|method| format!("{}/{}", service.name(), method.name())) {
             let has_load = loads.iter().any(|load| load.name.split(' ').next() == Some(&method));
-            assert!(has_load != LEFT_OUT.contains(&&*method), "{method}");
+            assert!(has_load || method == CLOSE, "{method}");
         }
     }
 }
@@ -73,12 +68,14 @@ async fn bystanders_keep_their_locks_under_every_load() {
     let bystanders =
         Bystanders::start(addresses, if is_timed { Duration::from_secs(10) } else { LONG_SESSION });
 
+    let spare = cluster.enlist();
+    spare.spawn();
+    let loads = Sizes(clients).loads(&spare.peer_port.address(), leader % 3 + 1);
+
     let only = std::env::var("LATCHD_SOAK_ONLY").unwrap_or_default();
     let mut too_slow = Vec::new();
     println!("{:40} {:>8} {:>8} {:>7} {:>9}  outcomes", "load", "p99", "slowest", "member", "memory");
-    for load in
-        Sizes(clients).loads().into_iter().filter(|load| only.split(',').any(|part| load.name.contains(part)))
-    {
+    for load in loads.into_iter().filter(|load| only.split(',').any(|part| load.name.contains(part))) {
         for request in &load.before {
             owner.send(request, &Tally::default()).await.unwrap();
         }
@@ -98,7 +95,8 @@ async fn bystanders_keep_their_locks_under_every_load() {
             slowest.as_millis()
         );
         too_slow.extend((is_timed && slowest > SLOWEST_WRITE).then(|| load.name.clone()));
-        for member in &cluster.members {
+        let term = term + u64::from(load.name == TransferLeaderRequest::NAME);
+        for member in &cluster.members[..3] {
             assert_eq!(member.metric("latchd_raft_term").await, term, "{} caused an election", load.name);
             assert!(!member.log().contains("lost touch"), "{} cut a member off", load.name);
         }

@@ -163,9 +163,12 @@ impl Sizes {
             .collect()
     }
 
-    pub fn loads(self) -> Vec<Load> {
-        [self.of_tree(), self.of_locks(), self.of_values(), self.of_services(), self.of_other_protocols()]
+    /// Member 4 waits to be added at `spare`, and `follower` leads in the end.
+    pub fn loads(self, spare: &str, follower: u64) -> Vec<Load> {
+        let of_grpc = [self.of_tree(), self.of_locks(), self.of_values(), self.of_services()];
+        of_grpc
             .into_iter()
+            .chain([self.of_other_protocols(), self.of_cluster(spare, follower)])
             .flatten()
             .collect()
     }
@@ -329,6 +332,21 @@ impl Sizes {
             load(message!(RegisterPersistentRequest, service: "labelled", instance: labelled.clone())),
             load(message!(UpdateInstanceRequest, service: "labelled", instance: labelled)),
             load(message!(DeregisterRequest, service: "labelled", id: "10.0.0.1:80")),
+        ]
+    }
+
+    fn of_cluster(self, spare: &str, follower: u64) -> Vec<Load> {
+        let nodes = (0..self.of(50_000)).map(|number| message!(ImportedNode, path: format!("/{number}")));
+        let copy = import_request::Part::Copy(ImportedNodes { nodes: nodes.collect() });
+        let message = framed(&ImportRequest { part: Some(copy) });
+        vec![
+            // A cluster in which anyone holds a lock is not empty.
+            Load::from(Request::Grpc { method: "Cluster/Import", message, stays_open: false })
+                .ending_in("REFUSED"),
+            load(message!(AddMemberRequest, id: 4u64, peer_address: spare, observer: true)),
+            load(PromoteMemberRequest { id: 4 }),
+            load(RemoveMemberRequest { id: 4 }),
+            load(TransferLeaderRequest { id: Some(follower) }),
         ]
     }
 
