@@ -71,7 +71,8 @@ fn take(tx: &mut Transaction<'_>, queue: &Path, prefix: &str, folder: Option<&st
 /// The same item, for another place in the tree.
 fn moved(item: Node, kind: NodeKind, zxid: Zxid) -> Node {
     let guard = item.guard();
-    let mut node = Node { lifetime: Lifetime::Persistent, czxid: zxid, mzxid: zxid, extra: None, ..item };
+    let mut node =
+        Node { lifetime: Lifetime::Persistent.into(), czxid: zxid, mzxid: zxid, extra: None, ..item };
     node.set_kind(kind);
     node.set_guard(guard);
     node

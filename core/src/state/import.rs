@@ -39,7 +39,7 @@ impl Imported {
         let created = self.next_sequence();
         let Self { data, acl, stat, .. } = self;
         let Stat { czxid, mzxid, pzxid, ctime, mtime, version, aversion, .. } = stat;
-        let lifetime = Lifetime::Persistent;
+        let lifetime = Lifetime::Persistent.into();
         let extra = node.extra.take();
         *node = Node { data, acl, lifetime, czxid, mzxid, ctime, mtime, version, aversion, extra };
         if (node.next_sequence(), node.pzxid()) != (created, pzxid) {

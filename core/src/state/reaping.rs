@@ -44,7 +44,7 @@ impl State {
 }
 
 fn idle_since(node: &Node) -> Option<Zxid> {
-    let perishable = match node.lifetime {
+    let perishable = match node.lifetime() {
         // A new container is spared: its creator is about to use it.
         Lifetime::Container => node.next_sequence() > 0,
         Lifetime::Ttl(_) => true,

@@ -37,7 +37,7 @@ impl State {
     /// Version 1 left a config or a counter as a container, if its node began as one.
     fn keep_values_on_containers(&mut self) {
         let has_value = |(_, node): &(Path, &Node)| {
-            node.lifetime == Lifetime::Container
+            node.lifetime() == Lifetime::Container
                 && (node.keeps_history()
                     || (node.version.0 != 0 && node.data.bytes().len() == size_of::<i64>()))
         };
@@ -156,10 +156,10 @@ mod tests {
         let count =
             CounterStep::Change { path: path.clone(), arithmetic: Arithmetic::Add(1), acl: Acl::OPEN }.into();
         write(&mut state, by, 1, vec![parent, count]).unwrap();
-        assert_eq!(state.tree.get("/ids").unwrap().lifetime, Lifetime::Container);
+        assert_eq!(state.tree.get("/ids").unwrap().lifetime(), Lifetime::Container);
         state.upgrade(ClusterVersion::V2);
         assert_eq!(
-            (state.tree.get("/ids").unwrap().lifetime, state.tree.empty_containers.len()),
+            (state.tree.get("/ids").unwrap().lifetime(), state.tree.empty_containers.len()),
             (Lifetime::Persistent, 0)
         );
     }

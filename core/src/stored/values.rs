@@ -8,20 +8,31 @@ use smol_str::SmolStr;
 use triomphe::Arc;
 
 use super::convert::{Stores, stored};
+use crate::tree::PackedLifetime;
 
 pub(super) type Path = SmolStr;
 
 /// Null, or bytes.
 #[derive(Debug)]
-pub(crate) struct Data(Option<Arc<[u8]>>);
+pub(crate) struct Data(crate::Data);
 
 impl Stores<crate::Data> for Data {
     fn store(data: &crate::Data) -> Self {
-        Self(data.0.clone())
+        Self(data.clone())
     }
 
     fn load(self) -> crate::Data {
-        crate::Data(self.0.map(|bytes| if bytes.is_empty() { crate::Data::empty() } else { bytes }))
+        self.0
+    }
+}
+
+impl Stores<PackedLifetime> for Lifetime {
+    fn store(packed: &PackedLifetime) -> Self {
+        Self::store(&crate::Lifetime::from(*packed))
+    }
+
+    fn load(self) -> PackedLifetime {
+        Stores::<crate::Lifetime>::load(self).into()
     }
 }
 
@@ -36,13 +47,13 @@ impl Serialize for Whole<'_> {
 
 impl Serialize for Data {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.as_deref().map(Whole).serialize(serializer)
+        self.0.get().map(Whole).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Data {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::<&[u8]>::deserialize(deserializer)?.map(Arc::from)))
+        Ok(Self(crate::Data::of_any_size(Deserialize::deserialize(deserializer)?)))
     }
 }
 

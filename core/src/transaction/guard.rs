@@ -31,7 +31,7 @@ impl Node {
 
     /// A container with null data, as recipes make for a missing parent.
     pub(crate) fn is_implicit_parent(&self) -> bool {
-        self.lifetime == Lifetime::Container && self.data.is_null()
+        self.lifetime() == Lifetime::Container && self.data.is_null()
     }
 }
 

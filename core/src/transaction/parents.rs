@@ -20,7 +20,7 @@ impl Node {
     /// Whether its children are all nodes of other recipes, and none is a claim, an item or a member.
     fn has_only_nested_recipes(&self) -> bool {
         self.wait_queue().is_empty()
-            && self.children().all(|(_, child)| match child.lifetime {
+            && self.children().all(|(_, child)| match child.lifetime() {
                 Lifetime::Container => true,
                 Lifetime::Persistent => child.guard() == OWNERS,
                 Lifetime::Ephemeral(_) | Lifetime::Ttl(_) => false,
@@ -67,7 +67,7 @@ impl Transaction<'_> {
         let Some(node) = self.tree.get(path.as_str()).filter(|_| self.is_at_least(ClusterVersion::V2)) else {
             return Ok(());
         };
-        let is_container = node.lifetime == Lifetime::Container;
+        let is_container = node.lifetime() == Lifetime::Container;
         let is_blank = node.data.bytes().is_empty() && !node.extensions().any(Extension::is_value);
         let would_leak = secrecy == Secrecy::Secret && node.acl.is_more_public_than(&acl);
         if !acl.is_open() && acl != node.acl && (is_blank || would_leak) {
@@ -116,7 +116,7 @@ impl Transaction<'_> {
     /// For a folder that another library or an earlier version made. `acl` is that of its recipe's node.
     fn adopt_folder(&mut self, path: &Path, acl: Acl) {
         let is_unmarked = |folder: &&Node| {
-            (folder.lifetime == Lifetime::Container || folder.data.is_null()) && !folder.is_folder()
+            (folder.lifetime() == Lifetime::Container || folder.data.is_null()) && !folder.is_folder()
         };
         let Some(folder) = self.tree.get(path.as_str()).filter(is_unmarked) else { return };
         // Its users may need the ACL that they gave it, to remove what they have there.
@@ -135,7 +135,7 @@ impl Transaction<'_> {
         let Some(node) = self.tree.get(path.as_str()) else {
             return self.create_guarded(path, Data::NULL, acl, Lifetime::Persistent).map(drop);
         };
-        if let Some(parent) = path.parent().filter(|_| node.lifetime == Lifetime::Container) {
+        if let Some(parent) = path.parent().filter(|_| node.lifetime() == Lifetime::Container) {
             self.view().access(&parent, Permissions::CREATE)?;
         }
         self.take_over(&path, acl, Secrecy::Shared)

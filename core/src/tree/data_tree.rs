@@ -6,8 +6,9 @@ use triomphe::Arc;
 use super::children::Child;
 use super::event::{Event, EventKind};
 use super::hold::SessionResources;
+use super::lifetime::Lifetime;
 use super::memory::Memory;
-use super::node::{Lifetime, Node, NodeKind};
+use super::node::{Node, NodeKind};
 use super::quota::{Usage, UsageRecorder};
 use super::restore::Restore;
 use super::stat::Stat;
@@ -126,7 +127,7 @@ impl Tree {
     pub fn index(&mut self, path: &Path, node: &mut Node) {
         self.nodes += 1;
         self.memory.add_node(path.name(), node);
-        match node.lifetime {
+        match node.lifetime() {
             Lifetime::Ephemeral(owner) => self.change_resources(owner, |owned| owned.add_ephemeral(path)),
             Lifetime::Container if is_empty_container(node) => self.note_empty_container(path.clone()),
             Lifetime::Ttl(_) => self.reschedule(path, None, node.due()),
@@ -160,7 +161,7 @@ impl Tree {
         }
         self.nodes -= 1;
         self.memory.remove_node(name, &node);
-        match node.lifetime {
+        match node.lifetime() {
             Lifetime::Ephemeral(owner) if self.resources.contains_key(&owner) => {
                 self.change_resources(owner, |owned| owned.remove_ephemeral(path));
             }
@@ -207,9 +208,9 @@ impl Tree {
 
     /// A container no longer goes by itself. Other nodes stay as they are.
     pub fn make_persistent(&mut self, path: &Path) {
-        if self.get(path.as_str()).is_some_and(|node| node.lifetime == Lifetime::Container) {
+        if self.get(path.as_str()).is_some_and(|node| node.lifetime() == Lifetime::Container) {
             self.forget_empty_container(path.as_str());
-            self.adjust(path.as_str(), |node| node.lifetime = Lifetime::Persistent);
+            self.adjust(path.as_str(), |node| node.lifetime = Lifetime::Persistent.into());
         }
     }
 
@@ -255,5 +256,5 @@ impl Tree {
 }
 
 fn is_empty_container(node: &Node) -> bool {
-    node.lifetime == Lifetime::Container && node.child_count() == 0
+    node.lifetime() == Lifetime::Container && node.child_count() == 0
 }

@@ -6,19 +6,9 @@ use triomphe::Arc;
 
 use super::children::{Child, Children};
 use super::extension::{Extension, Extensions};
+use super::lifetime::{Lifetime, PackedLifetime};
 use super::stat::Stat;
 use crate::types::{Acl, Caller, Data, Permissions, SessionId, Version, Zxid, heap, names};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lifetime {
-    Persistent,
-    /// Goes when the session ends.
-    Ephemeral(SessionId),
-    /// Goes once it has had children and has none.
-    Container,
-    /// Goes once it has no children and has not changed for this many milliseconds.
-    Ttl(u64),
-}
 
 /// Nodes that end in a way that no `Lifetime` describes. Only an ordinary node can have children.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +30,7 @@ pub enum NodeKind {
 pub struct Node {
     pub data: Data,
     pub acl: Acl,
-    pub lifetime: Lifetime,
+    pub(crate) lifetime: PackedLifetime,
     pub czxid: Zxid,
     pub mzxid: Zxid,
     pub ctime: i64,
@@ -77,6 +67,7 @@ pub(crate) struct Rare {
 
 impl Node {
     pub(crate) fn new(data: Data, acl: Acl, lifetime: Lifetime, zxid: Zxid, time: i64) -> Self {
+        let lifetime = lifetime.into();
         let version = Version::default();
         let czxid = zxid;
         let mzxid = zxid;
@@ -103,12 +94,16 @@ impl Node {
         }
     }
 
+    pub fn lifetime(&self) -> Lifetime {
+        self.lifetime.into()
+    }
+
     pub fn pzxid(&self) -> Zxid {
         self.extra.as_ref().map_or(self.czxid, |extra| extra.pzxid)
     }
 
     pub fn owner(&self) -> Option<SessionId> {
-        match self.lifetime {
+        match self.lifetime() {
             Lifetime::Ephemeral(session) => Some(session),
             _ => None,
         }
@@ -212,7 +207,7 @@ impl Node {
 
     /// When its TTL is over, in milliseconds since 1970.
     pub(crate) fn due(&self) -> Option<i64> {
-        let Lifetime::Ttl(ttl_ms) = self.lifetime else { return None };
+        let Lifetime::Ttl(ttl_ms) = self.lifetime() else { return None };
         Some(self.mtime.saturating_add_unsigned(ttl_ms))
     }
 
@@ -271,4 +266,9 @@ impl Child for Node {
     fn may_be_claim(&self) -> bool {
         self.owner().is_some() || matches!(self.kind(), NodeKind::LockDelay(_))
     }
+}
+
+#[test]
+fn a_node_fits_an_allocation_of_80_bytes() {
+    assert!(size_of::<(usize, Node)>() <= 80);
 }

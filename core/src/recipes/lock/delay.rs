@@ -20,7 +20,7 @@ pub(crate) fn start_lock_delays(tree: &mut Tree, session: SessionId, time: i64, 
     for (path, delay_ms) in ephemerals.filter_map(with_delay).collect::<Vec<_>>() {
         tree.change_resources(session, |owned| owned.remove_ephemeral(&path));
         tree.update(&path, EventKind::RecipeStateChanged, events, |claim| {
-            claim.lifetime = Lifetime::Ttl(delay_ms);
+            claim.lifetime = Lifetime::Ttl(delay_ms).into();
             claim.mtime = time;
         });
     }
@@ -52,7 +52,7 @@ pub(super) fn stand_in_for_old_holder(
         Some((path, _)) => {
             tx.prepare_change();
             tx.tree.update(&path, EventKind::RecipeStateChanged, tx.events, |claim| {
-                (claim.lifetime, claim.mtime) = (lifetime, now)
+                (claim.lifetime, claim.mtime) = (lifetime.into(), now)
             });
         }
         None => {

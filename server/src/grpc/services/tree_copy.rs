@@ -9,7 +9,7 @@ use crate::grpc::call::Call;
 use crate::grpc::convert;
 
 pub(super) fn details(path: &Path, node: &Node) -> NodeDetails {
-    let (lifetime, ttl_ms, due_ms) = match (node.lifetime, node.kind()) {
+    let (lifetime, ttl_ms, due_ms) = match (node.lifetime(), node.kind()) {
         (Lifetime::Ephemeral(_), _) | (_, NodeKind::LockDelay(_) | NodeKind::BarrierReady) => {
             (v1::Lifetime::Ephemeral, 0, None)
         }

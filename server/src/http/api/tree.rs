@@ -32,7 +32,7 @@ pub(super) fn show(state: &State, caller: &Caller, place: &Place) -> Result<Valu
 }
 
 fn kind(node: &Node) -> &'static str {
-    match node.lifetime {
+    match node.lifetime() {
         Lifetime::Persistent => "persistent",
         Lifetime::Ephemeral(_) => "ephemeral",
         Lifetime::Container => "container",
