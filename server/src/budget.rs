@@ -210,6 +210,10 @@ impl Charge {
         !account.evicted.is_cancelled()
     }
 
+    pub fn another(&self) -> Self {
+        Self { account: self.account.clone(), bytes: 0 }
+    }
+
     /// `Account::attach`, in the same account.
     pub fn attach(&self, bytes: Bytes) -> Bytes {
         match &self.account {

@@ -95,9 +95,11 @@ impl Hold {
     }
 
     /// What tells of its loss. The first also tells of a change to the hold itself, so a lock needs only one watch.
+    /// One that has re-entered a claim has a topic of its own, or each release would wake all that share the claim.
     pub fn topics(&self, session: SessionId, id: HoldId) -> impl Iterator<Item = Topic> {
-        let own = self.nodes().next().is_none().then_some(Topic::Hold(session, id));
-        self.nodes().cloned().map(Topic::Node).chain(own)
+        let made_first_node = self.essential_parts().next().is_some_and(|part| part.czxid == self.zxid);
+        let own = (!made_first_node).then_some(Topic::Hold(session, id));
+        own.into_iter().chain(self.nodes().cloned().map(Topic::Node))
     }
 }
 

@@ -13,7 +13,7 @@ pub enum Topic {
     Subtree(Path),
     /// The session is resumed, closed or expired.
     Session(SessionId),
-    /// A hold that has no nodes is released or exchanged.
+    /// A hold that has made no node of its own is released or exchanged.
     Hold(SessionId, HoldId),
 }
 

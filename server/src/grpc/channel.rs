@@ -239,8 +239,9 @@ impl Channel {
         self.until(Outbox::has_room_for_page).await;
     }
 
-    pub fn watch_limit(&self) -> usize {
-        self.outbox.lock().charge.watch_limit()
+    /// A new one, in its connection's account.
+    pub fn charge(&self) -> Charge {
+        self.outbox.lock().charge.another()
     }
 
     /// The same message, whose tail counts as this channel's until it is dropped.

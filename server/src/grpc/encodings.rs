@@ -56,20 +56,24 @@ impl StateCopy {
 
 /// Those from which one method has lately sent a large state.
 #[derive(Default)]
-pub(super) struct RecentCopies(Mutex<HashMap<Variant, Arc<StateCopy>>>);
+pub(super) struct RecentCopies {
+    copies: Mutex<HashMap<Variant, Arc<StateCopy>>>,
+    /// Each stream that is still being sent a state has a clone.
+    pub readers: Arc<()>,
+}
 
 impl RecentCopies {
     pub fn get(&self, variant: &Variant) -> Option<Arc<StateCopy>> {
-        self.0.lock().get(variant).cloned()
+        self.copies.lock().get(variant).cloned()
     }
 
     pub fn keep(self: &Arc<Self>, variant: Variant, copy: &Arc<StateCopy>) {
-        let _replaced = self.0.lock().insert(variant.clone(), copy.clone());
+        let _replaced = self.copies.lock().insert(variant.clone(), copy.clone());
         let recent = self.clone();
         let copy = Arc::downgrade(copy);
         tokio::spawn(async move {
             tokio::time::sleep(COPY_LIFETIME).await;
-            let mut all = recent.0.lock();
+            let mut all = recent.copies.lock();
             if all.get(&variant).is_some_and(|latest| Arc::as_ptr(latest) == copy.as_ptr()) {
                 all.remove(&variant);
             }

@@ -1,5 +1,6 @@
 //! How a stream begins: with what it missed if that is known, and otherwise with a fresh state.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,11 +13,12 @@ use super::encodings::{RecentCopies, StateCopy};
 use super::feed::{Change, Feed, Start, Variant};
 use super::payload::Encoded;
 use super::subscription::{Item, Subscription};
+use crate::budget::Charge;
 use crate::share::LARGE;
 
 /// A reader that takes no page for this long is dropped.
 const PAGE_PATIENCE: Duration = Duration::from_secs(60);
-/// So often, a reader that takes no page is asked what its copy of the state keeps in memory.
+/// So often, a reader that takes no page is charged anew for its copy of the state.
 const STALL_CHECK: Duration = Duration::from_millis(250);
 
 pub(super) fn start<F: Feed>(call: &Call<'_>, feed: F, recent: &Arc<RecentCopies>) -> Flow {
@@ -29,14 +31,17 @@ pub(super) fn start<F: Feed>(call: &Call<'_>, feed: F, recent: &Arc<RecentCopies
     };
     if let Some(ready_at) = call.in_background_since {
         let opening = channel.link.read(|view| request.open(channel, view, feed, Some((recent, ready_at))));
-        opening.into_iter().for_each(Opening::send);
+        opening.into_iter().for_each(|opening| opening.send(recent));
         return call.answered();
     }
     match channel.link.read(|view| weight(channel, view, &feed, request.after)) {
         weight @ LARGE.. => Flow::NeedsBackground { weight, is_read: true },
-        _ => call.in_order(move |channel, view| {
-            request.open(channel, view, feed, None).into_iter().for_each(Opening::send)
-        }),
+        _ => {
+            let recent = recent.clone();
+            call.in_order(move |channel, view| {
+                request.open(channel, view, feed, None).into_iter().for_each(|opening| opening.send(&recent))
+            })
+        }
     }
 }
 
@@ -155,16 +160,18 @@ impl<F: Feed> Opening<F> {
     }
 
     /// A large state goes on at the reader's pace.
-    fn send(self) {
+    fn send(self, recent: &RecentCopies) {
         let Some(mut rest) = self.send_some() else { return };
         let channel = rest.subscription.channel.clone();
+        let mut upkeep = Upkeep { charge: channel.charge(), readers: recent.readers.clone() };
         channel.share.clone().spawn(async move {
             loop {
                 tokio::select! {
+                    biased;
+                    never = upkeep.follow(&channel, &rest.copy) => match never {},
                     () = channel.room_for_page() => {}
                     () = channel.ended() => return,
                     () = tokio::time::sleep(PAGE_PATIENCE) => return channel.drop_slow_reader(),
-                    () = keeps_too_much(&channel, &rest.copy) => return channel.drop_slow_reader(),
                 }
                 let Some(more) = channel.share.in_background(usize::MAX, || rest.send_some()).await else {
                     return;
@@ -222,15 +229,22 @@ impl<F: Feed> Opening<F> {
     }
 }
 
-/// All copies together keep no more than the oldest one does, so this bounds their sum too.
-async fn keeps_too_much(channel: &Channel, copy: &StateCopy) {
-    loop {
-        tokio::time::sleep(STALL_CHECK).await;
-        let discarded = channel.link.read(|view| view.state().discarded_bytes());
-        // The count starts anew with a snapshot from the leader, which discards everything.
-        let kept = discarded.checked_sub(copy.state.discarded_bytes());
-        if kept.is_none_or(|kept| kept > channel.watch_limit() as u64) {
-            return;
+/// Counts against a reader what its copy of the state keeps in memory.
+struct Upkeep {
+    charge: Charge,
+    readers: Arc<()>,
+}
+
+impl Upkeep {
+    async fn follow(&mut self, channel: &Channel, StateCopy { state, .. }: &StateCopy) -> Infallible {
+        loop {
+            let discarded = channel.link.read(|view| view.state().discarded_bytes());
+            // The count starts anew with a snapshot from the leader, which discards everything.
+            let since = discarded.checked_sub(state.discarded_bytes()).unwrap_or(u64::MAX);
+            // All copies together keep no more than has been discarded since the oldest.
+            let readers = Arc::strong_count(&self.readers).saturating_sub(1).max(1) as u64;
+            self.charge.set((since / readers).min(state.tree_bytes()) as usize);
+            tokio::time::sleep(STALL_CHECK).await;
         }
     }
 }

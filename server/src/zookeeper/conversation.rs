@@ -115,13 +115,13 @@ impl Conversation<'_> {
                         .await
                     }
                 }?;
-                let is_multi = frames.next_code() == Some(Op::Multi.code());
+                let code = frames.next_code();
                 // It may have been a ping.
                 let Some(frame) = frames.next().inspect_err(|error| self.complain(error)).ok()? else {
                     break;
                 };
                 if let Some((weight, link)) = weight_of_request(frame).zip(self.link)
-                    && is_multi
+                    && is_long_write(code, frame)
                     && self.context.access.admit(&self.caller).is_ok()
                 {
                     let writing = self.write_large(link, frame.to_vec(), arrived, weight);
@@ -240,7 +240,7 @@ impl Conversation<'_> {
         Some(())
     }
 
-    /// Decodes and submits a long multi in the background.
+    /// Decodes and submits a long write in the background.
     async fn write_large(&self, link: &Link, frame: Vec<u8>, arrived: Instant, weight: usize) -> Option<()> {
         let (connection, link, caller) = (self.connection.clone(), link.clone(), self.caller.clone());
         let write = move || match decode(&connection, &caller, &frame, arrived)? {
@@ -397,4 +397,13 @@ async fn keep_lease(connection: &Arc<Connection>, link: Option<&Link>, mut pinge
         }
         tickets.drain(..).for_each(|ticket| connection.answer_ping(ticket));
     }
+}
+
+/// Whether a large frame is more than a value to copy: a multi, or an instance, whose JSON is decoded for the log.
+fn is_long_write(code: Option<i32>, frame: &[u8]) -> bool {
+    const PATH_AT: usize = 12;
+    let is_any = |ops: &[Op]| ops.iter().any(|op| code == Some(op.code()));
+    is_any(&[Op::Multi])
+        || (is_any(&[Op::Create, Op::Create2, Op::CreateContainer, Op::CreateTtl, Op::SetData])
+            && frame[PATH_AT..].starts_with(latchd_recipes::registry::root().as_str().as_bytes()))
 }

@@ -53,7 +53,7 @@ async fn the_messages_that_are_kept_for_a_slow_one_count_against_it() {
 }
 
 #[tokio::test]
-async fn one_that_stalls_in_its_first_state_is_dropped_before_its_copy_keeps_much() {
+async fn one_that_stalls_in_its_first_state_pays_for_what_its_copy_keeps() {
     let node = capped(1, "latchd.maxClientBytes=128000000").await;
     let (member, client) = (&node.members[0], node.client().await);
     let write_all = async |byte| {
@@ -61,7 +61,6 @@ async fn one_that_stalls_in_its_first_state_is_dropped_before_its_copy_keeps_muc
             client.set(format!("/v/{number}"), vec![byte; 1 << 20]).await.unwrap();
         }
     };
-    client.create("/other", "").await.unwrap();
     for number in 0..24 {
         client.create(format!("/v/{number}"), "").parents().await.unwrap();
     }
@@ -70,8 +69,9 @@ async fn one_that_stalls_in_its_first_state_is_dropped_before_its_copy_keeps_muc
     let mut connection = Connection::open(&node.servers()).await.unwrap();
     let _unread = connection.call("Tree/Watch", &[], futures_util::stream::iter([request])).await.unwrap();
     until(async || member.metric("latchd_watches").await > 0).await;
-    client.set("/other", "small").await.unwrap();
-    assert_eq!(member.metric("latchd_slow_readers_total").await, 0);
+    assert!(member.metric("latchd_client_bytes").await < 12 << 20);
     write_all(2).await;
-    until(async || member.metric("latchd_slow_readers_total").await == 1).await;
+    until(async || member.metric("latchd_client_bytes").await > 24 << 20).await;
+    drop((_unread, connection));
+    until(async || member.metric("latchd_client_bytes").await < 1 << 20).await;
 }
