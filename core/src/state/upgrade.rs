@@ -37,7 +37,7 @@ impl State {
     /// Version 1 left a config or a counter as a container, if its node began as one.
     fn keep_values_on_containers(&mut self) {
         let has_value = |(_, node): &(Path, &Node)| {
-            node.lifetime == Lifetime::Container
+            node.lifetime() == Lifetime::Container
                 && (node.keeps_history()
                     || (node.version.0 != 0 && node.data.bytes().len() == size_of::<i64>()))
         };
@@ -59,9 +59,10 @@ impl State {
 }
 
 impl Command {
-    /// The command in a form that every member of a cluster of that version can apply.
+    /// The command in the best form that every member of a cluster of that version can apply.
     pub fn as_of(mut self, version: ClusterVersion) -> Result<Self, Error> {
         if version >= ClusterVersion::V2 {
+            self.write_mut().into_iter().flat_map(|write| &mut write.steps).for_each(Step::decode_instances);
             return Ok(self);
         }
         match &mut self {
@@ -155,10 +156,10 @@ mod tests {
         let count =
             CounterStep::Change { path: path.clone(), arithmetic: Arithmetic::Add(1), acl: Acl::OPEN }.into();
         write(&mut state, by, 1, vec![parent, count]).unwrap();
-        assert_eq!(state.tree.get("/ids").unwrap().lifetime, Lifetime::Container);
+        assert_eq!(state.tree.get("/ids").unwrap().lifetime(), Lifetime::Container);
         state.upgrade(ClusterVersion::V2);
         assert_eq!(
-            (state.tree.get("/ids").unwrap().lifetime, state.tree.empty_containers.len()),
+            (state.tree.get("/ids").unwrap().lifetime(), state.tree.empty_containers.len()),
             (Lifetime::Persistent, 0)
         );
     }

@@ -242,6 +242,11 @@ impl Channel {
         self.until(Outbox::has_room_for_page).await;
     }
 
+    /// A new one, in its connection's account.
+    pub fn charge(&self) -> Charge {
+        self.outbox.lock().charge.another()
+    }
+
     /// The same message, whose tail counts as this channel's until it is dropped.
     pub fn attach(&self, Encoded { head, tail }: &Encoded) -> Encoded {
         let tail =
