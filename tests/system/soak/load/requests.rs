@@ -1,8 +1,10 @@
 //! The dearest legal request that is known for each method, page, word and DNS query, and the tree that makes it so.
 
+use base64::prelude::*;
 use latchd_proto::Method;
 use latchd_proto::v1::operation::Operation as Op;
 use latchd_proto::v1::*;
+use serde_json::{Value, json};
 
 use super::crowd::{OK, Request, grpc};
 use crate::harness::h2::framed;
@@ -79,6 +81,12 @@ fn pipelined<M: Method>(requests: impl IntoIterator<Item = M>, with_session: boo
 
 fn zookeeper(name: &str, frame: Vec<u8>, stays_open: bool) -> Load {
     Load::from(Request::ZooKeeper { frame: frame.into(), stays_open }).named(&format!("zookeeper {name}"))
+}
+
+fn in_json(method: &str, request: Value) -> Load {
+    let body = request.to_string();
+    let head = format!("POST /latchd.v1.{method} HTTP/1.0\r\nContent-Type: application/json");
+    Request::Text(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())).into()
 }
 
 fn dns(name: &str, kind: u8) -> Load {
@@ -168,7 +176,7 @@ impl Sizes {
         let of_grpc = [self.of_tree(), self.of_locks(), self.of_values(), self.of_services()];
         of_grpc
             .into_iter()
-            .chain([self.of_other_protocols(), self.of_cluster(spare, follower)])
+            .chain([self.of_json_and_leases(), self.of_other_protocols(), self.of_cluster(spare, follower)])
             .flatten()
             .collect()
     }
@@ -347,6 +355,21 @@ impl Sizes {
             load(PromoteMemberRequest { id: 4 }),
             load(RemoveMemberRequest { id: 4 }),
             load(TransferLeaderRequest { id: Some(follower) }),
+        ]
+    }
+
+    fn of_json_and_leases(self) -> Vec<Load> {
+        // It is well formed, so a quorum is asked whether its lease exists.
+        let secret = format!("lease.{}", "A".repeat(43));
+        let sets = vec![json!({"set": {"path": "/wide"}}); self.of(20_000)];
+        vec![
+            in_json("Tree/Get", json!({"path": "/blob"})),
+            in_json("Tree/Set", json!({"path": "/blob", "data": BASE64_STANDARD.encode(self.blob())})),
+            in_json("Tree/List", json!({"path": "/", "recursive": true})),
+            in_json("Tree/Transact", json!({"operations": sets})),
+            in_json("Lock/Acquire", json!({"path": "/leased", "lease_ms": 10_000, "wait_ms": 0})),
+            load(RenewLeaseRequest { secret: secret.clone() }).ending_in("LOST"),
+            load(ReleaseLeaseRequest { secret }).ending_in("LOST"),
         ]
     }
 
