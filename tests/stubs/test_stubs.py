@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import base64
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -19,7 +19,6 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from grpc_status import rpc_status
 from processes import Dialogue, await_introductions
-from test_examples import EXAMPLES
 
 from latchd.v1 import balancer_pb2, lock_pb2, session_pb2, tree_pb2
 from latchd.v1.balancer_pb2_grpc import BalancerStub
@@ -28,6 +27,7 @@ from latchd.v1.session_pb2_grpc import SessionStub
 from latchd.v1.tree_pb2_grpc import TreeStub
 
 LONG_MS, DEFAULT_MS, SHORT_MS = 40_000, 10_000, 4_000
+NODE_HOLDER = str(Path(__file__).with_name("holder.js"))
 
 
 @pytest.fixture(scope="module")
@@ -105,13 +105,19 @@ def test_a_broken_call_frees_nothing(cluster, fault) -> None:
 
 def test_a_killed_holder_keeps_the_lock_until_its_session_expires(cluster) -> None:
     started, member = time.monotonic(), cluster.hosts.split(",")[0]
-    with Dialogue(sys.executable, str(EXAMPLES / "python/lock.py"), member, "/killed", "1000") as stub:
-        assert stub.hear().startswith("holding")
+    with Dialogue("node", NODE_HOLDER, member, "/killed", str(DEFAULT_MS), "keep") as stub:
+        assert stub.hear() == "granted"
         waiter = Hold(channel(cluster), "/killed")
         waiter.receive("waiting")
         stub.process.kill()
     waiter.receive("granted")
     assert time.monotonic() - started >= DEFAULT_MS / 1000
+
+
+def test_a_call_that_node_cancels_frees_nothing(cluster) -> None:
+    words = ["node", NODE_HOLDER, cluster.hosts.split(",")[0], "/cancelled", str(LONG_MS), "cancel"]
+    assert subprocess.check_output(words, text=True) == "granted\nCancelled on client\n"
+    assert not is_free(cluster, "/cancelled", wait="500ms")
 
 
 def test_a_silent_caller_is_told_that_its_session_has_expired(cluster) -> None:
