@@ -1,6 +1,8 @@
-//! A unary call that asks for a hold with a lease, and how gRPC encodes what [`crate::session::lease`] decides.
+//! A unary call that asks for a hold with a lease, and how gRPC encodes what [`crate::session::lease`]
+//! decides.
 //!
-//! All such requests and their grants have the lease's fields under the same numbers, so one pair of types serves.
+//! All such requests and their grants have the lease's fields under the same numbers, so one pair of types
+//! serves.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

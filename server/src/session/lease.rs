@@ -1,7 +1,8 @@
 //! Leases: each is a session that the server opens for one hold, with the lease's length as its timeout.
 //!
-//! So the log and the snapshots know nothing of leases, and expiry, failover and restore are those of sessions.
-//! The member that has the call sends the heartbeats until the grant, and after that each renewal is one.
+//! So the log and the snapshots know nothing of leases, and expiry, failover and restore are those of
+//! sessions. The member that has the call sends the heartbeats until the grant, and after that each renewal
+//! is one.
 
 use std::net::IpAddr;
 use std::time::Duration;

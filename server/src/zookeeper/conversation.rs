@@ -378,7 +378,7 @@ fn submit(
     });
 }
 
-/// Has a quorum confirm the session, for each ping and whenever the confirmation is due. Returns when none does.
+/// Has a quorum confirm the session, for each ping and whenever that is due. Returns when none does.
 async fn keep_lease(connection: &Arc<Connection>, link: Option<&Link>, mut pinged: mpsc::Receiver<Ticket>) {
     let mut tickets = Vec::new();
     loop {

@@ -1,6 +1,7 @@
 //! Carries unary calls in JSON, with no HTTP between the two sides.
 //!
-//! Each call has a connection, with one packet each way: the method and the request, and then the answer's body.
+//! Each call has a connection, with one packet each way: the method and the request, and then the answer's
+//! body.
 
 use axum::Router;
 use axum::body::{Body, to_bytes};

@@ -1,4 +1,5 @@
-//! Calls in JSON. Each is turned into a typed gRPC call by its method's descriptor, and runs the same handler.
+//! Calls in JSON. Each is turned into a typed gRPC call by its method's descriptor, and runs the same
+//! handler.
 
 mod client;
 mod error;
@@ -62,8 +63,8 @@ async fn call(context: &Context, request: Request, next: Next) -> Result<Respons
     }
 }
 
-/// A browser sends JSON to another origin only after a preflight, which is never approved. That alone would not
-/// stop a site that points its own name at this member.
+/// A browser sends JSON to another origin only after a preflight, which is never approved. That alone would
+/// not stop a site that points its own name at this member.
 fn keep_other_sites_out(context: &Context, head: &Parts) -> Result<(), CallError> {
     guard::check_host(context, head).map_err(|Refusal(status, why)| {
         CallError::new(status, Code::PermissionDenied, "UNKNOWN_HOST", why)

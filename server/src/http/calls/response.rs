@@ -16,8 +16,8 @@ use super::client::Client;
 use super::error::{CallError, json_of};
 use crate::grpc::{EncodedMessage, read_batch};
 
-/// A stream's head waits so long for its first message, so that a refusal has its status. One that resumes may
-/// have nothing to send.
+/// A stream's head waits so long for its first message, so that a refusal has its status. One that resumes
+/// may have nothing to send.
 const FIRST_MESSAGE_WITHIN: Duration = Duration::from_secs(2);
 /// A comment this often keeps proxies from ending a quiet stream, and tells its reader that the member lives.
 const COMMENT_EVERY: Duration = Duration::from_secs(15);
