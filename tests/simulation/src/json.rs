@@ -13,7 +13,7 @@ use tower::ServiceExt;
 use crate::world::Machine;
 use crate::world::network::{self, Socket};
 
-const PORT: u16 = 2183;
+const PORT: u16 = 2184;
 const UNDAMAGED: &str = "the network damages nothing";
 
 /// Dropping it hangs up. An error is its reason, or empty if it comes from the network.
