@@ -6,7 +6,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::post;
-use latchd_core::{Caller, Command, Committed, Error};
+use latchd_core::{Caller, Command, Committed, Error, Step};
 use latchd_proto::Method;
 use latchd_proto::v1::Consistency;
 use latchd_recipes::{Plan, Recipe};
@@ -91,9 +91,11 @@ impl Routes {
             if !call.fresh {
                 return Ok(Flow::NeedsReadIndex);
             }
-            if authority == Authority::Admin && call.in_background_since.is_none() {
-                // A second run would be audited twice.
-                return Ok(Flow::NeedsBackground { weight: 1, is_read: false });
+            // The plan must see the caller's earlier writes, and a second run of an admin's would be audited twice.
+            if (call.channel.has_pending() || authority == Authority::Admin)
+                && call.in_background_since.is_none()
+            {
+                return Ok(Flow::NeedsBackground { weight: 1, is_read: true });
             }
             let request = call.decode::<R>()?;
             let id = call.id;
@@ -107,7 +109,13 @@ impl Routes {
                 }
             };
             let (steps, reply) = match read_now(call, &caller, |reading| plan(reading, request)) {
-                Ok(planned) => planned.inspect_err(|error| act.iter().for_each(|act| act.fail(error)))?,
+                Ok(Ok(planned)) => planned,
+                // Only the log knows whether an earlier copy of the request has succeeded.
+                Ok(Err(error)) if id != 0 => (Plan::from([Step::Fail(error)]), R::Response::default()),
+                Ok(Err(error)) => {
+                    act.inspect(|act| act.fail(&error));
+                    return Err(error);
+                }
                 Err(flow) => return Ok(flow),
             };
             Ok(call.submit(Command::Write(call.write_as(caller, steps)?), move |channel, _, outcome| {

@@ -2,7 +2,10 @@
 
 use latchd_client::ErrorKind::Lost;
 use latchd_client::{Claimant, HoldState, Subscription};
+use latchd_proto::Method;
+use latchd_proto::v1::{HandOverRequest, SessionInfo, SessionRequest};
 
+use crate::harness::h2::{Connection, framed};
 use crate::harness::{Cluster, Flow, Proxy, SHORT_SESSION, soon, until};
 
 async fn next_leader(leaders: &mut Subscription<Option<Claimant>>) -> Option<(String, u64)> {
@@ -67,4 +70,37 @@ async fn an_expired_leader_can_stand_again_behind_its_old_node() {
     let new = soon(latch.campaign("a")).await.unwrap();
     assert!(new.token() > old.token());
     assert_eq!(latch.leader().await.unwrap().unwrap().token, new.token());
+}
+
+#[tokio::test]
+async fn a_hand_over_sees_the_candidacy_that_was_sent_before_it() {
+    let cluster = Cluster::lone().await;
+    let latch = cluster.client().await.latch("/e");
+    let leader = latch.campaign("a").await.unwrap();
+    let successor = latch.stand("b");
+    latch.hand_over("b").await.unwrap();
+    leader.release().await.unwrap();
+    soon(successor.granted()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_hand_over_that_is_sent_again_gets_its_first_answer() {
+    let cluster = Cluster::lone().await;
+    let latch = cluster.client().await.latch("/e");
+    let leader = latch.campaign("a").await.unwrap();
+    let mut connection = Connection::open(&cluster.servers()).await.unwrap();
+    let open =
+        futures_util::stream::iter([framed(&SessionRequest { timeout_ms: 40_000, ..Default::default() })]);
+    let SessionInfo { key, .. } =
+        connection.call(SessionRequest::NAME, &[], open).await.unwrap().message().await.unwrap();
+    let mut hand_over = async |id| {
+        let request =
+            futures_util::stream::iter([framed(&HandOverRequest { path: "/e".into(), to: "a".into() })]);
+        let metadata = [("latchd-session", &*key), ("latchd-request-id", id)];
+        connection.call(HandOverRequest::NAME, &metadata, request).await?.bytes().await.map(drop)
+    };
+    hand_over("1").await.unwrap();
+    let _next = latch.stand("b").in_line().await.unwrap();
+    leader.release().await.unwrap();
+    assert_eq!([hand_over("1").await, hand_over("2").await], [Ok(()), Err("BAD_ARGUMENT".into())]);
 }
