@@ -80,7 +80,7 @@ async fn a_hand_over_sees_the_candidacy_that_was_sent_before_it() {
     let successor = latch.stand("b");
     latch.hand_over("b").await.unwrap();
     leader.release().await.unwrap();
-    soon(successor.granted()).await.unwrap();
+    soon(successor.granted()).await.unwrap().release().await.unwrap();
 }
 
 #[tokio::test]
