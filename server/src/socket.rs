@@ -8,6 +8,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 const LINGER: Duration = Duration::from_secs(1);
+const READ_AHEAD_BYTES: usize = 16 << 10;
+/// For a caller that closes its side right after its request.
+const LAST_ANSWER: Duration = Duration::from_millis(100);
 
 /// The other end of a connection. Every HTTP and gRPC request has one in its extensions.
 #[derive(Clone, Debug)]
@@ -29,6 +32,22 @@ impl Socket {
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
         Self { reader: Box::new(reader), writer: Box::new(writer) }
+    }
+
+    /// Ends `serve` when the caller hangs up. hyper does not notice that while it has bytes of a later request.
+    pub async fn until_caller_leaves<F: Future<Output = ()>>(mut self, serve: impl FnOnce(Self) -> F) {
+        let (reader, mut passed_on) = tokio::io::simplex(READ_AHEAD_BYTES);
+        let serving = serve(Self { reader: Box::new(reader), writer: self.writer });
+        let leaving = async {
+            drop(tokio::io::copy(&mut self.reader, &mut passed_on).await);
+            drop(passed_on.shutdown().await);
+            tokio::time::sleep(LAST_ANSWER).await;
+        };
+        tokio::select! {
+            biased;
+            () = leaving => {}
+            () = serving => {}
+        }
     }
 
     /// Sends `last_words` and closes. Closing with input unread would reset the connection and lose them.

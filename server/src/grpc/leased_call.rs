@@ -23,8 +23,8 @@ use super::route::Route;
 use super::session_messages::{decode_key, encode_key};
 use super::unary;
 use crate::Context;
-use crate::session::lease::{HOLD, Ungranted};
-use crate::session::{self, Key};
+use crate::session;
+use crate::session::lease::{HOLD, Secret, Ungranted};
 
 /// So that a secret and a session's key are not taken for each other.
 const SECRET_PREFIX: &str = "lease.";
@@ -77,7 +77,8 @@ pub(super) async fn answer(
     };
     // The caller counts from when it sent the request.
     let valid_for_ms = valid_for_ms(arrived.elapsed() + length);
-    let secret = [SECRET_PREFIX, &encode_key(lease.hand_over().await.map_err(refusal)?)].concat();
+    let Secret(key) = lease.hand_over().await.map_err(refusal)?;
+    let secret = [SECRET_PREFIX, &encode_key(key)].concat();
     let head = [&LeaseGrant { secret, valid_for_ms }.encode_to_vec(), &head[..]].concat().into();
     Ok(Encoded { head, tail })
 }
@@ -86,10 +87,10 @@ pub(super) fn valid_for_ms(lasts: Duration) -> u32 {
     session::validity(lasts).as_millis().try_into().unwrap_or(u32::MAX)
 }
 
-pub(super) fn decode_secret(secret: &str) -> Result<Key, Failure> {
+pub(super) fn decode_secret(secret: &str) -> Result<Secret, Failure> {
     let key = secret.strip_prefix(SECRET_PREFIX).and_then(|key| decode_key(key.as_bytes()).ok());
     let why = "that is not a lease's secret: use the `secret` of the grant";
-    key.ok_or_else(|| Error::BadArgument(why.into()).into_failure())
+    key.map(Secret).ok_or_else(|| Error::BadArgument(why.into()).into_failure())
 }
 
 pub(super) fn refusal(error: Error) -> Failure {

@@ -176,17 +176,22 @@ impl Port {
             Some(Ok(Err(_))) | None => return,
         };
         let (reason, problem) = match (wish, &self.zookeeper) {
-            (Ok(Protocol::Http1 | Protocol::Http2), _) => {
-                let io = tokio::io::join(socket.reader, socket.writer);
-                return hyper_connection::serve(
-                    io,
-                    remote,
-                    account.clone(),
-                    share.clone(),
-                    self.routes.clone(),
-                    &self.context,
-                )
-                .await;
+            (Ok(protocol @ (Protocol::Http1 | Protocol::Http2)), _) => {
+                let serve = |socket: Socket| {
+                    let io = tokio::io::join(socket.reader, socket.writer);
+                    hyper_connection::serve(
+                        io,
+                        remote,
+                        account.clone(),
+                        share.clone(),
+                        self.routes.clone(),
+                        &self.context,
+                    )
+                };
+                return match protocol {
+                    Protocol::Http1 => socket.until_caller_leaves(serve).await,
+                    _ => serve(socket).await,
+                };
             }
             (Ok(Protocol::ZooKeeper), Some(zookeeper)) => {
                 return zookeeper.serve(socket, remote, account, share).await;

@@ -91,13 +91,18 @@ pub(crate) async fn authenticate(
             if is_proved { state.attached(attachment).map(drop) } else { Err(Error::SessionExpired) }
         })
     };
-    if check().is_err() {
-        // This member may not have heard of it yet.
-        link.read_index().await?;
-        check()?;
-    }
+    check_anew(link, check).await?;
     link.touch(attachment.session);
     Ok(attachment)
+}
+
+/// Believes a failure only once this member has caught up, since it may not have heard of the session yet.
+pub(super) async fn check_anew<T>(link: &Link, check: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+    if let Ok(found) = check() {
+        return Ok(found);
+    }
+    link.read_index().await?;
+    check()
 }
 
 /// A client never goes back in time. A member that only lags catches up, and a client that has seen what the

@@ -7,6 +7,8 @@ use latchd_proto::v1::lock_client::LockClient;
 use latchd_proto::v1::{AcquireRequest, ReleaseLeaseRequest, RenewLeaseRequest};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
 use crate::harness::http::{Answer, Exchange, post};
 use crate::harness::{Cluster, QUICK_ELECTIONS, SHORT_SESSION, soon, until};
@@ -134,6 +136,36 @@ async fn a_waiter_whose_caller_hangs_up_leaves_nothing() {
 }
 
 #[tokio::test]
+async fn so_does_one_that_has_sent_more_than_its_request() {
+    let node = start(1, "").await;
+    let address = &node.servers();
+    acquire(address, LONG_MS).await;
+    let body = json!({"path": "/l", "lease_ms": LONG_MS}).to_string();
+    let head = "POST /latchd.v1.Lock/Acquire HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json";
+    let mut socket = TcpStream::connect(address).await.unwrap();
+    let request = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}\r\n", body.len());
+    socket.write_all(request.as_bytes()).await.unwrap();
+    until(async || waiters(address).await == 1).await;
+    drop(socket);
+    sessions_fall_to(address, "1").await;
+}
+
+#[tokio::test]
+async fn renewals_that_fail_do_not_keep_the_rest_of_a_lost_lease() {
+    let node = start(1, "").await;
+    let address = &node.servers();
+    let grant = post(address, "MultiLock/Acquire", json!({"paths": ["/a", "/l"], "lease_ms": SHORT_MS}))
+        .await
+        .success();
+    node.run(&["locks", "release", "/a"]).await.success();
+    until(async || {
+        assert_eq!(renew(address, &grant).await.refusal(), LOST);
+        post(address, "Lock/Inspect", json!({"path": "/l"})).await.body["holderCount"] == 0
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_lease_outlives_its_member_and_a_wait_does_not() {
     let mut cluster = start(3, QUICK_ELECTIONS).await;
     let leader = cluster.leader().await;
@@ -180,6 +212,9 @@ async fn only_its_secret_acts_on_a_lease() {
         assert_eq!(renew(address, &wrong).await.refusal().1, reason);
         assert_eq!(release(address, &wrong).await.refusal().1, reason);
     }
+    let as_key = [("latchd-session", grant["secret"].as_str().unwrap().strip_prefix("lease.").unwrap())];
+    let in_session = Exchange::start(address, "Lock/Acquire", &as_key, json!({"path": "/m"}).to_string());
+    assert_eq!(in_session.await.answer().await.refusal().1, "SESSION_EXPIRED");
     release(address, &grant).await.success();
 }
 
