@@ -36,7 +36,7 @@ impl Socket {
 
     /// Ends `serve` when the caller hangs up. hyper does not notice that while it has bytes of a later request.
     pub async fn until_caller_leaves<F: Future<Output = ()>>(mut self, serve: impl FnOnce(Self) -> F) {
-        let (reader, mut passed_on) = tokio::io::simplex(READ_AHEAD_BYTES);
+        let (mut passed_on, reader) = tokio_util::io::simplex::new(READ_AHEAD_BYTES);
         let serving = serve(Self { reader: Box::new(reader), writer: self.writer });
         let leaving = async {
             drop(tokio::io::copy(&mut self.reader, &mut passed_on).await);
