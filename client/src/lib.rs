@@ -46,6 +46,7 @@ mod cluster;
 mod engine;
 mod error;
 mod op;
+mod options;
 mod recipes;
 mod tree;
 
@@ -63,6 +64,7 @@ pub use latchd_proto::v1::{
     Revision, Role, Stat, Subscriber,
 };
 pub use op::{Fenced, Op, Read};
+pub use options::ConnectOptions;
 pub use recipes::balancer::Pick;
 pub use recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting};
 pub use recipes::claim::Claim;
