@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use tonic::codegen::http::uri::Authority;
 use tonic::metadata::AsciiMetadataValue;
 
-use crate::engine::{DEFAULT_SESSION_TIMEOUT, Engine, Settings, system_clock};
+use crate::engine::{Connector, DEFAULT_SESSION_TIMEOUT, Engine, Settings, system_clock};
 use crate::{Acl, Client, Cluster, Error, ErrorKind, Result, Tls, Transport};
 
 const DEFAULT_PORT: u16 = 2181;
@@ -48,6 +48,7 @@ impl Builder {
             shuffles_seeds: true,
             learns_members: true,
             transport: None,
+            connector: |endpoint| Box::pin(async move { endpoint.connect().await }),
             clock: system_clock,
         })
     }
@@ -109,6 +110,13 @@ impl Builder {
     /// Reaches members through this, as in a simulation of your own. The admin calls do not use it.
     pub fn transport(mut self, transport: impl Transport) -> Self {
         self.0.transport = Some(Arc::new(transport));
+        self
+    }
+
+    /// Opens each connection with this rather than with `Endpoint::connect`, for a program that must know
+    /// its sockets.
+    pub fn connector(mut self, connector: Connector) -> Self {
+        self.0.connector = connector;
         self
     }
 

@@ -30,7 +30,7 @@ pub(crate) use self::hold_listener::milliseconds;
 pub(crate) use self::kept::{Kept, RETRY_PAUSE, is_passing};
 pub use self::pending::Pending;
 pub(crate) use self::servers::{Servers, request};
-pub(crate) use self::settings::{DEFAULT_SESSION_TIMEOUT, Settings};
+pub(crate) use self::settings::{Connector, DEFAULT_SESSION_TIMEOUT, Settings};
 pub use self::subscription::Subscription;
 pub use self::tls::Tls;
 pub use self::transport::{Inbound, Outbound, Transport};

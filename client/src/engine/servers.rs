@@ -70,7 +70,7 @@ impl Servers {
                 Error::rejected(ErrorKind::BadArgument, message)
             })?;
         }
-        endpoint.connect().await.map_err(failed)
+        (self.settings.connector)(endpoint).await.map_err(failed)
     }
 
     /// One error that says what each member did.

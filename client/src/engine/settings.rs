@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::{Channel, Endpoint};
 
 use super::clock::Clock;
 use super::tls::Tls;
@@ -11,6 +13,8 @@ use super::transport::Transport;
 use crate::Acl;
 
 pub(crate) const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) type Connector = fn(Endpoint) -> BoxFuture<'static, Result<Channel, tonic::transport::Error>>;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -24,6 +28,7 @@ pub(crate) struct Settings {
     pub shuffles_seeds: bool,
     pub learns_members: bool,
     pub transport: Option<Arc<dyn Transport>>,
+    pub connector: Connector,
     pub clock: Clock,
 }
 

@@ -16,22 +16,27 @@ impl Client {
         id: &str,
         mut term: impl AsyncFnMut(&Leadership) -> ControlFlow<T>,
     ) -> Result<T> {
-        let candidacy = self.lock(path).label(id);
         loop {
-            let leadership = match candidacy.acquire().await {
-                Ok(leadership) => leadership,
-                Err(error) if is_passing(&error) || error.kind() == ErrorKind::Lost => {
-                    tokio::time::sleep(RETRY_PAUSE).await;
-                    continue;
-                }
-                Err(error) => return Err(error),
-            };
+            let leadership = self.next_turn(path, id).await?;
             tokio::select! {
                 biased;
                 _ = leadership.lost() => {}
                 ended = term(&leadership) => if let ControlFlow::Break(result) = ended {
                     return Ok(result);
                 },
+            }
+        }
+    }
+
+    /// Waits for one term of [`lead_in_turns`](Self::lead_in_turns), through outages and expired sessions.
+    pub async fn next_turn(&self, path: &str, id: &str) -> Result<Leadership> {
+        let candidacy = self.lock(path).label(id);
+        loop {
+            match candidacy.acquire().await {
+                Err(error) if is_passing(&error) || error.kind() == ErrorKind::Lost => {
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+                result => return result,
             }
         }
     }
