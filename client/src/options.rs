@@ -47,7 +47,8 @@ impl ConnectOptions {
         self.or_variables(|name| env::var_os(name))
     }
 
-    fn or_variables(self, lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+    /// The same, with variables from elsewhere than the process's environment.
+    pub fn or_variables(self, lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
         const TIME: &str = "a time such as 10s or 500ms";
         let time = |text: &str| humantime::parse_duration(text).ok();
         let login = |text: &str| Some(vec![Self::parse_login(text)?]);

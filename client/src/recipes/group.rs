@@ -33,7 +33,9 @@ pub struct Membership {
 #[must_use = "dropping it deletes the node"]
 pub struct KeptNode {
     member: Member,
-    _keeper: AbortOnDropHandle<()>,
+    /// Locked by the keeper for as long as that runs.
+    membership: Arc<tokio::sync::Mutex<Membership>>,
+    keeper: AbortOnDropHandle<()>,
 }
 
 #[derive(Clone)]
@@ -57,8 +59,10 @@ impl Client {
         let first = self.group(if parent.is_empty() { "/" } else { parent }).join(name, data).await?;
         let member = first.member.clone();
         let absence = self.barrier(path);
+        let membership = Arc::new(tokio::sync::Mutex::new(first));
+        let latest = membership.clone();
         let keeper = self.engine.spawn(async move {
-            let mut membership = first;
+            let mut membership = latest.lock().await;
             loop {
                 membership.lost().await;
                 let again = async {
@@ -66,7 +70,7 @@ impl Client {
                     membership.member.clone().join().await
                 };
                 match again.await {
-                    Ok(next) => membership = next,
+                    Ok(next) => *membership = next,
                     Err(error) if error.kind() == ErrorKind::Closed => return,
                     Err(error) => {
                         tracing::warn!(%error, "cannot create a kept node again yet");
@@ -75,7 +79,7 @@ impl Client {
                 }
             }
         });
-        Ok(KeptNode { member, _keeper: keeper })
+        Ok(KeptNode { member, membership, keeper })
     }
 }
 
@@ -173,6 +177,17 @@ impl KeptNode {
     /// Replaces the data, now and whenever the node is made again.
     pub async fn set(&self, data: impl Into<Vec<u8>>) -> Result<()> {
         self.member.update(data.into()).await
+    }
+
+    /// Deletes the node, and waits for the server to confirm. One that took its place stays.
+    pub async fn release(self) -> Result<()> {
+        self.keeper.abort();
+        drop(self.keeper.await);
+        let membership = Arc::into_inner(self.membership).expect("the keeper has ended");
+        match membership.into_inner().leave().await {
+            Err(error) if error.kind() == ErrorKind::Lost => Ok(()),
+            left => left,
+        }
     }
 }
 
