@@ -6,6 +6,7 @@ runs once with all of them. They share one event loop, on a thread of its own, a
 
 import asyncio
 import os
+import signal
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future
@@ -13,7 +14,7 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from driver import Program
+from driver_process import Program
 from world import Shared, World
 
 OUTCOME = pytest.StashKey[Future[None]]()
@@ -35,6 +36,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "only(*languages): the scenario has no meaning in other languages")
+    # As after Ctrl-C, the members and the drivers are then stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -47,6 +50,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    # pytest marks a scenario so when `only` has left it no driver.
     items[:] = [item for item in items if not item.get_closest_marker("skip")]
     # Those that kill members take longest, so they start first.
     items.sort(key=lambda item: "worlds" not in item.fixturenames)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import certificates
-from driver import PATIENCE, Driver, Failure, Handle, Program
+from driver_process import PATIENCE, Driver, Failure, Handle, Program
 from ensemble import Ensemble
 from proxy import Proxy
 

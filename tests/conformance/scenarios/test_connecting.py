@@ -1,7 +1,7 @@
 """TLS, logins, settings and the LATCHD_* variables."""
 
 from certificates import SERVER_NAME
-from driver import PATIENCE
+from driver_process import PATIENCE
 from world import LOGIN, LONG, until
 
 

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from driver import Failure
+from driver_process import Failure
 from world import until, until_claims
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from itertools import pairwise
 
-from driver import Failure
+from driver_process import Failure
 from world import next_events, revive, until, until_claims
 
 
@@ -11,7 +11,8 @@ async def test_one_lock_has_one_holder_among_all_languages_while_each_member_is_
     cluster, lock, total = worlds[0].cluster, worlds[0].path, f"{worlds[0].path}-total"
     observer = await worlds[0].client()
     await observer.create(path=total, data="0")
-    inside, tokens = set(), []
+    inside: set[str] = set()
+    tokens = []
     turns = dict.fromkeys(worlds, 0)
     stop = asyncio.Event()
 
@@ -30,21 +31,21 @@ async def test_one_lock_has_one_holder_among_all_languages_while_each_member_is_
             await held.release()
             turns[world] += 1
 
-    async def everyone_has_a_turn():
+    async def everyone_has_three_turns():
         before = dict(turns)
 
         async def idle():
-            return [world.name for world in worlds if turns[world] == before[world]]
+            return [world.name for world in worlds if turns[world] < before[world] + 3]
 
         await until(idle, [])
 
     async with asyncio.TaskGroup() as group:
         for world in worlds:
             group.create_task(take_turns(world))
-        await everyone_has_a_turn()
+        await everyone_has_three_turns()
         for member in range(cluster.size):
             cluster.kill(member)
-            await everyone_has_a_turn()
+            await everyone_has_three_turns()
             await revive(cluster)
         stop.set()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from driver import Failure
+from driver_process import Failure
 from world import SHORT, until, until_claims
 
 
