@@ -1,0 +1,139 @@
+package latchd
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "latchd/latchdv1"
+)
+
+// kept is a hold that is taken again in each new session.
+type kept struct {
+	engine *engine
+	// Its cause is the loss for good, or the release.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// The latest hold that was granted.
+	hold atomic.Pointer[Hold]
+	// It is closed once the last hold has been given up.
+	done chan struct{}
+
+	// It is locked for all of an update, so that the request is never sent as it was before one.
+	mutex   sync.Mutex
+	request proto.Message
+}
+
+// onRemoval decides what follows when a kept hold is taken away or refused. It returns nil once the hold
+// should be asked for again.
+type onRemoval func(ctx context.Context, why error) error
+
+// stayRemoved is the usual choice: a removal is someone's decision, which asking again would undo.
+func stayRemoved(_ context.Context, why error) error { return why }
+
+func (e *engine) keep[M any, P message[M]](
+	ctx context.Context, request proto.Message, options []Option, removed onRemoval,
+) (*kept, P, error) {
+	hold, err := e.ask(ctx, request, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	grant, err := hold.granted[M, P](ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	k := &kept{engine: e, done: make(chan struct{}), request: proto.Clone(request)}
+	k.ctx, k.cancel = context.WithCancelCause(context.Background())
+	k.hold.Store(hold)
+	e.spawn(func() {
+		defer close(k.done)
+		k.cancel(k.run(removed))
+	})
+	return k, grant, nil
+}
+
+func (k *kept) run(removed onRemoval) error {
+	for {
+		hold := k.hold.Load()
+		select {
+		case <-hold.Context().Done():
+		case <-k.ctx.Done():
+		}
+		hold.giveUp()
+		for err := context.Cause(hold.Context()); err != nil; err = k.askAgain() {
+			switch {
+			case k.ctx.Err() != nil, reasonOf(err) == ErrClosed:
+				return err
+			case reasonOf(err) == ErrSessionExpired:
+			case isTransient(err):
+				k.engine.pause(k.ctx, retryPause)
+			default:
+				if err := removed(k.ctx, err); err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
+
+func (k *kept) askAgain() error {
+	k.mutex.Lock()
+	hold, err := k.engine.ask(k.ctx, k.request, nil)
+	k.mutex.Unlock()
+	if err != nil {
+		return err
+	}
+	if _, err = hold.granted[pb.ReleaseResponse](k.ctx); err == nil {
+		k.hold.Store(hold)
+	}
+	return err
+}
+
+// update runs change, which may alter the request, unless the hold is gone for good.
+func (k *kept) update[R proto.Message](change func(request R) error) error {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if err := context.Cause(k.ctx); err != nil {
+		return err
+	}
+	return change(k.request.(R))
+}
+
+// State says how it stands at this instant. Suspended also covers the time from an expiry until it is
+// taken again in the next session.
+func (k *kept) State() HoldState {
+	hold := k.hold.Load()
+	state := hold.State()
+	switch end := context.Cause(k.ctx); {
+	case reasonOf(end) == ErrReleased:
+		return Released
+	case end != nil:
+		return Lost
+	case isTransient(context.Cause(hold.Context())):
+		return Suspended
+	default:
+		return state
+	}
+}
+
+// Context returns a context that is cancelled, with a cause, when someone else has replaced or removed it,
+// when it is released, or when the client is closed. It outlasts expired sessions.
+func (k *kept) Context() context.Context { return k.ctx }
+
+// Release ends it, and waits for the server to confirm. If it was lost for good before, it returns why.
+// The release goes out even if ctx has ended: that only stops the wait.
+func (k *kept) Release(ctx context.Context) error {
+	k.cancel(errReleased)
+	if end := context.Cause(k.ctx); end != errReleased {
+		return end
+	}
+	if err := awaitRelease(ctx, k.done); err != nil {
+		return err
+	}
+	if err := k.hold.Load().confirm(ctx); reasonOf(err) != ErrSessionExpired {
+		return err
+	}
+	return nil
+}
