@@ -1,0 +1,63 @@
+import { call } from "./executor.ts";
+import { closedError } from "./failure.ts";
+import type { Granted, Hold } from "./hold.ts";
+import { interruptible } from "./interrupt.ts";
+import type { Handle } from "./native.ts";
+import { type CallOptions, signalOf } from "./options.ts";
+import { Subscription } from "./subscription.ts";
+
+export type HoldClass<H, G> = new (connection: Connection, granted: Granted<G>) => H;
+
+/** With each connection's `holds`, this keeps the garbage collector from releasing a lock. */
+const open = new Set<Connection>();
+
+/** What a client and its recipes share: the three shapes of call, and the holds that are not released. */
+export class Connection {
+  readonly handle: Handle;
+  readonly holds = new Set<Hold>();
+  #closed: Promise<unknown> | undefined;
+
+  constructor(handle: Handle) {
+    this.handle = handle;
+    open.add(this);
+  }
+
+  call<T = void>(name: string, args?: object, options?: CallOptions): Promise<T> {
+    return call(this.handle, name, args, options);
+  }
+
+  async hold<H, G>(Class: HoldClass<H, G>, name: string, args: object, options?: CallOptions): Promise<H> {
+    using _wait = interruptible();
+    return new Class(this, await this.call(name, args, options));
+  }
+
+  async tryHold<H, G>(
+    Class: HoldClass<H, G>,
+    name: string,
+    args: object,
+    options?: CallOptions,
+  ): Promise<H | undefined> {
+    const granted = await this.call<Granted<G> | undefined>(name, { ...args, onlyTry: true }, options);
+    return granted && new Class(this, granted);
+  }
+
+  async subscribe<T>(
+    name: string,
+    args: object,
+    options?: CallOptions,
+    fold?: (update: never) => T,
+  ): Promise<Subscription<T>> {
+    return new Subscription(await this.call(name, args, options), options?.signal, fold);
+  }
+
+  async close(options?: CallOptions): Promise<void> {
+    const signal = signalOf(options);
+    if (!open.delete(this)) return void (await this.#closed);
+    // Holders hear of it before the server does.
+    const closed = closedError("client");
+    for (const hold of this.holds) hold.lose(closed);
+    const closing = this.call("client.close", undefined, signal?.aborted ? undefined : { signal });
+    this.#closed = closing.catch(() => {});
+    await closing;
+  }
+}

@@ -1,0 +1,49 @@
+//! Config values.
+
+use std::rc::Rc;
+
+use latchd_client::Client;
+use napi::Result;
+
+use super::client::in_background;
+use super::{Task, send, subscription, task, unknown};
+use crate::args::{Args, Labels, with_options};
+use crate::value::{Value, object};
+
+pub fn call(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Task> {
+    if method == "names" {
+        let under = args.string("under")?;
+        return Ok(task(async move { client.config_names(&under).await }));
+    }
+    let config = client.config(args.string("name")?);
+    match method {
+        "publish" => send!(args, config.publish(args.bytes("value")?),
+            "ifRevision" => if_revision(_), "acl" => acl(_), "fence" => fence(_)),
+        "get" => send!(args, config.get(), "revision" => revision(_), "local" => local()),
+        "rollback" => send!(args, config.rollback(args.required("revision")?),
+            "ifRevision" => if_revision(_), "fence" => fence(_)),
+        "delete" => send!(args, config.delete(), "ifRevision" => if_revision(_), "fence" => fence(_)),
+        "startGray" => {
+            let start = config.start_gray(args.bytes("value")?, args.required("audience")?);
+            send!(args, start, "fence" => fence(_))
+        }
+        "promoteGray" => send!(args, config.promote_gray(), "fence" => fence(_)),
+        "abortGray" => send!(args, config.abort_gray(), "fence" => fence(_)),
+        "gray" => Ok(task(async move { config.gray().await })),
+        "history" => Ok(task(async move { config.history().await })),
+        "subscribe" => {
+            let labels: Labels = args.or_default("labels")?;
+            let config = labels.into_iter().fold(config, |config, (key, value)| config.label(key, value));
+            let config = with_options!(args, config, "subscriberId" => subscriber_id(String));
+            Ok(task(async move { config.subscribe().await.map(subscription::handle) }))
+        }
+        "subscribers" => Ok(task(async move {
+            let members = in_background(async move { config.subscribers().await }).await?;
+            Ok(Value::list(members.into_iter().map(|(member, answer)| match answer {
+                Ok(subscribers) => object! { member, subscribers },
+                Err(failure) => object! { member, failure },
+            })))
+        })),
+        _ => Err(unknown(method)),
+    }
+}
