@@ -1,0 +1,128 @@
+package latchd;
+
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import latchd.engine.Answer;
+import latchd.engine.Background;
+import latchd.engine.Engine;
+import latchd.engine.Failure;
+import latchd.engine.HoldCall;
+import latchd.engine.Waits;
+
+/** Something that was granted, and that the session holds until it is closed or lost. */
+public abstract sealed class Hold implements AutoCloseable permits Claim, MultiClaim, Delivery, Pick, Round {
+    final Engine engine;
+    final HoldCall call;
+
+    private final Signal<Failure, LatchdException> lost;
+    private final Signal<Void, Void> asked;
+    private final AtomicBoolean isEnded = new AtomicBoolean();
+    private final Object interruptLock = new Object();
+    private Thread toInterrupt;
+    private boolean hasInterrupted;
+
+    Hold(Engine engine, HoldCall call) {
+        this.engine = engine;
+        this.call = call;
+        this.lost = new Signal<>(call.failed, Failure::toException);
+        this.asked = new Signal<>(call.asked, nothing -> nothing);
+    }
+
+    /** How it stands at this instant, by the clock. */
+    public HoldState state() {
+        return call.state();
+    }
+
+    /** Throws the reason if it is lost, by the clock. Call it between the steps of long work. */
+    public void check() {
+        Failure loss = call.failure();
+        if (loss != null) {
+            throw loss.toException();
+        }
+        if (isEnded.get()) {
+            throw Failure.rejected(ErrorKind.NOT_HOLDER, "the hold was released").toException();
+        }
+    }
+
+    /** How long the session is sure to last if no further heartbeat is answered. Zero once it is not held. */
+    public Duration validFor() {
+        return Duration.ofNanos(call.validFor());
+    }
+
+    /** Waits until the state differs from {@code known}, and gives the new one. */
+    public HoldState changed(HoldState known) {
+        while (true) {
+            CompletableFuture<Void> change = call.nextChange();
+            HoldState state = state();
+            if (state != known) {
+                return state;
+            }
+            Waits.await(change, Outcome.NOT_APPLIED);
+        }
+    }
+
+    /**
+     * Completes with the reason when it is lost: before the server can expire the session, and at once when
+     * someone deletes its node. A release does not complete it.
+     */
+    public CompletableFuture<LatchdException> lost() {
+        Failure loss = call.failure();
+        return loss == null ? lost.future() : CompletableFuture.completedFuture(loss.toException());
+    }
+
+    /** Completes when someone has asked the holder to let go. Nothing is taken from it. */
+    public CompletableFuture<Void> asked() {
+        return asked.future();
+    }
+
+    /**
+     * Interrupts the calling thread if the hold is lost before it is closed. When that thread then closes it,
+     * the interrupt is cleared, and the loss is thrown in its place.
+     */
+    public void interruptOnLoss() {
+        synchronized (interruptLock) {
+            if (toInterrupt != null && toInterrupt != Thread.currentThread()) {
+                throw new IllegalStateException("this hold interrupts " + toInterrupt + " already");
+            }
+            toInterrupt = Thread.currentThread();
+        }
+        call.failed.thenRunAsync(() -> {
+            synchronized (interruptLock) {
+                if (!isEnded.get()) {
+                    hasInterrupted = true;
+                    toInterrupt.interrupt();
+                }
+            }
+        }, Background.EXECUTOR);
+    }
+
+    /** The same as {@link #close}. */
+    public void release() {
+        close();
+    }
+
+    /**
+     * Releases it and waits for the server to confirm, even if the thread is interrupted. It throws if the
+     * hold was lost before. Later calls do nothing.
+     */
+    @Override
+    public void close() {
+        end(() -> engine.release(call));
+    }
+
+    /** Gives false if it had been ended already. */
+    boolean end(Supplier<CompletableFuture<Answer>> giveUp) {
+        if (!isEnded.compareAndSet(false, true)) {
+            return false;
+        }
+        synchronized (interruptLock) {
+            if (hasInterrupted && toInterrupt == Thread.currentThread()) {
+                Thread.interrupted();
+            }
+        }
+        giveUp.get().join().orThrow();
+        return true;
+    }
+}

@@ -1,0 +1,47 @@
+package latchd.engine;
+
+import java.lang.System.Logger.Level;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.LinkedTransferQueue;
+import java.util.concurrent.ThreadFactory;
+
+/**
+ * Daemon threads for what may block or run a user's code, which a log handler is too. They are platform
+ * threads, as many as it takes, so that news of a loss waits for no pool and no carrier.
+ */
+public final class Background {
+    private static final ThreadFactory THREADS =
+            Thread.ofPlatform().daemon().inheritInheritableThreadLocals(false).name("latchd-", 1).factory();
+    private static final BlockingQueue<Runnable> TASKS = new LinkedTransferQueue<>();
+    private static final System.Logger LOG = System.getLogger("latchd");
+
+    /** Takes no lock and starts no thread, so an event loop may use it. */
+    public static final Executor EXECUTOR = TASKS::add;
+
+    static {
+        THREADS.newThread(Background::dispatch).start();
+    }
+
+    private Background() {}
+
+    public static void warn(String message) {
+        EXECUTOR.execute(() -> LOG.log(Level.WARNING, message));
+    }
+
+    static void debug(String message) {
+        EXECUTOR.execute(() -> LOG.log(Level.DEBUG, message));
+    }
+
+    private static void dispatch() {
+        Executor pool = Executors.newCachedThreadPool(THREADS);
+        while (true) {
+            try {
+                pool.execute(TASKS.take());
+            } catch (InterruptedException _) {
+                continue; // Holders depend on this thread for as long as the program runs.
+            }
+        }
+    }
+}
