@@ -76,7 +76,8 @@ func (acl ACL) String() string {
 
 func (acl ACL) toWire() []*pb.AclEntry {
 	return each(acl, func(entry ACLEntry) *pb.AclEntry {
-		return &pb.AclEntry{Scheme: entry.Scheme, Id: entry.ID, Permissions: entry.Permissions.pick(wirePermissions)}
+		permissions := entry.Permissions.pick(wirePermissions)
+		return &pb.AclEntry{Scheme: entry.Scheme, Id: entry.ID, Permissions: permissions}
 	})
 }
 

@@ -120,7 +120,8 @@ func (c Config) StartGray(ctx context.Context, value []byte, audience Audience, 
 
 // Gray returns the gray release that is under way, or nil.
 func (c Config) Gray(ctx context.Context) (*GrayRelease, error) {
-	return c.client.read(ctx, &pb.HistoryRequest{Name: c.name}, nil, func(r *pb.HistoryResponse) *GrayRelease {
+	request := &pb.HistoryRequest{Name: c.name}
+	return c.client.read(ctx, request, nil, func(r *pb.HistoryResponse) *GrayRelease {
 		return optional(r.Gray, func(gray *pb.Revision) GrayRelease {
 			return GrayRelease{toRevision(gray), Audience{r.Audience.GetLabels(), r.Audience.GetPercent()}}
 		})
@@ -129,7 +130,8 @@ func (c Config) Gray(ctx context.Context) (*GrayRelease, error) {
 
 // PromoteGray publishes the gray value to all, and returns its revision.
 func (c Config) PromoteGray(ctx context.Context, options ...Option) (int32, error) {
-	return c.client.write(ctx, &pb.PromoteGrayRequest{Name: c.name}, options, (*pb.PublishResponse).GetRevision)
+	request := &pb.PromoteGrayRequest{Name: c.name}
+	return c.client.write(ctx, request, options, (*pb.PublishResponse).GetRevision)
 }
 
 // AbortGray sends those who have the gray value the published one again.

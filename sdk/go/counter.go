@@ -23,7 +23,8 @@ func (c Counter) Get(ctx context.Context, options ...Option) (int64, error) {
 
 // Add adds to the value, and returns the new one.
 func (c Counter) Add(ctx context.Context, delta int64, options ...Option) (int64, error) {
-	return c.client.write(ctx, &pb.AddRequest{Path: c.path, Delta: delta}, options, (*pb.CounterChange).GetAfter)
+	request := &pb.AddRequest{Path: c.path, Delta: delta}
+	return c.client.write(ctx, request, options, (*pb.CounterChange).GetAfter)
 }
 
 // Set replaces the value, and returns the one before.
@@ -43,7 +44,8 @@ func (c Counter) CompareAndSet(
 
 // Watch gives the present value, and then each change.
 func (c Counter) Watch(ctx context.Context) iter.Seq2[int64, error] {
-	return c.client.subscribe(ctx, &pb.WatchCounterRequest{Path: c.path}, nil, whole((*pb.CounterValue).GetValue))
+	request := &pb.WatchCounterRequest{Path: c.path}
+	return c.client.subscribe(ctx, request, nil, whole((*pb.CounterValue).GetValue))
 }
 
 // ReserveIDs reserves count ids, at least one, that are higher than all that path has given out. They are

@@ -60,7 +60,8 @@ func newEngine(settings *settings) *engine {
 func (e *engine) lock() {
 	e.mutex.Lock()
 	if e.session != nil && e.validFor() == 0 {
-		e.endSession(newError(ErrSessionExpired, Rejected, "the session expired: no member confirmed it in time"))
+		const message = "the session expired: no member confirmed it in time"
+		e.endSession(newError(ErrSessionExpired, Rejected, message))
 	}
 }
 
@@ -180,7 +181,8 @@ func (e *engine) close() error {
 	e.lock()
 	e.isClosing = true
 	// Holders hear of their loss before the server is told.
-	e.table.fail(clientClosed(), func(c *call) bool { return c.shape == holdCall || c.shape == subscribeCall })
+	isOpenEnded := func(c *call) bool { return c.shape == holdCall || c.shape == subscribeCall }
+	e.table.fail(clientClosed(), isOpenEnded)
 	var closed *unary
 	if e.session != nil {
 		closed = e.enqueueOwn(&pb.CloseRequest{})

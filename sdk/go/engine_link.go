@@ -122,7 +122,8 @@ func (e *engine) connect(ctx context.Context) (*link, *Error) {
 		}
 		left := time.Until(deadline)
 		if left <= 0 {
-			return nil, newError(ErrUnavailable, NotApplied, "cannot reach a server (%s)", strings.Join(failures, "; "))
+			causes := strings.Join(failures, "; ")
+			return nil, newError(ErrUnavailable, NotApplied, "cannot reach a server (%s)", causes)
 		}
 		if wasSlow {
 			patience = max(patience, min(left, 2*patience))
@@ -161,7 +162,8 @@ func (e *engine) open(ctx context.Context, address string, patience time.Duratio
 		_ = connection.Close()
 	})
 	both := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
-	if l.stream, err = connection.NewStream(e.withLogins(l.ctx), both, "/latchd.v1.Session/Pipeline"); err != nil {
+	l.stream, err = connection.NewStream(e.withLogins(l.ctx), both, "/latchd.v1.Session/Pipeline")
+	if err != nil {
 		return nil, l.failure(err)
 	}
 	first := &pb.Calls{}

@@ -55,7 +55,8 @@ func (g Group) Update(ctx context.Context, id string, status []byte) error {
 
 // Members returns all members, in order of id.
 func (g Group) Members(ctx context.Context) ([]GroupMember, error) {
-	all, err := g.client.allPages(ctx, &pb.ListGroupRequest{Path: g.path}, nil, (*pb.ListGroupResponse).GetMembers)
+	request := &pb.ListGroupRequest{Path: g.path}
+	all, err := g.client.allPages(ctx, request, nil, (*pb.ListGroupResponse).GetMembers)
 	return each(all, toGroupMember), err
 }
 
@@ -88,7 +89,9 @@ type KeptNode struct{ member *Membership }
 // KeepNode creates an ephemeral node, in place of any that is there, and keeps it present: across expired
 // sessions, and if someone deletes it. If another takes its place, it waits for that one to go. It takes
 // [WithACL].
-func (c *Client) KeepNode(ctx context.Context, path string, data []byte, options ...Option) (*KeptNode, error) {
+func (c *Client) KeepNode(
+	ctx context.Context, path string, data []byte, options ...Option,
+) (*KeptNode, error) {
 	parent, name, _ := strings.CutLast(path, "/")
 	if !strings.HasPrefix(path, "/") {
 		return nil, newError(ErrBadPath, Rejected, "%q does not start with /", path)
@@ -98,7 +101,8 @@ func (c *Client) KeepNode(ctx context.Context, path string, data []byte, options
 	awaitAbsence := func(ctx context.Context, why error) error {
 		for ctx.Err() == nil && reasonOf(why) != ErrClosed {
 			if reasonOf(why) != ErrLost {
-				c.engine.log.add(slog.LevelWarn, "cannot create a kept node again yet", "path", path, "error", why)
+				const warning = "cannot create a kept node again yet"
+				c.engine.log.add(slog.LevelWarn, warning, "path", path, "error", why)
 				c.engine.pause(ctx, time.Second)
 			}
 			if why = c.Barrier(path).Wait(ctx); why == nil {

@@ -32,14 +32,16 @@ func (l Latch) HandOver(ctx context.Context, to string) error {
 // Leader returns the leader, or nil if there is no candidate. Its label is its id, and its token names
 // its term.
 func (l Latch) Leader(ctx context.Context) (*Claimant, error) {
-	return l.client.read(ctx, &pb.GetLeaderRequest{Path: l.path}, nil, func(r *pb.GetLeaderResponse) *Claimant {
+	request := &pb.GetLeaderRequest{Path: l.path}
+	return l.client.read(ctx, request, nil, func(r *pb.GetLeaderResponse) *Claimant {
 		return optional(r.Leader, toClaimant)
 	})
 }
 
 // Participants returns the first 10,000 candidates in order, the leader first.
 func (l Latch) Participants(ctx context.Context) ([]Claimant, error) {
-	r, err := l.client.read(ctx, &pb.GetLeaderRequest{Path: l.path}, nil, (*pb.GetLeaderResponse).GetParticipants)
+	request := &pb.GetLeaderRequest{Path: l.path}
+	r, err := l.client.read(ctx, request, nil, (*pb.GetLeaderResponse).GetParticipants)
 	return each(r, toClaimant), err
 }
 

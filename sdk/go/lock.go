@@ -33,7 +33,9 @@ func (c *Claim) Fence() Fence { return c.fence }
 func (c *Claim) Node() string { return c.node }
 
 func exclusiveClaim(path string) func(*Hold, *pb.Grant) *Claim {
-	return func(hold *Hold, grant *pb.Grant) *Claim { return &Claim{hold, Fence{path, grant.Token}, grant.Node} }
+	return func(hold *Hold, grant *pb.Grant) *Claim {
+		return &Claim{hold, Fence{path, grant.Token}, grant.Node}
+	}
 }
 
 // sharedClaim has a fence that names its own node, since others hold the path too.
@@ -80,7 +82,9 @@ func (c *Client) Semaphore(ctx context.Context, path string, size uint32, option
 }
 
 // TrySemaphore takes the permits if they are free, and else returns nil with no error.
-func (c *Client) TrySemaphore(ctx context.Context, path string, size uint32, options ...Option) (*Claim, error) {
+func (c *Client) TrySemaphore(
+	ctx context.Context, path string, size uint32, options ...Option,
+) (*Claim, error) {
 	return nilIfTaken(c.Semaphore(ctx, path, size, onlyTry(options)...))
 }
 

@@ -60,7 +60,8 @@ func (c *Client) Inspect(ctx context.Context, path string) (LockState, error) {
 
 // Locks returns the locks and latches in use at or below a path, each with its first ten claimants.
 func (c *Client) Locks(ctx context.Context, under string) ([]LockState, error) {
-	return c.allPages(ctx, &pb.ListLocksRequest{Under: under}, nil, func(r *pb.ListLocksResponse) []LockState {
+	request := &pb.ListLocksRequest{Under: under}
+	return c.allPages(ctx, request, nil, func(r *pb.ListLocksResponse) []LockState {
 		return each(r.Locks, toLockState)
 	})
 }

@@ -62,13 +62,14 @@ func Label(label string) Option { return option("Label", "label", label) }
 // Delay keeps a lock or a leadership unowned this long after its holder's session has expired, for a
 // resource that cannot check a token. For [Queue.Put], it keeps the item from consumers this long.
 func Delay(delay time.Duration) Option {
-	return Option{"Delay", "delay_ms", func(request protoreflect.Message, field protoreflect.FieldDescriptor) {
+	set := func(request protoreflect.Message, field protoreflect.FieldDescriptor) {
 		if ms := milliseconds(delay); field.Kind() == protoreflect.Uint64Kind {
 			request.Set(field, protoreflect.ValueOfUint64(ms))
 		} else {
 			request.Set(field, protoreflect.ValueOfUint32(uint32(min(ms, math.MaxUint32))))
 		}
-	}}
+	}
+	return Option{"Delay", "delay_ms", set}
 }
 
 // Permits takes this many of a semaphore's permits, all at once or none.

@@ -50,7 +50,8 @@ func (q Queue) Put(ctx context.Context, data []byte, options ...Option) error {
 
 // Take waits for an item. It takes [Wait] and [WithACL].
 func (q Queue) Take(ctx context.Context, options ...Option) (*Delivery, error) {
-	return q.client.hold(ctx, &pb.TakeRequest{Path: q.path}, options, func(hold *Hold, item *pb.Item) *Delivery {
+	request := &pb.TakeRequest{Path: q.path}
+	return q.client.hold(ctx, request, options, func(hold *Hold, item *pb.Item) *Delivery {
 		return &Delivery{hold, toItem(item)}
 	})
 }

@@ -41,7 +41,8 @@ func toInstance(i *pb.Instance) Instance {
 
 func (i Instance) toWire() *pb.Instance {
 	return &pb.Instance{
-		Id: i.ID, Address: i.Address, Metadata: maps.Clone(i.Metadata), Weight: i.Weight, Draining: i.Draining,
+		Id: i.ID, Address: i.Address, Metadata: maps.Clone(i.Metadata),
+		Weight: i.Weight, Draining: i.Draining,
 	}
 }
 
@@ -71,7 +72,9 @@ func (s Service) Register(ctx context.Context, instance Instance, options ...Opt
 
 // RegisterPersistent registers an instance that stays until it is deregistered, and returns its id.
 // It takes [WithACL].
-func (s Service) RegisterPersistent(ctx context.Context, instance Instance, options ...Option) (string, error) {
+func (s Service) RegisterPersistent(
+	ctx context.Context, instance Instance, options ...Option,
+) (string, error) {
 	request := &pb.RegisterPersistentRequest{Service: s.name, Instance: instance.toWire()}
 	return s.client.write(ctx, request, options, (*pb.Registration).GetId)
 }

@@ -58,7 +58,8 @@ func (c Config) Subscribers(ctx context.Context) (map[uint64]MemberSubscribers, 
 			byMember[status.MemberId] = found
 			for _, member := range status.Members {
 				if _, isKnown := byMember[member.Id]; !isKnown {
-					byMember[member.Id] = MemberSubscribers{Err: connectionLost("%s did not answer", member.ClientAddress)}
+					silence := connectionLost("%s did not answer", member.ClientAddress)
+					byMember[member.Id] = MemberSubscribers{Err: silence}
 				}
 			}
 		})
@@ -82,7 +83,8 @@ func (c Config) subscribersAt(ctx context.Context, address string) (*pb.StatusRe
 	defer connection.Close()
 	ask := func(request, response proto.Message) bool {
 		var trailers metadata.MD
-		err := connection.Invoke(ctx, "/latchd.v1."+methodName(request), request, response, grpc.Trailer(&trailers))
+		method := "/latchd.v1." + methodName(request)
+		err := connection.Invoke(ctx, method, request, response, grpc.Trailer(&trailers))
 		if err != nil {
 			found = MemberSubscribers{Err: fromStatus(err, trailers)}
 		}
@@ -94,7 +96,8 @@ func (c Config) subscribersAt(ctx context.Context, address string) (*pb.StatusRe
 	}
 	for ask(&pb.SubscribersRequest{Name: c.name, After: page.Next}, page) {
 		for _, s := range page.Subscribers {
-			found.Subscribers = append(found.Subscribers, Subscriber{s.Id, s.Labels, s.Address, s.Revision, s.Gray})
+			subscriber := Subscriber{s.Id, s.Labels, s.Address, s.Revision, s.Gray}
+			found.Subscribers = append(found.Subscribers, subscriber)
 		}
 		if page.Next == 0 {
 			break

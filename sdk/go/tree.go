@@ -80,7 +80,9 @@ func (c *Client) Delete(ctx context.Context, path string, options ...Option) err
 
 // SendCreate is [Client.Create] without the wait. Requests apply in the order sent, and many in flight at
 // once are far faster than one at a time.
-func (c *Client) SendCreate(ctx context.Context, path string, data []byte, options ...Option) *Pending[Written] {
+func (c *Client) SendCreate(
+	ctx context.Context, path string, data []byte, options ...Option,
+) *Pending[Written] {
 	request := &pb.CreateRequest{Path: path, Data: data}
 	return c.send(ctx, writeCall, request, options, func(r *pb.CreateResponse) Written {
 		return Written{r.Path, toStat(r.Stat)}
@@ -149,7 +151,8 @@ func (c *Client) deleteByPages(ctx context.Context, path string) error {
 			return c.SendDelete(ctx, strings.TrimSuffix(path, "/")+"/"+name)
 		}) {
 			// A parent whose children go on in the next page is left for the end.
-			if _, err := deleted.Wait(); err != nil && reasonOf(err) != ErrNotEmpty && reasonOf(err) != ErrNoNode {
+			_, err := deleted.Wait()
+			if err != nil && reasonOf(err) != ErrNotEmpty && reasonOf(err) != ErrNoNode {
 				return err
 			}
 		}

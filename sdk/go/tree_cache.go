@@ -78,12 +78,13 @@ func (t *TreeCache) Updates(ctx context.Context) iter.Seq2[[]Event, error] {
 			defer t.mutex.Unlock()
 			delete(t.listeners, updates)
 		}()
+		hasNews := func() bool { return len(updates) > 0 || !t.serves(updates) }
 		var err error
 		for yield(events, err) && err == nil {
-			if err = t.WaitFor(ctx, func() bool { return len(updates) > 0 || !t.serves(updates) }); err != nil {
+			if err = t.WaitFor(ctx, hasNews); err != nil {
 				events = nil
 			} else if events = <-updates; events == nil {
-				err = newError(ErrSlowReader, Rejected, "the loop fell %d updates behind the cache", cap(updates))
+				err = newError(ErrSlowReader, Rejected, "the loop fell %d updates behind", cap(updates))
 			}
 		}
 	}
@@ -133,7 +134,9 @@ func (t *TreeCache) differences(state []Event) []Event {
 			changed = append(changed, event)
 		}
 	}
-	deleted := each(slices.Sorted(maps.Keys(gone)), func(path string) Event { return Event{Kind: Deleted, Path: path} })
+	deleted := each(slices.Sorted(maps.Keys(gone)), func(path string) Event {
+		return Event{Kind: Deleted, Path: path}
+	})
 	slices.Reverse(deleted)
 	return append(deleted, changed...)
 }
