@@ -1,17 +1,15 @@
 //! The flags that say how to reach the cluster.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
-use latchd_client::{Builder, Client, Tls};
+use latchd_client::{Builder, Client, ConnectOptions};
 use latchd_server::AdminToken;
 use tokio::net::lookup_host;
 
 use crate::io::exit::note;
-use crate::options::flags::Optional;
 
 const DEFAULT_PORT: u16 = 2181;
 
@@ -68,14 +66,7 @@ impl Connection {
     }
 
     pub fn builder_for(&self, servers: &str) -> Result<Builder> {
-        let mut builder = Client::builder(servers)
-            .session_timeout(*self.session_timeout)
-            .connect_timeout(*self.connect_timeout)
-            .when(self.only_given_servers, Builder::only_given_servers);
-        for (user, password) in self.logins()? {
-            builder = builder.digest(user, password);
-        }
-        Ok(builder.given(self.tls()?, Builder::tls))
+        Ok(self.options_for(servers)?.builder()?)
     }
 
     /// Connects with a session.
@@ -111,16 +102,19 @@ impl Connection {
             let mut found = lookup_host((host, port)).await.into_iter().flatten();
             if port == address.port() && found.any(|at| at.ip().is_loopback() || at.ip().is_unspecified()) {
                 let (user, password) = token.login.split_once(':').context("the admin token is damaged")?;
-                let tls = self.tls()?.map(|tls| tls.server_name(self.server_name.as_deref().unwrap_or(host)));
-                let builder = self.builder_for(&address.to_string())?.only_given_servers();
-                return Ok(builder.digest(user, password).given(tls, Builder::tls));
+                let mut options = self.options_for(&address.to_string())?;
+                if self.uses_tls() {
+                    options.server_name.get_or_insert_with(|| host.to_owned());
+                }
+                return Ok(options.builder()?.only_given_servers().digest(user, password));
             }
         }
         Ok(builder)
     }
 
-    pub fn logins(&self) -> Result<Vec<(&str, &str)>> {
-        self.auth.iter().map(|login| login.split_once(':').context("--auth takes USER:PASSWORD")).collect()
+    pub fn logins(&self) -> Result<Vec<(String, String)>> {
+        let logins = self.auth.iter().map(|login| ConnectOptions::parse_login(login));
+        logins.collect::<Option<_>>().context("--auth takes USER:PASSWORD")
     }
 
     pub fn uses_tls(&self) -> bool {
@@ -145,27 +139,18 @@ impl Connection {
         drop(tokio::time::timeout(patience, client.close()).await);
     }
 
-    fn tls(&self) -> Result<Option<Tls>> {
-        let Some(authorities) = &self.cacert else {
-            let is_plain = self.cert.is_none() && self.key.is_none() && self.server_name.is_none();
-            ensure!(is_plain, "--cert, --key and --server-name need --cacert");
-            return Ok(None);
-        };
-        let mut tls = Tls::new(read_pem(authorities)?);
-        match (&self.cert, &self.key) {
-            (Some(cert), key) => tls = tls.identity(read_pem(cert)?, read_pem(key.as_ref().unwrap_or(cert))?),
-            (None, Some(_)) => bail!("--key needs --cert"),
-            (None, None) => {}
-        }
-        if let Some(name) = &self.server_name {
-            tls = tls.server_name(name);
-        }
-        Ok(Some(tls))
+    /// The variables have been read already, as the flags' defaults.
+    fn options_for(&self, servers: &str) -> Result<ConnectOptions> {
+        Ok(ConnectOptions {
+            servers: Some(servers.to_owned()),
+            only_given_servers: Some(self.only_given_servers),
+            logins: Some(self.logins()?),
+            session_timeout: Some(*self.session_timeout),
+            connect_timeout: Some(*self.connect_timeout),
+            cacert: self.cacert.clone(),
+            cert: self.cert.clone(),
+            key: self.key.clone(),
+            server_name: self.server_name.clone(),
+        })
     }
-}
-
-fn read_pem(file: &Path) -> Result<Vec<u8>> {
-    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(String::from_utf8_lossy(&bytes).contains("-----BEGIN "), "{} is not a PEM file", file.display());
-    Ok(bytes)
 }
