@@ -159,6 +159,7 @@ func TestAnItemThatWasReleasedCannotBeAcknowledged(t *testing.T) {
 
 func TestLeadingInTurnsEndsWithItsContextWhateverTheCause(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
 	var last error
 	for term, err := range connect(t).LeadInTurns(ctx, "/turns", "a") {
 		if last = err; err == nil {
