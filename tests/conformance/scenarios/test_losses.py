@@ -20,14 +20,15 @@ async def assert_fenced(client, stale, path):
     assert (await client.get(path=path))["data"] == "before"
 
 
-@pytest.mark.parametrize(("kind", "delay"), [("lock", 0), ("campaign", 0), ("lock", SHORT / 5)])
-async def test_a_holder_that_is_cut_off_hears_before_another_is_granted(world, kind, delay):
-    """With a delay, a client that counted its deadline from a heartbeat's answer would be late."""
+@pytest.mark.parametrize(("kind", "timeout", "delay"), [("lock", SHORT, 0), ("campaign", SHORT, 0), ("lock", 15, 3)])
+async def test_a_holder_that_is_cut_off_hears_before_another_is_granted(world, kind, timeout, delay):
+    """A client that counts its deadline from a heartbeat's answer is late if that was delayed by more than a tenth
+    of the timeout. At a quarter, it would leave the member instead."""
     successor = await world.client()
     # The state must be right every time. The signal needs a thread to run, which a busy machine can put off.
     for attempt in range(3):
         path = f"{world.path}-{attempt}"
-        holder, proxy = await world.proxied(SHORT)
+        holder, proxy = await world.proxied(timeout)
         held = await acquire(holder, kind, path)
         waiting = acquire(successor, kind, path)
         proxy.delay["replies"] = delay
