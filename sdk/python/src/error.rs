@@ -48,7 +48,8 @@ impl From<Fault> for PyErr {
         Python::attach(|py| {
             let arguments = (error.to_string(), error.reason(), outcome);
             let made = py.import("latchd._errors").and_then(|errors| errors.call_method1(factory, arguments));
-            made.map_or_else(|failure| failure, PyErr::from_value)
+            // Unlike `from_value`, this keeps the exception that is being handled as the context.
+            made.map_or_else(|failure| failure, |made| PyErr::from_type(made.get_type(), made.unbind()))
         })
     }
 }

@@ -133,7 +133,7 @@ class Operations(ABC):
             emit(id, error={"reason": error.reason, "outcome": error.outcome.name, "message": str(error)})
         except asyncio.CancelledError:
             emit(id, error={"reason": "CANCELLED"})
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             reason = "BAD_ARGUMENT" if isinstance(error, ValueError | OverflowError) else "DRIVER"
             emit(id, error={"reason": reason, "outcome": "REJECTED", "message": repr(error)})
 
@@ -193,25 +193,28 @@ class Operations(ABC):
         ctypes.PyDLL(None).poll(None, 0, int(ms))
 
     async def op_fork(self, _: int, held: Any, servers: str, path: str) -> Any:
-        reader, writer = os.pipe()
-        if (child := os.fork()) == 0:
-            try:
-                state = held.state.name.lower()
-                clients = [value for value in self.kept.values() if isinstance(value, latchd.Client)]
-                for end in (held.release, *(client.close for client in clients)):
-                    with suppress(latchd.Error):
-                        self.finish_in_child(end())
-                with latchd.connect(servers) as client:
-                    acquired = client.try_lock(path) is not None
-                os.write(writer, json.dumps({"state": state, "acquired": acquired}).encode())
-            finally:
-                os._exit(0)
-        os.close(writer)
-        with open(reader) as report:
-            os.waitpid(child, 0)
-            return json.load(report)
+        clients = [value for value in self.kept.values() if isinstance(value, latchd.Client)]
 
-    @staticmethod
-    def finish_in_child(call: Any) -> None:
-        if isinstance(call, Coroutine):
-            asyncio.run(call)
+        def child() -> Command:
+            state = held.state.name.lower()
+            for end in (held.release, *(client.close for client in clients)):
+                with suppress(latchd.Error):
+                    if isinstance(call := end(), Coroutine):
+                        asyncio.run(call)
+            with latchd.connect(servers) as client:
+                return {"state": state, "acquired": client.try_lock(path) is not None}
+
+        return run_forked(child)
+
+
+def run_forked(work: Callable[[], Command]) -> Any:
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.write(writer, json.dumps(work()).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    with open(reader) as report:
+        return json.load(report)
