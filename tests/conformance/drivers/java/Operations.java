@@ -71,7 +71,8 @@ final class Operations {
             case "children" -> client.children(command.path());
             case "transaction" -> client.transaction(steps(command)).zxid();
             case "tree_cache" -> done(() -> command.keep(client.treeCache(command.path())));
-            case "watch" -> follow(command, client.watch(command.path(), command.options()), Operations::show);
+            case "watch" ->
+                follow(command, client.watch(command.path(), command.options()), Operations::show);
             default -> hold(command, client, command.options());
         };
     }
@@ -90,7 +91,8 @@ final class Operations {
                 yield command.keep(client.multiLock(paths, options)).fences().size();
             }
             case "campaign" -> report(command, client.latch(path).campaign(command.text("name")));
-            case "enter" -> state(command.keep(client.doubleBarrier(path, command.number("size")).enter(options)));
+            case "enter" ->
+                state(command.keep(client.doubleBarrier(path, command.number("size")).enter(options)));
             case "take" -> {
                 var item = command.keep(client.queue(path).take(options)).item();
                 yield Map.of("data", item.text(), "returns", item.returns());
@@ -100,7 +102,8 @@ final class Operations {
                 var instance = Instance.at(command.text("address")).withId(command.text("name"));
                 yield command.keep(client.service(command.text("service")).register(instance)).id();
             }
-            case "join" -> state(command.keep(client.group(path).join(command.text("name"), command.text("data"))));
+            case "join" ->
+                state(command.keep(client.group(path).join(command.text("name"), command.text("data"))));
             case "keep_node" -> done(() -> command.keep(client.keepNode(path, command.text("data"))));
             default -> path == null ? byName(command, client) : byPath(command, client, path);
         };
@@ -132,9 +135,11 @@ final class Operations {
 
     private static Object byName(Command command, Client client) {
         return switch (command.text("op")) {
-            case "publish" -> client.config(command.text("name")).publish(command.text("data"), command.options());
+            case "publish" ->
+                client.config(command.text("name")).publish(command.text("data"), command.options());
             case "rollback" -> client.config(command.text("name")).rollback(command.number("revision"));
-            case "subscribe" -> follow(command, client.config(command.text("name")).subscribe(), Operations::show);
+            case "subscribe" ->
+                follow(command, client.config(command.text("name")).subscribe(), Operations::show);
             case "instances" -> client.service(command.text("service")).instances().stream()
                     .collect(Collectors.toMap(Instance::id, Operations::show));
             case "drain" -> done(() -> client.service(command.text("service")).drain(command.text("name")));
@@ -152,7 +157,7 @@ final class Operations {
         text.apply("cert").map(Path::of).ifPresent(builder::cert);
         text.apply("key").map(Path::of).ifPresent(builder::key);
         text.apply("server_name").ifPresent(builder::serverName);
-        command.find("only_given_servers").map(JsonElement::getAsBoolean).ifPresent(builder::onlyGivenServers);
+        command.find("only_given_servers").ifPresent(only -> builder.onlyGivenServers(only.getAsBoolean()));
         command.time("session_timeout_ms").ifPresent(builder::sessionTimeout);
         command.time("connect_timeout_ms").ifPresent(builder::connectTimeout);
         for (JsonElement login : command.list("logins")) {
@@ -165,7 +170,9 @@ final class Operations {
 
     private static List<Op<?>> steps(Command command) {
         List<Op<?>> steps = new ArrayList<>();
-        command.find("fence").ifPresent(_ -> steps.add(Op.checkHeld(command.made("fence", Claim.class).fence())));
+        if (command.find("fence").isPresent()) {
+            steps.add(Op.checkHeld(command.made("fence", Claim.class).fence()));
+        }
         for (JsonElement element : command.list("steps")) {
             var step = new Command(element.getAsJsonObject());
             steps.add(switch (step.text("op")) {
@@ -210,8 +217,8 @@ final class Operations {
 
     private static void fillCommonPool(Duration time) {
         ForkJoinPool pool = ForkJoinPool.commonPool();
-        var sleepers = Stream.generate(() -> pool.submit(() -> sleep(time))).limit(pool.getParallelism()).toList();
-        sleepers.forEach(sleeper -> sleeper.join());
+        var sleepers = Stream.generate(() -> pool.submit(() -> sleep(time))).limit(pool.getParallelism());
+        sleepers.toList().forEach(sleeper -> sleeper.join());
     }
 
     private static Object sleep(Duration time) throws InterruptedException {
@@ -234,7 +241,9 @@ final class Operations {
     }
 
     private static Object show(Config.Update update) {
-        return update.current().map(now -> Map.of("revision", now.revision(), "data", now.text())).orElse(null);
+        return update.current()
+                .map(now -> Map.of("revision", now.revision(), "data", now.text()))
+                .orElse(null);
     }
 
     private static Object show(Instance instance) {

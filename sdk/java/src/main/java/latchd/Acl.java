@@ -20,6 +20,8 @@ import latchd.v1.Types;
 public record Acl(List<Entry> entries) implements Option {
     /** The permissions' letters, in their order. */
     private static final String LETTERS = "cdrwa";
+    /** A certificate's subject has commas of its own: after a backslash, and before each NAME=. */
+    private static final String SEPARATOR = "(?<!\\\\),(?![^:,]*=)";
 
     /** What an entry allows. */
     public enum Permission {
@@ -80,8 +82,7 @@ public record Acl(List<Entry> entries) implements Option {
             case "open" -> open();
             case "read-only" -> readOnly();
             case "creator-only" -> creatorOnly();
-            // A certificate's subject has commas of its own: after a backslash, and before each NAME=.
-            default -> new Acl(Arrays.stream(text.split("(?<!\\\\),(?![^:,]*=)", -1)).map(Acl::entry).toList());
+            default -> new Acl(Arrays.stream(text.split(SEPARATOR, -1)).map(Acl::entry).toList());
         };
     }
 
@@ -95,8 +96,8 @@ public record Acl(List<Entry> entries) implements Option {
     public Acl allowUser(String user, String password, Permission... permissions) {
         try {
             byte[] login = (user + ":" + password).getBytes(StandardCharsets.UTF_8);
-            String hash = Base64.getEncoder().encodeToString(MessageDigest.getInstance("SHA-1").digest(login));
-            return allow("digest", user + ":" + hash, permissions);
+            byte[] hash = MessageDigest.getInstance("SHA-1").digest(login);
+            return allow("digest", user + ":" + Base64.getEncoder().encodeToString(hash), permissions);
         } catch (NoSuchAlgorithmException error) {
             throw new IllegalStateException(error);
         }

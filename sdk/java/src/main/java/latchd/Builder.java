@@ -144,8 +144,9 @@ public final class Builder {
         Duration session = sessionTimeout
                 .or(() -> variables.time("LATCHD_SESSION_TIMEOUT"))
                 .orElse(Settings.DEFAULT_SESSION_TIMEOUT);
-        Duration connect =
-                connectTimeout.or(() -> variables.time("LATCHD_CONNECT_TIMEOUT")).orElse(Duration.ofSeconds(5));
+        Duration connect = connectTimeout
+                .or(() -> variables.time("LATCHD_CONNECT_TIMEOUT"))
+                .orElse(Duration.ofSeconds(5));
         Optional<String> name = serverName.or(() -> variables.text("LATCHD_SERVER_NAME"));
         return new Settings(
                 seeds(),
@@ -162,8 +163,8 @@ public final class Builder {
         List<Address> seeds = new ArrayList<>();
         for (String seed : servers.or(() -> variables.text("LATCHD_SERVER")).orElse("127.0.0.1").split(",")) {
             if (!seed.isBlank()) {
-                seeds.add(Address.parse(seed.strip())
-                        .orElseThrow(() -> Failure.badArgument("the server \"" + seed + "\" is not host:port")));
+                String refusal = "the server \"" + seed + "\" is not host:port";
+                seeds.add(Address.parse(seed.strip()).orElseThrow(() -> Failure.badArgument(refusal)));
             }
         }
         if (seeds.isEmpty()) {

@@ -8,6 +8,7 @@ import java.util.function.Function;
 import latchd.engine.Engine;
 import latchd.engine.HoldCall;
 import latchd.engine.UnaryCall.Repeat;
+import latchd.engine.Waits;
 
 /** The engine's three shapes of call as recipes use them: with options, the default ACL and decoding. */
 record Caller(Engine engine, Acl defaultAcl) {
@@ -21,6 +22,7 @@ record Caller(Engine engine, Acl defaultAcl) {
     }
 
     <T> Pending<T> send(Op<T> op) {
+        Waits.refuseIfInterrupted();
         var answer = engine.call(op.method(), withDefaultAcl(op.request()), op.repeat());
         Outcome ifAbandoned = op.repeat() == Repeat.ANYWHERE ? Outcome.NOT_APPLIED : Outcome.UNKNOWN;
         return new Pending<>(answer, op.decoder(), ifAbandoned);
@@ -35,7 +37,8 @@ record Caller(Engine engine, Acl defaultAcl) {
     }
 
     /** {@code request} is given where to go on. */
-    <T> List<T> readPages(String method, Function<String, Message.Builder> request, Decoder<Page<T>> decoder) {
+    <T> List<T> readPages(
+            String method, Function<String, Message.Builder> request, Decoder<Page<T>> decoder) {
         List<T> all = new ArrayList<>();
         String after = "";
         do {
@@ -47,6 +50,7 @@ record Caller(Engine engine, Acl defaultAcl) {
     }
 
     <T> Ticket<T> hold(String method, Message.Builder request, Holder<T> holder, Option... options) {
+        Waits.refuseIfInterrupted();
         HoldCall call = engine.hold(method, withDefaultAcl(Fields.apply(method, request, options)));
         return new Ticket<>(engine, call, holder.of(call));
     }
@@ -55,7 +59,8 @@ record Caller(Engine engine, Acl defaultAcl) {
      * Returns once the first update is there, so that a refusal shows here and nothing later is missed.
      * {@code fold} gives null for a message that is only a part of an update.
      */
-    <T> Subscription<T> subscribe(String method, Message.Builder request, Decoder<T> fold, Option... options) {
+    <T> Subscription<T> subscribe(
+            String method, Message.Builder request, Decoder<T> fold, Option... options) {
         return Subscription.start(engine.subscribe(method, Fields.apply(method, request, options)), fold);
     }
 

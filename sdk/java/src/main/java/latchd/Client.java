@@ -103,10 +103,12 @@ public final class Client extends Tree implements AutoCloseable {
     /** The first 10,000 holders and waiters of any kind of lock, or of a latch. */
     public LockState inspect(String path) {
         var request = InspectLockRequest.newBuilder().setPath(path);
-        return caller.read("Lock/Inspect", request, bytes -> LockState.of(LockOuterClass.LockState.parseFrom(bytes)));
+        return LockState.of(caller.read("Lock/Inspect", request, LockOuterClass.LockState::parseFrom));
     }
 
-    /** The locks and latches in use at or below {@code under}, each with its first ten holders and waiters. */
+    /**
+     * The locks and latches in use at or below {@code under}, each with its first ten holders and waiters.
+     */
     public List<LockState> locks(String under) {
         var request = ListLocksRequest.newBuilder().setUnder(under);
         return caller.readPages("Lock/List", request::setAfter, bytes -> {
@@ -172,8 +174,8 @@ public final class Client extends Tree implements AutoCloseable {
     }
 
     /**
-     * Creates an ephemeral node, in place of any that is there, and keeps it present: across expired sessions,
-     * and if someone deletes it. If another takes its place, it waits for that one to go.
+     * Creates an ephemeral node, in place of any that is there, and keeps it present: across expired
+     * sessions, and if someone deletes it. If another takes its place, it waits for that one to go.
      */
     public KeptNode keepNode(String path, byte[] data) {
         return new KeptNode(caller, path, data);
@@ -209,7 +211,9 @@ public final class Client extends Tree implements AutoCloseable {
         return caller.engine().session().map(Session::id);
     }
 
-    /** The timeout that the server granted, which may differ from the one asked for. Nothing between sessions. */
+    /**
+     * The timeout that the server granted, which may differ from the one asked for. Nothing between sessions.
+     */
     public Optional<Duration> sessionTimeout() {
         return caller.engine().session().map(Session::timeout);
     }

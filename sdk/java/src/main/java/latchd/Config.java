@@ -52,7 +52,8 @@ public final class Config {
     public record Gray(Revision revision, Audience audience) {}
 
     /** A subscriber, with the revision that it was last sent, or 0 while the name has no value. */
-    public record Subscriber(String id, Map<String, String> labels, String address, int revision, boolean gray) {}
+    public record Subscriber(
+            String id, Map<String, String> labels, String address, int revision, boolean gray) {}
 
     /** One member's subscribers, or why they are not known. */
     public record Subscribers(List<Subscriber> all, Optional<LatchdException> failure) {}
@@ -63,7 +64,8 @@ public final class Config {
     }
 
     static List<String> names(Caller caller, String under) {
-        return caller.readPages("Config/List", ListConfigsRequest.newBuilder().setUnder(under)::setAfter, bytes -> {
+        var request = ListConfigsRequest.newBuilder().setUnder(under);
+        return caller.readPages("Config/List", request::setAfter, bytes -> {
             var page = ListConfigsResponse.parseFrom(bytes);
             return new Page<>(page.getNamesList(), page.getNext());
         });
@@ -104,7 +106,8 @@ public final class Config {
 
     /** Deletes the value and its history. Names below it stay. Its option is ifRevision. */
     public void delete(Option... options) {
-        caller.write("Config/Delete", DeleteConfigRequest.newBuilder().setName(name), Decoder.NOTHING, options);
+        var request = DeleteConfigRequest.newBuilder().setName(name);
+        caller.write("Config/Delete", request, Decoder.NOTHING, options);
     }
 
     /** The present value, then each change. */
@@ -117,7 +120,8 @@ public final class Config {
         var request = SubscribeRequest.newBuilder().setName(name).setId(id).putAllLabels(labels);
         return caller.subscribe("Config/Subscribe", request, bytes -> {
             var now = SubscribeResponse.parseFrom(bytes);
-            return new Update(Optional.ofNullable(now.hasCurrent() ? Revision.of(now.getCurrent()) : null), now.getGap());
+            Revision current = now.hasCurrent() ? Revision.of(now.getCurrent()) : null;
+            return new Update(Optional.ofNullable(current), now.getGap());
         });
     }
 
@@ -137,23 +141,27 @@ public final class Config {
     public Optional<Gray> gray() {
         HistoryResponse history = readHistory();
         var audience = new Audience(history.getAudience().getLabelsMap(), history.getAudience().getPercent());
-        return history.hasGray() ? Optional.of(new Gray(Revision.of(history.getGray()), audience)) : Optional.empty();
+        return Optional.of(new Gray(Revision.of(history.getGray()), audience)).filter(_ -> history.hasGray());
     }
 
     /** Publishes the gray value to all, and gives its revision. */
     public int promoteGray(Option... options) {
-        return caller.write("Config/PromoteGray", PromoteGrayRequest.newBuilder().setName(name), PUBLISHED, options);
+        var request = PromoteGrayRequest.newBuilder().setName(name);
+        return caller.write("Config/PromoteGray", request, PUBLISHED, options);
     }
 
     /** Sends those who have the gray value the published one again. */
     public void abortGray(Option... options) {
-        caller.write("Config/AbortGray", AbortGrayRequest.newBuilder().setName(name), Decoder.NOTHING, options);
+        var request = AbortGrayRequest.newBuilder().setName(name);
+        caller.write("Config/AbortGray", request, Decoder.NOTHING, options);
     }
 
     /** The subscribers on each member, by the member's id. */
     public SortedMap<Long, Subscribers> subscribers() {
         return Members.askAll(
-                caller.engine(), this::subscribersAt, error -> new Subscribers(List.of(), Optional.of(error)));
+                caller.engine(),
+                this::subscribersAt,
+                error -> new Subscribers(List.of(), Optional.of(error)));
     }
 
     private Subscribers subscribersAt(Members.Member member) {
@@ -162,13 +170,16 @@ public final class Config {
         do {
             var request = SubscribersRequest.newBuilder().setName(name).setAfter(page.getNext());
             page = member.call("Config/Subscribers", request.build(), page);
-            page.getSubscribersList().forEach(each -> all.add(new Subscriber(
-                    each.getId(), each.getLabelsMap(), each.getAddress(), each.getRevision(), each.getGray())));
+            for (var one : page.getSubscribersList()) {
+                all.add(new Subscriber(
+                        one.getId(), one.getLabelsMap(), one.getAddress(), one.getRevision(), one.getGray()));
+            }
         } while (page.getNext() != 0);
         return new Subscribers(all, Optional.empty());
     }
 
     private HistoryResponse readHistory() {
-        return caller.read("Config/History", HistoryRequest.newBuilder().setName(name), HistoryResponse::parseFrom);
+        var request = HistoryRequest.newBuilder().setName(name);
+        return caller.read("Config/History", request, HistoryResponse::parseFrom);
     }
 }

@@ -20,7 +20,11 @@ public final class Group {
     private final String path;
 
     /** A member: its id, its status as data, and when it joined. */
-    public record Member(String id, ByteString data, Instant since) implements Data {}
+    public record Member(String id, ByteString data, Instant since) implements Data {
+        static Member of(GroupMember member) {
+            return new Member(member.getId(), member.getStatus(), Instant.ofEpochMilli(member.getSinceMs()));
+        }
+    }
 
     Group(Caller caller, String path) {
         this.caller = caller;
@@ -47,9 +51,10 @@ public final class Group {
 
     /** All members, in order of id. */
     public List<Member> members() {
-        return caller.readPages("Group/List", ListGroupRequest.newBuilder().setPath(path)::setAfter, bytes -> {
+        var request = ListGroupRequest.newBuilder().setPath(path);
+        return caller.readPages("Group/List", request::setAfter, bytes -> {
             var page = ListGroupResponse.parseFrom(bytes);
-            return new Page<>(convert(page.getMembersList()), page.getNext());
+            return new Page<>(page.getMembersList().stream().map(Member::of).toList(), page.getNext());
         });
     }
 
@@ -58,13 +63,8 @@ public final class Group {
         var fold = new Roster.Fold<>(Member::id);
         return caller.subscribe("Group/Watch", WatchGroupRequest.newBuilder().setPath(path), bytes -> {
             var part = WatchGroupResponse.parseFrom(bytes);
-            return fold.take(part.getReset(), convert(part.getPresentList()), part.getGoneList(), part.getMore());
+            var present = part.getPresentList().stream().map(Member::of).toList();
+            return fold.take(part.getReset(), present, part.getGoneList(), part.getMore());
         });
-    }
-
-    private static List<Member> convert(List<GroupMember> members) {
-        return members.stream()
-                .map(each -> new Member(each.getId(), each.getStatus(), Instant.ofEpochMilli(each.getSinceMs())))
-                .toList();
     }
 }

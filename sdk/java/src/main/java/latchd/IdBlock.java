@@ -12,7 +12,8 @@ public record IdBlock(long first, long last) {
     }
 
     static IdBlock reserve(Caller caller, String path, int count, Option... options) {
-        var request = ReserveIdsRequest.newBuilder().setPath(path).setCount(Fields.atLeast(1, "count", count));
+        var request = ReserveIdsRequest.newBuilder().setPath(path);
+        request.setCount(Fields.atLeast(1, "count", count));
         return caller.write("Ids/Reserve", request, bytes -> {
             var block = CounterOuterClass.IdBlock.parseFrom(bytes);
             return new IdBlock(block.getFirst(), block.getLast());

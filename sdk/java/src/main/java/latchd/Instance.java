@@ -39,7 +39,8 @@ public record Instance(
 
     /** This instance with another weight. */
     public Instance withWeight(int other) {
-        return new Instance(id, address, metadata, Fields.atLeast(1, "weight", other), load, persistent, draining);
+        Fields.atLeast(1, "weight", other);
+        return new Instance(id, address, metadata, other, load, persistent, draining);
     }
 
     /** This instance with one more entry of metadata. */

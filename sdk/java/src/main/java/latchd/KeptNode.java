@@ -22,7 +22,8 @@ public final class KeptNode implements AutoCloseable {
 
     KeptNode(Caller caller, String path, byte[] data) {
         if (!path.startsWith("/")) {
-            throw Failure.rejected(ErrorKind.BAD_PATH, "\"" + path + "\" does not start with /").toException();
+            String message = "\"" + path + "\" does not start with /";
+            throw Failure.rejected(ErrorKind.BAD_PATH, message).toException();
         }
         int slash = path.lastIndexOf('/');
         this.parent = new Group(caller, path.substring(0, Math.max(slash, 1)));

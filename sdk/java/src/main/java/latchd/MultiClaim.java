@@ -11,7 +11,9 @@ public final class MultiClaim extends Hold {
 
     MultiClaim(Engine engine, HoldCall call, MultiGrant grant) {
         super(engine, call);
-        fences = grant.getLocksList().stream().map(lock -> new Fence(lock.getPath(), lock.getToken())).toList();
+        fences = grant.getLocksList().stream()
+                .map(lock -> new Fence(lock.getPath(), lock.getToken()))
+                .toList();
     }
 
     /** Each lock's path and token, in order of path. */

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import com.google.protobuf.Message;
 import java.nio.charset.StandardCharsets;
 import java.util.Optional;
+import latchd.engine.Failure;
 import latchd.engine.UnaryCall.Repeat;
 import latchd.v1.TreeOuterClass.Check;
 import latchd.v1.TreeOuterClass.CheckAbsent;
@@ -22,7 +23,6 @@ import latchd.v1.TreeOuterClass.SetAclResponse;
 import latchd.v1.TreeOuterClass.SetRequest;
 import latchd.v1.TreeOuterClass.SetResponse;
 import latchd.v1.TreeOuterClass.TransactRequest;
-import latchd.engine.Failure;
 
 /** A request that gives a {@code T}, for {@link Tree#send} or as a step of {@link Tree#transaction}. */
 public final class Op<T> {
@@ -80,7 +80,8 @@ public final class Op<T> {
             throw Failure.rejected(ErrorKind.INVALID_ACL, "a node's ACL needs an entry").toException();
         }
         var request = SetAclRequest.newBuilder().setPath(path).addAllAcl(acl.toWire());
-        return write("Tree/SetAcl", request, bytes -> Stat.of(SetAclResponse.parseFrom(bytes).getStat()), options);
+        Decoder<Stat> stat = bytes -> Stat.of(SetAclResponse.parseFrom(bytes).getStat());
+        return write("Tree/SetAcl", request, stat, options);
     }
 
     /** See {@link Tree#get}. It cannot be a step. */
@@ -125,7 +126,8 @@ public final class Op<T> {
 
     /** Fails the transaction unless that lock or leadership is still held. */
     public static Op<Void> checkHeld(Fence fence) {
-        return write("Tree/Transact", TransactRequest.newBuilder().addFences(fence.toWire()), Decoder.NOTHING);
+        var request = TransactRequest.newBuilder().addFences(fence.toWire());
+        return write("Tree/Transact", request, Decoder.NOTHING);
     }
 
     private static Op<Void> check(Operation.Builder step) {

@@ -14,6 +14,8 @@ import latchd.v1.QueueOuterClass.TakeRequest;
 
 /** A queue, by its path. Items go out by priority, and then in the order in which they became ready. */
 public final class Queue {
+    private static final Decoder<Item> ITEM = bytes -> Item.of(QueueOuterClass.Item.parseFrom(bytes));
+
     private final Caller caller;
     private final String path;
 
@@ -58,7 +60,7 @@ public final class Queue {
         return caller.hold(
                 "Queue/Take",
                 TakeRequest.newBuilder().setPath(path),
-                call -> bytes -> new Delivery(caller.engine(), call, Item.of(QueueOuterClass.Item.parseFrom(bytes))),
+                call -> bytes -> new Delivery(caller.engine(), call, ITEM.parse(bytes)),
                 options);
     }
 

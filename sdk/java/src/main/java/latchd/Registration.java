@@ -25,8 +25,8 @@ public final class Registration extends KeptHold {
         check();
         Instance next = instance.withId(id());
         service.update(next);
-        RegisterRequest known = request.get();
-        request.set(known.toBuilder().setInstance(next.toWire().setDraining(known.getInstance().getDraining())).build());
+        boolean isDraining = request.get().getInstance().getDraining();
+        request.set(request.get().toBuilder().setInstance(next.toWire().setDraining(isDraining)).build());
     }
 
     /** Stops new work for the instance, now and in later sessions, as before a shutdown. */

@@ -47,7 +47,8 @@ public final class Requests {
 
     /** See {@link Client#semaphore}. */
     public Ticket<Claim> semaphore(String path, int size, Option... options) {
-        var request = AcquirePermitsRequest.newBuilder().setPath(path).setSize(Fields.atLeast(1, "size", size));
+        var request = AcquirePermitsRequest.newBuilder().setPath(path);
+        request.setSize(Fields.atLeast(1, "size", size));
         return caller.hold("Semaphore/Acquire", request, Claim.amongOthers(caller.engine()), options);
     }
 

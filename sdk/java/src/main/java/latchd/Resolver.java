@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import latchd.engine.Address;
 import latchd.engine.Background;
@@ -66,14 +67,15 @@ final class Resolver extends NameResolver {
         this.authority = authority;
     }
 
-    static ManagedChannelBuilder<?> channelBuilder(Service service, String name, ChannelCredentials credentials) {
+    static ManagedChannelBuilder<?> channelBuilder(
+            Service service, String name, ChannelCredentials credentials) {
         String authority = name.replaceAll("[^A-Za-z0-9.-]", "-");
         var registry = new NameResolverRegistry();
         registry.register(new Provider(service, authority));
         return Grpc.newChannelBuilder(SCHEME + ":///" + authority, credentials, registry)
                 .defaultLoadBalancingPolicy("round_robin")
                 // An idle channel forgets its addresses, and could not learn them again in an outage.
-                .idleTimeout(Long.MAX_VALUE, java.util.concurrent.TimeUnit.DAYS);
+                .idleTimeout(Long.MAX_VALUE, TimeUnit.DAYS);
     }
 
     @Override
@@ -128,6 +130,7 @@ final class Resolver extends NameResolver {
                 Background.warn("passing over the instance at " + instance.address() + ": no such host");
             }
         }
-        listener.onResult(ResolutionResult.newBuilder().setAddressesOrError(StatusOr.fromValue(serving)).build());
+        var result = ResolutionResult.newBuilder().setAddressesOrError(StatusOr.fromValue(serving));
+        listener.onResult(result.build());
     }
 }

@@ -10,7 +10,8 @@ import latchd.v1.ConfigOuterClass;
  * @param revision counts from 1
  * @param gray it is a gray release, and has the number that it will get if it is promoted
  */
-public record Revision(int revision, ByteString data, long zxid, Instant published, boolean gray) implements Data {
+public record Revision(int revision, ByteString data, long zxid, Instant published, boolean gray)
+        implements Data {
     static Revision of(ConfigOuterClass.Revision wire) {
         Instant published = Instant.ofEpochMilli(wire.getPublishedMs());
         return new Revision(wire.getRevision(), wire.getValue(), wire.getZxid(), published, wire.getGray());

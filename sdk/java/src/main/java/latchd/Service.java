@@ -27,7 +27,8 @@ import latchd.v1.RegistryOuterClass.WatchServiceResponse;
 
 /** A service, by its name: where its instances are, and which to use next. */
 public final class Service {
-    private static final Decoder<String> ID = bytes -> RegistryOuterClass.Registration.parseFrom(bytes).getId();
+    private static final Decoder<String> ID =
+            bytes -> RegistryOuterClass.Registration.parseFrom(bytes).getId();
 
     private final Caller caller;
     private final String name;
@@ -40,7 +41,8 @@ public final class Service {
     }
 
     static List<String> names(Caller caller) {
-        return caller.readPages("Registry/ListServices", ListServicesRequest.newBuilder()::setAfter, bytes -> {
+        var request = ListServicesRequest.newBuilder();
+        return caller.readPages("Registry/ListServices", request::setAfter, bytes -> {
             var page = ListServicesResponse.parseFrom(bytes);
             return new Page<>(page.getServicesList(), page.getNext());
         });
@@ -53,7 +55,9 @@ public final class Service {
         return new Service(caller, name, Map.copyOf(more));
     }
 
-    /** Registers an instance until the result is closed, in place of any with its id. Its option is an ACL. */
+    /**
+     * Registers an instance until the result is closed, in place of any with its id. Its option is an ACL.
+     */
     public Registration register(Instance instance, Option... options) {
         var request = RegisterRequest.newBuilder().setService(name).setInstance(instance.toWire());
         var granted = caller.hold("Registry/Register", request, call -> _ -> call, options).granted();
@@ -126,15 +130,19 @@ public final class Service {
      */
     public Pick pick() {
         var request = PickRequest.newBuilder().setService(name).putAllMatching(matching);
-        Caller.Holder<Pick> holder =
-                call -> bytes -> new Pick(caller.engine(), call, Instance.of(Picked.parseFrom(bytes).getInstance()));
-        return caller.hold("Balancer/Pick", request, holder).granted();
+        return caller.hold("Balancer/Pick", request, call -> bytes -> {
+            Instance picked = Instance.of(Picked.parseFrom(bytes).getInstance());
+            return new Pick(caller.engine(), call, picked);
+        }).granted();
     }
 
-    /** Tells of load that an instance has beside its picks, in the unit of one pick, until the next report. */
+    /**
+     * Tells of load that an instance has beside its picks, in the unit of one pick, until the next report.
+     */
     public void reportLoad(String id, int load) {
         var request = ReportLoadRequest.newBuilder().setService(name).setId(id);
-        caller.write("Balancer/ReportLoad", request.setLoad(Fields.atLeast(0, "load", load)), Decoder.NOTHING);
+        request.setLoad(Fields.atLeast(0, "load", load));
+        caller.write("Balancer/ReportLoad", request, Decoder.NOTHING);
     }
 
     /**

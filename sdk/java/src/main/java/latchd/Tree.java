@@ -95,7 +95,7 @@ public abstract sealed class Tree permits Client {
 
     /** The names of all of a node's children, in order, however many pages they take. */
     public List<String> children(String path) {
-        return caller.readPages("Tree/List", after -> ListRequest.newBuilder().setPath(path).setAfter(after), bytes -> {
+        return caller.readPages("Tree/List", ListRequest.newBuilder().setPath(path)::setAfter, bytes -> {
             var page = ListResponse.parseFrom(bytes);
             return new Page<>(page.getNamesList(), page.getNext());
         });
@@ -116,7 +116,7 @@ public abstract sealed class Tree permits Client {
 
     /** Waits until the member has every write acknowledged so far, and gives its zxid. */
     public long sync() {
-        return caller.read("Tree/Sync", SyncRequest.newBuilder(), bytes -> SyncResponse.parseFrom(bytes).getZxid());
+        return caller.read("Tree/Sync", SyncRequest.newBuilder(), SyncResponse::parseFrom).getZxid();
     }
 
     /** Applies all of these writes and checks, or none. */
@@ -137,7 +137,7 @@ public abstract sealed class Tree permits Client {
                 default -> throw Failure.badArgument(step.method() + " cannot be a step of a transaction");
             }
         }
-        return caller.write("Tree/Transact", request, bytes -> Committed.of(TransactResponse.parseFrom(bytes)));
+        return Committed.of(caller.write("Tree/Transact", request, TransactResponse::parseFrom));
     }
 
     /**
@@ -146,7 +146,8 @@ public abstract sealed class Tree permits Client {
      * @param options recursive, afterZxid, changesOnly
      */
     public Subscription<Changes> watch(String path, Option... options) {
-        return caller.subscribe("Tree/Watch", WatchRequest.newBuilder().setPath(path), new Changes.Fold(), options);
+        var request = WatchRequest.newBuilder().setPath(path);
+        return caller.subscribe("Tree/Watch", request, new Changes.Fold(), options);
     }
 
     /** Reads a node, and watches once for it to be created, changed or deleted. */
@@ -159,7 +160,9 @@ public abstract sealed class Tree permits Client {
         return new WatchOnce(caller, WatchOnceRequest.newBuilder().setPath(path).setChildren(true));
     }
 
-    /** Caches the node at {@code path}, which need not exist, and all below it. It returns once it is full. */
+    /**
+     * Caches the node at {@code path}, which need not exist, and all below it. It returns once it is full.
+     */
     public TreeCache treeCache(String path) {
         return new TreeCache(watch(path, Option.recursive()));
     }

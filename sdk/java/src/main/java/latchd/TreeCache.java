@@ -26,16 +26,8 @@ public final class TreeCache implements AutoCloseable {
 
     TreeCache(Subscription<Changes> watch) {
         this.watch = watch;
-        follower.ended.thenRun(() -> read(_ -> wake()));
-        follower.start(watch, changes -> {
-            List<Event> events = read(_ -> {
-                wake();
-                return apply(nodes, changes);
-            });
-            if (!events.isEmpty()) {
-                follower.announce(events);
-            }
-        });
+        follower.ended.thenRun(this::wakeWaiters);
+        follower.start(watch, this::update);
     }
 
     /** The node at this absolute path. */
@@ -95,9 +87,21 @@ public final class TreeCache implements AutoCloseable {
         watch.close();
     }
 
-    private Void wake() {
-        nodes.notifyAll();
-        return null;
+    private void update(Changes changes) {
+        List<Event> events;
+        synchronized (nodes) {
+            events = apply(nodes, changes);
+        }
+        wakeWaiters();
+        if (!events.isEmpty()) {
+            follower.announce(events);
+        }
+    }
+
+    private void wakeWaiters() {
+        synchronized (nodes) {
+            nodes.notifyAll();
+        }
     }
 
     /** Gives what has changed. */
@@ -124,7 +128,8 @@ public final class TreeCache implements AutoCloseable {
                 events.add(new Event(Event.Kind.CHANGED, event.path(), event.data(), stat));
             }
         }
-        var gone = before.descendingKeySet().stream().map(path -> new Event(Event.Kind.DELETED, path, null, null));
+        var gone = before.descendingKeySet().stream()
+                .map(path -> new Event(Event.Kind.DELETED, path, null, null));
         events.addAll(0, gone.toList());
         return Collections.unmodifiableList(events);
     }

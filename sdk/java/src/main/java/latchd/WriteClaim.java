@@ -25,6 +25,7 @@ public final class WriteClaim extends Claim {
             // Without the write lock, the reader would wait behind others.
             Waits.await(CompletableFuture.anyOf(ticket.settled(), call.failed), Outcome.NOT_APPLIED);
             check();
+            ticket.inLine();
             close();
             return ticket.granted();
         }

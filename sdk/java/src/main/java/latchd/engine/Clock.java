@@ -54,11 +54,11 @@ public final class Clock {
 
     /** Tries again if the thread was paused between the readings. */
     private Leads measure() {
-        while (true) {
+        for (int triesLeft = 16; true; triesLeft--) {
             long start = monotonic.getAsLong();
             long wallLead = wall.getAsLong() - start;
             OptionalLong sinceBoot = uptime.get();
-            if (monotonic.getAsLong() - start < TOLERANCE / 2) {
+            if (monotonic.getAsLong() - start < TOLERANCE / 2 || triesLeft == 0) {
                 return new Leads(wallLead, sinceBoot.stream().map(time -> time - start).findAny(), 0);
             }
         }

@@ -20,8 +20,8 @@ import latchd.v1.SessionOuterClass.Validity;
 /** Keeps a stream to some member: it connects, reads replies and sends heartbeats. Times are nanoseconds. */
 final class Driver {
     /**
-     * A heartbeat goes after a quarter of the timeout and is overdue a quarter later, which leaves nearly half
-     * of it for finding another member.
+     * A heartbeat goes after a quarter of the timeout and is overdue a quarter later, which leaves nearly
+     * half of it for finding another member.
      */
     private static final int HEARTBEATS_PER_TIMEOUT = 4;
     private static final long MAX_FIRST_ATTEMPT = 2_000_000_000;
@@ -85,7 +85,7 @@ final class Driver {
         failuresOfRound.clear();
         wasSlow = false;
         searchEnds = clock.now() + settings.connectTimeout().toNanos();
-        patience = state.session() == null ? MAX_FIRST_ATTEMPT : Math.min(MAX_FIRST_ATTEMPT, heartbeatPeriod());
+        patience = Math.min(MAX_FIRST_ATTEMPT, heartbeatPeriod());
         backOff();
     }
 
@@ -191,8 +191,8 @@ final class Driver {
         boolean isNew = state.session() == null;
         state.attach(info, heartbeatSent);
         servers.learn(address, (info == null ? first.getValidity() : info.getValidity()).getMembersList());
-        if (info != null && isNew && state.session().timeout().toMillis() < settings.sessionTimeout().toMillis()) {
-            Background.warn("latchd granted a shorter session timeout: " + state.session().timeout().toMillis()
+        if (info != null && isNew && info.getTimeoutMs() < settings.sessionTimeout().toMillis()) {
+            Background.warn("latchd granted a shorter session timeout: " + info.getTimeoutMs()
                     + " ms rather than " + settings.sessionTimeout().toMillis() + " ms");
         }
         phase = Phase.CONNECTED;

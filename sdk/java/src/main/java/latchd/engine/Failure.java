@@ -11,7 +11,9 @@ import latchd.v1.Types;
 public record Failure(String reason, Outcome outcome, String message) {
     static final Failure CLOSED = new Failure(ErrorKind.CLOSED, Outcome.NOT_APPLIED, "the client is closed");
     static final Failure EXPIRED = new Failure(
-            ErrorKind.SESSION_EXPIRED, Outcome.UNKNOWN, "the session expired: no member confirmed it in time");
+            ErrorKind.SESSION_EXPIRED,
+            Outcome.UNKNOWN,
+            "the session expired: no member confirmed it in time");
 
     private static final Metadata.Key<String> REASON = Transport.header("latchd-reason");
     private static final Metadata.Key<String> OUTCOME = Transport.header("latchd-outcome");

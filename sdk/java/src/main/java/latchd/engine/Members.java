@@ -6,12 +6,10 @@ import io.grpc.ManagedChannel;
 import io.grpc.MethodDescriptor.MethodType;
 import io.grpc.StatusRuntimeException;
 import io.grpc.stub.ClientCalls;
-import java.util.Comparator;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Function;
 import latchd.LatchdException;
-import latchd.Outcome;
 import latchd.v1.ClusterOuterClass;
 import latchd.v1.ClusterOuterClass.StatusRequest;
 import latchd.v1.ClusterOuterClass.StatusResponse;
@@ -43,22 +41,21 @@ public final class Members {
         var servers = new Servers(settings);
         servers.learn(first, members.stream().map(ClusterOuterClass.Member::getClientAddress).toList());
 
-        SortedMap<Long, T> answers = new TreeMap<>(Comparator.naturalOrder());
+        SortedMap<Long, T> answers = new TreeMap<>();
         for (Address address : servers.all()) {
             try {
-                visit(settings, address, member -> answers.computeIfAbsent(status(member).getMemberId(), _ -> {
+                visit(settings, address, member -> {
+                    long id = status(member).getMemberId();
                     try {
-                        return ask.apply(member);
+                        return answers.put(id, ask.apply(member));
                     } catch (LatchdException error) {
-                        return orElse.apply(error);
+                        return answers.put(id, orElse.apply(error));
                     }
-                }));
+                });
             } catch (LatchdException error) {
                 Background.debug(address + " did not answer: " + error.getMessage());
             }
-            if (Thread.currentThread().isInterrupted()) {
-                throw Failure.interrupted(Outcome.NOT_APPLIED);
-            }
+            Waits.refuseIfInterrupted();
         }
         for (var member : members) {
             Failure silence = Failure.connectionLost(member.getClientAddress() + " did not answer");

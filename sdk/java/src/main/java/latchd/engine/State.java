@@ -64,7 +64,8 @@ final class State {
     }
 
     /** Gives up a hold, and tells the server if it may know of it. No limit refuses this. */
-    void release(HoldCall hold, String method, LongFunction<Message> request, CompletableFuture<Answer> answer) {
+    void release(
+            HoldCall hold, String method, LongFunction<Message> request, CompletableFuture<Answer> answer) {
         table.remove(hold);
         Failure loss = hold.failure();
         if (loss == null) {
@@ -93,7 +94,8 @@ final class State {
         }
         var answer = new CompletableFuture<Answer>();
         answer.thenAccept(this::finishClosing);
-        table.insert(new UnaryCall("Session/Close", CloseRequest.getDefaultInstance(), Repeat.IN_SESSION, answer));
+        var request = CloseRequest.getDefaultInstance();
+        table.insert(new UnaryCall("Session/Close", request, Repeat.IN_SESSION, answer));
     }
 
     private void finishClosing(Answer answer) {
@@ -135,7 +137,8 @@ final class State {
         if (info != null) {
             long deadline = asked + toNanos(info.getValidity().getValidForMs());
             if (session == null) {
-                session = new Session(clock, info.getId(), Duration.ofNanos(toNanos(info.getTimeoutMs())), deadline);
+                Duration timeout = Duration.ofNanos(toNanos(info.getTimeoutMs()));
+                session = new Session(clock, info.getId(), timeout, deadline);
             }
             session.renew(deadline);
             key = info.getKey();

@@ -23,7 +23,7 @@ final class Transport {
      * thread starts with its first client.
      */
     static final EventLoopGroup LOOPS = new MultiThreadIoEventLoopGroup(
-            Runtime.getRuntime().availableProcessors(),
+            Math.min(Runtime.getRuntime().availableProcessors(), 8),
             new DefaultThreadFactory("latchd-io", true),
             NioIoHandler.newFactory());
 

@@ -17,7 +17,8 @@ public final class UnaryCall extends Call {
     }
 
     /** A second copy of these is answered by the present state, so its refusal says nothing of the first. */
-    private static final Set<String> ANSWERED_ANEW = Set.of("Lock/Ask", "Lock/ForceRelease", "Latch/HandOver");
+    private static final Set<String> ANSWERED_ANEW =
+            Set.of("Lock/Ask", "Lock/ForceRelease", "Latch/HandOver");
 
     private final Repeat repeat;
     private final CompletableFuture<Answer> answer;

@@ -19,6 +19,13 @@ public final class Waits {
         }
     }
 
+    /** Keeps a thread that was told to stop, perhaps by a loss, from starting anything new. */
+    public static void refuseIfInterrupted() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw Failure.interrupted(Outcome.NOT_APPLIED);
+        }
+    }
+
     public static void sleep(long milliseconds) {
         try {
             Thread.sleep(milliseconds);
