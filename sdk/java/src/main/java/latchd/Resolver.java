@@ -14,6 +14,7 @@ import java.net.URI;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -26,6 +27,7 @@ final class Resolver extends NameResolver {
 
     private final Service service;
     private final String authority;
+    private final ServiceConfigParser configs;
     private final AtomicBoolean isFollowing = new AtomicBoolean();
     private final CompletableFuture<Void> shutdown = new CompletableFuture<>();
     private Listener2 listener;
@@ -43,7 +45,7 @@ final class Resolver extends NameResolver {
 
         @Override
         public NameResolver newNameResolver(URI target, Args arguments) {
-            return new Resolver(service, authority);
+            return new Resolver(service, authority, arguments.getServiceConfigParser());
         }
 
         @Override
@@ -62,7 +64,8 @@ final class Resolver extends NameResolver {
         }
     }
 
-    private Resolver(Service service, String authority) {
+    private Resolver(Service service, String authority, ServiceConfigParser configs) {
+        this.configs = configs;
         this.service = service;
         this.authority = authority;
     }
@@ -131,6 +134,10 @@ final class Resolver extends NameResolver {
             }
         }
         var result = ResolutionResult.newBuilder().setAddressesOrError(StatusOr.fromValue(serving));
+        if (serving.isEmpty()) {
+            // round_robin answers an empty list by keeping its last one. pick_first lets go.
+            result.setServiceConfig(configs.parseServiceConfig(Map.of("loadBalancingPolicy", "pick_first")));
+        }
         listener.onResult(result.build());
     }
 }

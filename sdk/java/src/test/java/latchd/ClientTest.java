@@ -36,7 +36,7 @@ class ClientTest {
     @BeforeAll
     static void start(@TempDir Path directory) throws Exception {
         server = Server.start(directory);
-        client = server.builder().sessionTimeout(Duration.ofSeconds(60)).connect();
+        client = server.builder().sessionTimeout(Duration.ofSeconds(40)).connect();
     }
 
     @AfterAll
@@ -193,6 +193,8 @@ class ClientTest {
                 until(() -> cache.instances().values().stream().anyMatch(instance -> instance.weight() == 3));
                 registration.drain();
                 until(() -> channel.getState(true) != ConnectivityState.READY);
+                service.undrain(registration.id());
+                until(() -> channel.getState(true) == ConnectivityState.READY);
             }
         } finally {
             channel.shutdownNow();

@@ -47,6 +47,7 @@ final class Driver {
     private Phase phase = Phase.PAUSED;
     /** When the pause ends, the attempt has taken too long, or the next heartbeat goes. */
     private long due;
+    private long timerDue;
     private Future<?> timer = CompletableFuture.completedFuture(null);
 
     // The search for a member.
@@ -149,6 +150,7 @@ final class Driver {
     }
 
     private void onTimer() {
+        excuseDelaySince(timerDue);
         checkLink();
         if (clock.now() - due >= 0 && !state.closed.isDone()) {
             switch (phase) {
@@ -163,13 +165,27 @@ final class Driver {
         setTimer(due);
     }
 
+    /**
+     * A JVM's first connection loads some thousands of classes, which on a small share of a core takes
+     * seconds. That time must not count against a member, or against the connect timeout.
+     */
+    private void excuseDelaySince(long moment) {
+        if (!started.isDone()) {
+            long delay = Math.max(0, clock.now() - moment);
+            searchEnds += delay;
+            due += phase == Phase.PAUSED ? 0 : delay;
+        }
+    }
+
     private void setTimer(long at) {
         due = at;
         timer.cancel(false);
         if (!state.closed.isDone()) {
             Session session = state.session();
             long check = session == null ? CLOCK_CHECK : Math.min(CLOCK_CHECK, session.validFor());
-            timer = loop.schedule(this::onTimer, Math.min(check, due - clock.now()), TimeUnit.NANOSECONDS);
+            long delay = Math.clamp(due - clock.now(), 0, check);
+            timerDue = clock.now() + delay;
+            timer = loop.schedule(this::onTimer, delay, TimeUnit.NANOSECONDS);
         }
     }
 
@@ -178,10 +194,12 @@ final class Driver {
         sessionsEndedBefore = state.sessionsEnded();
         phase = Phase.DIALLING;
         try {
+            long start = clock.now();
+            due = start + patience;
             link = new Link(this, settings, address, loop);
-            setTimer(clock.now() + patience);
+            excuseDelaySince(start);
         } catch (RuntimeException error) {
-            // gRPC refuses some host names. The other members must still get their turn.
+            // gRPC refuses some host names outright. The other members must still get their turn.
             leave(Failure.connectionLost(String.valueOf(error.getMessage())));
         }
     }
