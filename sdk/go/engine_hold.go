@@ -263,7 +263,7 @@ func (e *engine) ask(ctx context.Context, request proto.Message, options []Optio
 	h.ctx.Context, h.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	fields := request.ProtoReflect()
 	if wait := waitField(fields); wait != nil && fields.Has(wait) {
-		h.limited = request
+		h.limited = proto.Clone(request)
 		h.waitUntil = e.now() + time.Duration(fields.Get(wait).Uint())*time.Millisecond
 	}
 	e.lock()

@@ -37,7 +37,8 @@ func TestALossShowsFirstThingAfterASuspend(t *testing.T) {
 func TestADerivedContextEndsAfterASuspendBeforeTheNextHeartbeat(t *testing.T) {
 	option, suspend := withSuspend()
 	client := connect(t, option)
-	work, cancel := context.WithTimeout(must(client.Lock(t.Context(), "/suspend/derived")).Context(), 5*time.Second)
+	held := must(client.Lock(t.Context(), "/suspend/derived"))
+	work, cancel := context.WithTimeout(held.Context(), 5*time.Second)
 	defer cancel()
 	suspend(time.Hour)
 	<-work.Done()

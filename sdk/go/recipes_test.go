@@ -99,7 +99,9 @@ func TestATreeCacheGivesTheDifferencesAfterAGap(t *testing.T) {
 		return Event{Created, path, Node{Stat: Stat{Mzxid: mzxid}}}
 	}
 	cache := newTreeCache()
-	before := []Event{created("/a", 1), created("/a/gone", 2), created("/a/gone/too", 3), created("/a/set", 4)}
+	before := []Event{
+		created("/a", 1), created("/a/gone", 2), created("/a/gone/too", 3), created("/a/set", 4),
+	}
 	cache.apply(Changes{Reset: true, Events: before})
 	differences := cache.differences([]Event{created("/a", 1), created("/a/new", 6), created("/a/set", 5)})
 	want := []string{"DELETED /a/gone/too", "DELETED /a/gone", "CREATED /a/new", "CHANGED /a/set"}
@@ -193,6 +195,11 @@ func TestAChannelFollowsTheInstancesThatDoNotDrain(t *testing.T) {
 	second := start()
 	ok(first.Drain(ctx))
 	eventually(t, "only the second answered", func() bool {
-		return answerer() == second.ID() && answerer() == second.ID() && answerer() == second.ID()
+		for range 10 {
+			if answerer() != second.ID() {
+				return false
+			}
+		}
+		return true
 	})
 }
