@@ -1,6 +1,7 @@
 // Makes native calls, and turns their results into promises.
 
 import { addAbortListener } from "node:events";
+import { setImmediate, setInterval } from "node:timers";
 import { debuglog } from "node:util";
 
 import { invalidArgument, toError } from "./failure.ts";
@@ -21,7 +22,8 @@ let waiting = 0;
 
 /** Loaded on first use, so that an import starts no thread. */
 export function executor(): Executor {
-  return (loaded ??= loadExecutor(deliver));
+  // Node repeats a native callback up to 1000 times in one turn, so a backlog would starve timers and I/O.
+  return (loaded ??= loadExecutor(() => setImmediate(deliver)));
 }
 
 function deliver(): void {

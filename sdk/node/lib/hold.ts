@@ -28,8 +28,7 @@ export interface Granted<G> {
  * program running, and the garbage collector never releases it.
  */
 export class Hold implements AsyncDisposable {
-  /** @internal */
-  protected readonly connection: Connection;
+  readonly #connection: Connection;
   readonly #handle: Handle;
   /** What watches the hold, and must stop before it can end. */
   readonly #watchers: Stoppers = new Set();
@@ -39,7 +38,7 @@ export class Hold implements AsyncDisposable {
 
   /** @internal */
   constructor(connection: Connection, { handle }: Granted<unknown>) {
-    this.connection = connection;
+    this.#connection = connection;
     this.#handle = handle;
     connection.holds.add(this);
   }
@@ -91,13 +90,18 @@ export class Hold implements AsyncDisposable {
     if (this.#loss) return;
     this.#loss = { error };
     stopAll(this.#watchers);
-    this.connection.holds.delete(this);
+    this.#connection.holds.delete(this);
     this.#controller?.abort(error);
   }
 
   /** @internal */
   call<T = void>(name: string, args?: object, options?: CallOptions): Promise<T> {
     return call(this.#handle, name, args, options);
+  }
+
+  /** @internal */
+  protected get connection(): Connection {
+    return this.#connection;
   }
 
   /** @internal */
@@ -115,7 +119,7 @@ export class Hold implements AsyncDisposable {
     const signal = signalOf(options);
     if (this.#ending) return this.call(name);
     stopAll(this.#watchers);
-    this.connection.holds.delete(this);
+    this.#connection.holds.delete(this);
     const loss = this.#loss;
     // A multi-lock that lost one claim still has the others to give back.
     const ending = (this.#ending = this.call<T>(

@@ -1,6 +1,7 @@
 // By default Ctrl-C ends the process at once, and its claims would stay until its sessions expire. So
 // while it waits for a hold, a Ctrl-C that nobody else handles closes the sessions first.
 
+import { setTimeout } from "node:timers";
 import { isMainThread } from "node:worker_threads";
 
 import { executor } from "./executor.ts";

@@ -1,6 +1,8 @@
 // After a pause or a blocked event loop, timers run before news from other threads. This timer is due
 // before most others, so that a loss is signalled before they run.
 
+import { clearInterval, setInterval } from "node:timers";
+
 const TICK_MS = 25;
 
 const checks = new Set<() => void>();

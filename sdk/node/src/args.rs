@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use latchd_client::{Acl, Audience, Fence, Instance};
 use napi::bindgen_prelude::{BigInt, FromNapiValue, JsObjectValue, Object, Uint8ArraySlice, Unknown};
-use napi::{Error, JsValue, Result, Status, ValueType};
+use napi::{Error, Result, Status, ValueType};
 
 /// The properties that have not been read yet. One that is `undefined` counts as absent.
 pub struct Args<'env>(Vec<(String, Unknown<'env>)>);
@@ -37,7 +37,7 @@ impl<'env> Args<'env> {
 
     /// None unless it is an object that keeps its contents in properties, as a Map or an array does not.
     fn of_plain(value: Unknown<'env>) -> Option<Self> {
-        let object = (value.get_type().ok()? == ValueType::Object).then(|| value.coerce_to_object())?.ok()?;
+        let object: Object = typed(value, ValueType::Object)?;
         let entries: Unknown = object.get_named_property_unchecked("entries").ok()?;
         (entries.get_type().ok()? != ValueType::Function).then(|| Self::new([object]).ok())?
     }
@@ -133,8 +133,8 @@ pub type Data = Option<Vec<u8>>;
 
 args! {
     'env;
-    bool, "true or false": |value| bool::from_unknown(value).ok();
-    String, "a string": |value| String::from_unknown(value).ok();
+    bool, "true or false": |value| typed(value, ValueType::Boolean);
+    String, "a string": |value| typed(value, ValueType::String);
     PathBuf, "the path of a file": |value| String::read(value).map(Into::into);
     i32, "a 32-bit integer": |value| integer(value);
     i64, "a 64-bit integer": |value| integer(value);
@@ -142,7 +142,7 @@ args! {
     u64, "an unsigned 64-bit integer": |value| integer(value);
     NonZeroU32, "an integer from 1 to 4294967295": |value| NonZeroU32::new(integer(value)?);
     Duration, "a number of milliseconds, at least 0": |value| {
-        let milliseconds = f64::from_unknown(value).ok().filter(|number| *number >= 0.0)?;
+        let milliseconds = typed::<f64>(value, ValueType::Number).filter(|number| *number >= 0.0)?;
         Some(Duration::from_nanos((milliseconds * 1e6) as u64))
     };
     Vec<u8>, "a string or a Uint8Array": |value| match String::read(value) {
@@ -190,6 +190,11 @@ fn instance(fields: &mut Args) -> Result<Instance> {
     })
 }
 
+/// The type is checked first, since a conversion that fails puts the whole value into its error.
+fn typed<T: FromNapiValue>(value: Unknown, expected: ValueType) -> Option<T> {
+    (value.get_type().ok()? == expected).then(|| T::from_unknown(value).ok())?
+}
+
 fn fields<T>(value: Unknown, read: fn(&mut Args) -> Result<T>) -> Option<T> {
     let mut fields = Args::of_plain(value)?;
     read(&mut fields).ok().filter(|_| fields.finish().is_ok())
@@ -205,7 +210,7 @@ fn integer<T: TryFrom<i128>>(value: Unknown) -> Option<T> {
     let (whole, is_exact) = match value.get_type().ok()? {
         ValueType::BigInt => BigInt::from_unknown(value).ok()?.get_i128(),
         _ => {
-            let number = f64::from_unknown(value).ok()?;
+            let number = typed::<f64>(value, ValueType::Number)?;
             (number as i128, number.fract() == 0.0 && number.abs() <= MAX_SAFE_INTEGER)
         }
     };

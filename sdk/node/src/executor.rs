@@ -61,7 +61,6 @@ impl Executor {
         let task = self.task(&name, target, [args, options])?;
         let mut running = Running { task: maybe_done(task), waker: self.mailbox.waker(id) };
         if running.poll().is_ready() {
-            // Through the event loop, which a backlog of updates would otherwise starve.
             running.waker.wake_by_ref();
         }
         self.tasks.borrow_mut().insert(id, running);
@@ -82,12 +81,10 @@ impl Executor {
         result.and_then(|result| result.ok()).ok_or_else(|| Error::from_reason("no answer"))?.into_js(env)
     }
 
-    /// Drops a call. It refuses if there is a result already, which `poll` will give.
+    /// Drops a call. False if `poll` has given its result already.
     #[napi(catch_unwind)]
     pub fn cancel(&self, id: i64) -> bool {
-        let mut tasks = self.tasks.borrow_mut();
-        let is_under_way = tasks.get(&id).is_some_and(|running| matches!(running.task, MaybeDone::Future(_)));
-        is_under_way && tasks.remove(&id).is_some()
+        self.tasks.borrow_mut().remove(&id).is_some()
     }
 
     /// Drops what a handle stands for, without waiting for the garbage collector.

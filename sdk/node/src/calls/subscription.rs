@@ -19,6 +19,8 @@ pub fn handle<T: Into<Value> + 'static>(updates: impl Stream<Item = Result<T>> +
 
 pub fn next(updates: Rc<Updates>) -> Task {
     task(async move {
+        // Only `poll` takes an update, since it hands that over before the call can be cancelled.
+        tokio::task::yield_now().await;
         let update = updates.lock().await.next().await.transpose()?;
         Ok(object! { done: update.is_none(), value: update })
     })

@@ -1,0 +1,117 @@
+import assert from "node:assert/strict";
+import { getEventListeners, once } from "node:events";
+import { test } from "node:test";
+
+import { ClosedError, LostError, NotHolderError, connect } from "latchd";
+
+import { block, claims, serve, until } from "./harness.js";
+
+test("holds", async (t) => {
+  const { address, client } = await serve(t);
+
+  await t.test("a release aborts no signal, ends the waits on the hold, and can be repeated", async () => {
+    await using held = await client.lock("/released");
+    const { signal } = held;
+    const waits = Promise.all([held.lost(), held.asked()]);
+    await held.release();
+    assert.deepEqual(await waits, [undefined, false]);
+    assert.deepEqual([signal.aborted, held.state, await claims(client, "/released")], [false, "released", 0]);
+  });
+
+  await t.test("a loss reaches the signal, those who wait for it, and the block", async () => {
+    const held = await client.lock("/lost");
+    const waits = Promise.all([held.lost(), held.asked(), once(AbortSignal.any([held.signal]), "abort")]);
+    await client.delete(held.node);
+    const [why, isAsked] = await waits;
+    assert.ok(why instanceof LostError && !isAsked);
+    assert.equal(held.signal.reason, why);
+    await assert.rejects(held[Symbol.asyncDispose](), why);
+  });
+
+  await t.test("a loss that nobody watched for fails the release", async () => {
+    const held = await client.lock("/unwatched");
+    await client.delete(held.node);
+    await assert.rejects(held.release(), LostError);
+    assert.ok(held.signal.aborted);
+  });
+
+  await t.test("a multi-lock that lost one claim gives back the others", async () => {
+    const held = await client.multiLock(["/multi/a", "/multi/b"]);
+    await client.delete((await client.inspectLock("/multi/a")).holders[0].node);
+    await held.lost();
+    await assert.rejects(held.release(), LostError);
+    await until(async () => (await claims(client, "/multi/b")) === 0);
+  });
+
+  await t.test("closing a client aborts its holds before the server hears", async () => {
+    const closing = await connect(address);
+    const held = await closing.lock("/closed");
+    const heard = [];
+    held.signal.addEventListener("abort", () => heard.push(held.signal.reason));
+    const closed = closing.close();
+    assert.ok(heard[0] instanceof ClosedError);
+    await closed;
+    await assert.rejects(held.release(), ClosedError);
+    await assert.rejects(closing.get("/"), ClosedError);
+  });
+
+  await t.test("an abort at any moment of an acquire leaves no claim", async () => {
+    for (let round = 0; round < 40; round++) {
+      const controller = new AbortController();
+      const acquiring = client.lock("/aborted", { signal: controller.signal });
+      block(round / 2);
+      controller.abort();
+      await assert.rejects(acquiring, { name: "AbortError" });
+      await client.sync();
+      assert.equal(await claims(client, "/aborted"), 0);
+    }
+  });
+
+  await t.test("a signal that has aborted stops a call, and one that has not keeps no listener", async () => {
+    await assert.rejects(
+      client.create("/never", "", { signal: AbortSignal.abort(new RangeError()) }),
+      RangeError,
+    );
+    const { signal } = new AbortController();
+    assert.equal(await client.exists("/never", { signal }), undefined);
+    await (await client.lock("/listener", { signal })).release({ signal });
+    (await client.watch("/", { signal })).close();
+    assert.deepEqual(getEventListeners(signal, "abort"), []);
+  });
+
+  await t.test("an item that was given back cannot be acknowledged", async () => {
+    const queue = client.queue("/queue");
+    await queue.put("job");
+    const item = await queue.take();
+    await item.release();
+    await assert.rejects(item.acknowledge(), NotHolderError);
+    assert.equal((await queue.pop()).returns, 1);
+  });
+
+  await t.test("a registration that is released finishes its update first", async () => {
+    const service = client.service("updated");
+    const registration = await service.register("a.test:1");
+    await Promise.all([registration.update({ address: "a.test:2", weight: 2 }), registration.release()]);
+    assert.deepEqual(await service.instances(), []);
+  });
+
+  await t.test("a kept node is gone once it is released", async () => {
+    const kept = await client.keepNode("/kept/node", "1");
+    await kept.set("2");
+    assert.equal(String((await client.get("/kept/node")).data), "2");
+    await kept.release();
+    assert.equal(await client.exists("/kept/node"), undefined);
+  });
+
+  await t.test("a term's error ends the turns, unless the term was lost", async () => {
+    let terms = 0;
+    const turns = client.leadInTurns("/turns", "a", async (leadership) => {
+      if (++terms === 3) throw new RangeError();
+      if (terms === 2) return;
+      await client.delete(leadership.node);
+      throw await leadership.lost();
+    });
+    await assert.rejects(turns, RangeError);
+    assert.equal(await claims(client, "/turns"), 0);
+  });
+});
