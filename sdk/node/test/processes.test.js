@@ -56,6 +56,7 @@ test("Ctrl-C ends a program that waits, and leaves no claim", async (t) => {
   await client.lock("/l");
   const program = runProgram(t, env, async ({ connect }) => {
     const client = await connect();
+    await client.lock("/other");
     const waiting = client.lock("/l");
     await client.sync();
     setTimeout(() => console.log("waiting"), 50);
@@ -66,6 +67,7 @@ test("Ctrl-C ends a program that waits, and leaves no claim", async (t) => {
   program.child.kill("SIGINT");
   assert.equal(await program.status(), "SIGINT");
   await until(async () => (await claims(client, "/l")) === 1);
+  assert.equal(await claims(client, "/other"), 0);
 });
 
 test("Ctrl-C is left to a program that handles it", async (t) => {
