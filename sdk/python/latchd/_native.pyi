@@ -478,11 +478,14 @@ class TreeCache[M = Blocking](Resource[M]):
     ) -> Coroutine[Any, Any, None]: ...
 
 class KeptNode[M = Blocking](Resource[M]):
-    """An ephemeral node that is made again whenever it is gone. It is deleted soon after `close`."""
+    """An ephemeral node that is made again whenever it is gone, until its block ends or it is released."""
 
     @_call
     def set(self, data: _Data) -> None:
         """Replaces the data, now and whenever the node is made again."""
+    @_call
+    def release(self) -> None:
+        """Deletes the node, and waits for the server to confirm. `close` deletes it without waiting."""
 
 class Latch[M = Blocking](_InMode[M]):
     """An election. The candidate that came first leads."""

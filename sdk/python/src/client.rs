@@ -25,7 +25,8 @@ to_python!(for latchd_client::Client, |client, py, &Caller { runtime, mode, .. }
 #[pyfunction]
 #[pyo3(signature = (
     is_async, servers, *, session_timeout=None, connect_timeout=None, logins=None, cacert=None, cert=None,
-    key=None, server_name=None, only_given_servers=None, in_order=false, without_session=false, default_acl=None
+    key=None, server_name=None, only_given_servers=None, in_order=false, without_session=false,
+    default_acl=None
 ))]
 pub fn connect(
     py: Python<'_>,

@@ -115,6 +115,13 @@ def test_nodes_keep_their_data_and_options(client, path):
     assert client.exists(path) is None
 
 
+def test_a_kept_node_is_gone_when_its_block_ends(client, path):
+    with client.keep_node(path, "a") as kept:
+        kept.set("b")
+        assert client.get(path).data == b"b"
+    assert client.exists(path) is None
+
+
 def test_one_shot_watches_and_a_caches_updates(client, path):
     once = client.watch_once(path)
     assert once.node is None

@@ -8,7 +8,7 @@ use latchd_client::{Error, HoldState, Result};
 use pyo3::prelude::*;
 
 use crate::arguments::{Acl, Data};
-use crate::call::Handle;
+use crate::call::{Caller, Handle, Mode};
 use crate::client::Client;
 use crate::hold::{Hold, Holding};
 use crate::resource::{Open, Resource};
@@ -40,6 +40,16 @@ impl Holding for latchd_client::Membership {
 
     fn release(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
         self.leave().boxed()
+    }
+}
+
+impl KeptNode {
+    fn release_on(&self, caller: &Caller, raised: Option<&Bound<'_, PyAny>>) -> PyResult<Object> {
+        let slot = self.0.slot.clone();
+        caller.end_block(raised, Ok(()), async move {
+            let Some(node) = slot.take() else { return Ok(()) };
+            Ok(node.release().await?)
+        })
     }
 }
 
@@ -101,5 +111,29 @@ impl Membership {
 impl KeptNode {
     fn set(&self, data: Data) -> PyResult<Object> {
         self.0.run(None, |node| async move { node.set(data.0).await })
+    }
+
+    fn release(&self) -> PyResult<Object> {
+        self.release_on(&self.0.caller, None)
+    }
+
+    #[pyo3(signature = (_class, raised, _traceback, /))]
+    fn __exit__(
+        &self,
+        _class: Object,
+        raised: Option<&Bound<'_, PyAny>>,
+        _traceback: Object,
+    ) -> PyResult<Object> {
+        self.release_on(&self.0.caller.in_mode(Mode::Blocking), raised)
+    }
+
+    #[pyo3(signature = (_class, raised, _traceback, /))]
+    fn __aexit__(
+        &self,
+        _class: Object,
+        raised: Option<&Bound<'_, PyAny>>,
+        _traceback: Object,
+    ) -> PyResult<Object> {
+        self.release_on(&self.0.caller, raised)
     }
 }

@@ -25,7 +25,9 @@ pub struct WriteHeld;
 pub struct MultiHeld(Vec<Fence>);
 
 to_python!(for Guard<Claim>, |guard, py, caller| Hold::object(py, caller, Held(Claim::clone(&guard)), guard));
-to_python!(for Guard<Vec<Fence>>, |guard, py, caller| Hold::object(py, caller, MultiHeld(guard.to_vec()), guard));
+to_python!(for Guard<Vec<Fence>>, |guard, py, caller| {
+    Hold::object(py, caller, MultiHeld(guard.to_vec()), guard)
+});
 to_python!(for Guard<WriteClaim>, |guard, py, caller| {
     let held = Held(Claim::clone(&guard));
     Ok(Py::new(py, Hold::base(caller, guard).add_subclass(held).add_subclass(WriteHeld))?.into_any())
@@ -33,7 +35,9 @@ to_python!(for Guard<WriteClaim>, |guard, py, caller| {
 
 /// For each kind, a method that waits and one that only tries: its arguments, then its own options.
 macro_rules! locks {
-    ($($name:ident, $try_name:ident ($($argument:ident: $type:ty),+) $(, $option:ident: $option_type:ty)*;)+) => {
+    ($(
+        $name:ident, $try_name:ident ($($argument:ident: $type:ty),+) $(, $option:ident: $option_type:ty)*;
+    )+) => {
         #[pymethods]
         impl Client {$(
             #[pyo3(signature = ($($argument,)+ *, wait=None, $($option=None,)* label=None, acl=None))]

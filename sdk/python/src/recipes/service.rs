@@ -41,7 +41,9 @@ to_python!(for latchd_client::Pick, |guard, py, caller| {
     let instance = latchd_client::Instance::clone(&guard).into_python(py, caller)?;
     Hold::object(py, caller, Pick { instance }, guard)
 });
-to_python!(for latchd_client::ServiceCache, |cache, py, caller| Resource::object(py, caller, cache, ServiceCache));
+to_python!(for latchd_client::ServiceCache, |cache, py, caller| {
+    Resource::object(py, caller, cache, ServiceCache)
+});
 
 impl Holding for latchd_client::Registration {
     fn state(&self) -> HoldState {

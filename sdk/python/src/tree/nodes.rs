@@ -49,8 +49,8 @@ pub fn user_acl(user: &str, password: &str, permissions: &str) -> PyResult<Strin
 #[pymethods]
 impl Client {
     #[pyo3(signature = (
-        path, data=Some(Data(Vec::new())), *, ephemeral=false, sequential=false, parents=false, container=false,
-        ttl=None, guarded=false, acl=None, fence=None
+        path, data=Some(Data(Vec::new())), *, ephemeral=false, sequential=false, parents=false,
+        container=false, ttl=None, guarded=false, acl=None, fence=None
     ))]
     fn create(
         &self,

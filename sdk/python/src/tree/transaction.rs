@@ -36,8 +36,8 @@ impl Client {
 #[pymethods]
 impl Transaction {
     #[pyo3(signature = (
-        path, data=Some(Data(Vec::new())), *, ephemeral=false, sequential=false, parents=false, container=false,
-        ttl=None, guarded=false, acl=None
+        path, data=Some(Data(Vec::new())), *, ephemeral=false, sequential=false, parents=false,
+        container=false, ttl=None, guarded=false, acl=None
     ))]
     fn create(
         this: This<'_>,
