@@ -2,6 +2,7 @@ package latchd;
 
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import latchd.engine.Answer;
@@ -67,14 +68,14 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
      * Completes with the reason when it is lost: before the server can expire the session, and at once when
      * someone deletes its node. A release does not complete it.
      */
-    public CompletableFuture<LatchdException> lost() {
+    public CompletionStage<LatchdException> lost() {
         Failure loss = call.failure();
-        return loss == null ? lost.future() : CompletableFuture.completedFuture(loss.toException());
+        return loss == null ? lost.stage() : CompletableFuture.completedStage(loss.toException());
     }
 
     /** Completes when someone has asked the holder to let go. Nothing is taken from it. */
-    public CompletableFuture<Void> asked() {
-        return asked.future();
+    public CompletionStage<Void> asked() {
+        return asked.stage();
     }
 
     /**

@@ -1,7 +1,7 @@
 package latchd;
 
 import com.google.protobuf.Message;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import latchd.engine.Failure;
@@ -25,8 +25,8 @@ public abstract sealed class KeptHold implements AutoCloseable permits Membershi
     }
 
     /** Completes when someone else has replaced or removed it, or the client is closed. */
-    public CompletableFuture<LatchdException> lost() {
-        return lost.future();
+    public CompletionStage<LatchdException> lost() {
+        return lost.stage();
     }
 
     /** The same as {@link #close}. */

@@ -1,7 +1,7 @@
 package latchd;
 
 import java.util.SortedMap;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
 
 /** A service's instances, kept up to date until it is closed. Through an outage it has the last good list. */
@@ -29,8 +29,8 @@ public final class ServiceCache implements AutoCloseable {
     }
 
     /** Completes when the cache can no longer follow, as when it or its client is closed. */
-    public CompletableFuture<LatchdException> failed() {
-        return follower.ended.copy();
+    public CompletionStage<LatchdException> failed() {
+        return follower.ended.minimalCompletionStage();
     }
 
     @Override

@@ -1,6 +1,7 @@
 package latchd;
 
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.function.Function;
 import latchd.engine.Background;
 
@@ -8,23 +9,21 @@ import latchd.engine.Background;
 final class Signal<E, T> {
     private final CompletableFuture<E> event;
     private final Function<E, T> convert;
-    private volatile CompletableFuture<T> shared;
+    private volatile CompletionStage<T> shared;
 
     Signal(CompletableFuture<E> event, Function<E, T> convert) {
         this.event = event;
         this.convert = convert;
     }
 
-    /** Callers share one future, so that asking often costs no memory, until one of them completes it. */
-    CompletableFuture<T> future() {
+    /** Callers share one stage, so that asking often costs no memory. None can cancel it for the others. */
+    CompletionStage<T> stage() {
         if (event.isDone()) {
-            return CompletableFuture.completedFuture(convert.apply(event.join()));
+            return CompletableFuture.completedStage(convert.apply(event.join()));
         }
-        CompletableFuture<T> future = shared;
-        if (future == null || future.isDone()) {
-            future = event.thenApplyAsync(convert, Background.EXECUTOR);
-            shared = future;
+        if (shared == null) {
+            shared = event.thenApplyAsync(convert, Background.EXECUTOR).minimalCompletionStage();
         }
-        return future;
+        return shared;
     }
 }

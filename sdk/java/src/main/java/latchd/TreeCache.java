@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -78,8 +78,8 @@ public final class TreeCache implements AutoCloseable {
     }
 
     /** Completes when the cache can no longer follow, as when it is closed or the client has lost READ. */
-    public CompletableFuture<LatchdException> failed() {
-        return follower.ended.copy();
+    public CompletionStage<LatchdException> failed() {
+        return follower.ended.minimalCompletionStage();
     }
 
     @Override

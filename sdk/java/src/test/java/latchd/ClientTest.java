@@ -77,7 +77,7 @@ class ClientTest {
             Thread.sleep(timeout);
             assertEquals(Optional.empty(), client.tryLock("/busy"));
             client.delete(held.node());
-            assertEquals(ErrorKind.LOST, held.lost().get().kind());
+            assertEquals(ErrorKind.LOST, held.lost().toCompletableFuture().get().kind());
             assertFails(ErrorKind.LOST, held::close);
         } finally {
             isDone.set(true);

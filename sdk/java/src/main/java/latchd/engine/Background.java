@@ -38,10 +38,20 @@ public final class Background {
         Executor pool = Executors.newCachedThreadPool(THREADS);
         while (true) {
             try {
-                pool.execute(TASKS.take());
+                start(pool, TASKS.take());
             } catch (InterruptedException _) {
                 continue; // Holders depend on this thread for as long as the program runs.
             }
+        }
+    }
+
+    /** If the system has no thread to spare, the task waits for one. */
+    private static void start(Executor pool, Runnable task) throws InterruptedException {
+        try {
+            pool.execute(task);
+        } catch (OutOfMemoryError _) {
+            TASKS.add(task);
+            Thread.sleep(10);
         }
     }
 }
