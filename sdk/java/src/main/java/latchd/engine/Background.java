@@ -15,7 +15,6 @@ public final class Background {
     private static final ThreadFactory THREADS =
             Thread.ofPlatform().daemon().inheritInheritableThreadLocals(false).name("latchd-", 1).factory();
     private static final BlockingQueue<Runnable> TASKS = new LinkedTransferQueue<>();
-    private static final System.Logger LOG = System.getLogger("latchd");
 
     /** Takes no lock and starts no thread, so an event loop may use it. */
     public static final Executor EXECUTOR = TASKS::add;
@@ -27,11 +26,16 @@ public final class Background {
     private Background() {}
 
     public static void warn(String message) {
-        EXECUTOR.execute(() -> LOG.log(Level.WARNING, message));
+        EXECUTOR.execute(() -> log(Level.WARNING, message));
     }
 
     static void debug(String message) {
-        EXECUTOR.execute(() -> LOG.log(Level.DEBUG, message));
+        EXECUTOR.execute(() -> log(Level.DEBUG, message));
+    }
+
+    /** Finding the logger may start a logging library, so that too happens here. */
+    private static void log(Level level, String message) {
+        System.getLogger("latchd").log(level, message);
     }
 
     private static void dispatch() {
