@@ -52,8 +52,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     # pytest marks a scenario so when `only` has left it no driver.
     items[:] = [item for item in items if not item.get_closest_marker("skip")]
-    # Those that kill members take longest, so they start first.
-    items.sort(key=lambda item: "worlds" not in item.fixturenames)
+    # Those that take longest start first.
+    items.sort(key=lambda item: ("worlds" not in item.fixturenames, item.path.stem != "test_losses"))
 
 
 async def play(item: pytest.Function, shared: Shared, room: asyncio.Semaphore) -> None:
@@ -88,15 +88,13 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
         return (yield)
     room = asyncio.Semaphore(session.config.option.at_once)
     with Shared() as shared, event_loop() as loop:
-        asyncio.run_coroutine_threadsafe(shared.start_drivers(programs()), loop).result()
-        for item in session.items:
-            assert isinstance(item, pytest.Function)
-            item.stash[OUTCOME] = asyncio.run_coroutine_threadsafe(play(item, shared, room), loop)
         try:
+            asyncio.run_coroutine_threadsafe(shared.start_drivers(programs()), loop).result()
+            for item in session.items:
+                assert isinstance(item, pytest.Function)
+                item.stash[OUTCOME] = asyncio.run_coroutine_threadsafe(play(item, shared, room), loop)
             return (yield)
         finally:
-            for item in reversed(session.items):
-                item.stash[OUTCOME].cancel()
             asyncio.run_coroutine_threadsafe(shared.stop_drivers(), loop).result()
 
 

@@ -58,6 +58,7 @@ class Shared:
     async def start_drivers(self, programs: list[Program]) -> None:
         for program in programs:
             self.drivers[program] = await Driver.start(program)
+        await asyncio.gather(*(World(self, program, self.cluster).warm_up() for program in programs))
 
     async def stop_drivers(self) -> None:
         for driver in self.drivers.values():
@@ -91,6 +92,17 @@ class World:
         driver = await Driver.start(self.driver.program, **variables)
         self._stack.push_async_callback(driver.kill)
         return driver
+
+    async def warm_driver(self) -> Driver:
+        driver = await self.own_driver()
+        await self.warm_up(driver)
+        return driver
+
+    async def warm_up(self, driver: Driver | None = None) -> None:
+        """Has a driver load its code, which on a busy machine can outlast a short session."""
+        client = await self.client(driver=driver or self.driver)
+        await (await client.lock(path=f"{self.path}-warm-up")).release()
+        await client.close()
 
     async def proxy(self) -> Proxy:
         return await self._stack.enter_async_context(Proxy(self.cluster.ports))

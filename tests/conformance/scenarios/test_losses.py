@@ -49,7 +49,7 @@ async def test_a_holder_that_is_cut_off_hears_before_another_is_granted(world, k
 
 
 async def test_a_process_that_was_paused_knows_first_thing_on_waking(world):
-    other, paused = await world.client(), await world.own_driver()
+    other, paused = await world.client(), await world.warm_driver()
     held_path, wanted_path = f"{world.path}/held", f"{world.path}/wanted"
     blocking = await other.lock(path=wanted_path)
     client = await world.client(timeout=SHORT, driver=paused)

@@ -6,7 +6,7 @@ from world import SHORT
 
 @pytest.mark.only("python", "node", "java")
 async def test_a_program_that_is_blocked_keeps_its_session(world):
-    client = await world.client(timeout=SHORT, driver=await world.own_driver())
+    client = await world.client(timeout=SHORT, driver=await world.warm_driver())
     held = await client.lock(path=world.path)
     await client.block(ms=SHORT * 1500)
     assert not held.has_had("lost")

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from world import SHORT, next_events, until
+from world import LOGIN, SHORT, next_events, until
 
 
 async def test_a_watch_gives_the_present_state_and_then_each_change(world):
@@ -59,7 +59,8 @@ async def test_subscriptions_and_caches_go_on_in_a_new_session(world):
 
 
 async def test_a_state_that_needs_several_messages_arrives_whole(world):
-    client, value = await world.client(), "x" * 900_000
+    # On the shared cluster, these values would push out the changes that other scenarios' watches resume from.
+    client, value = await world.client(servers=world.shared.secure.hosts, logins=[LOGIN]), "x" * 900_000
     paths = [f"{world.path}/{number}" for number in range(5)]
     for path in paths:
         await client.create(path=path, data=value, parents=True)
