@@ -5,17 +5,29 @@
   <groupId>latchd</groupId>
   <artifactId>peers</artifactId>
   <version>0</version>
+  <dependencyManagement>
+    <dependencies>
+      <!-- gRPC's Netty. Maven would mix it with the older one of Vert.x. -->
+      <dependency>
+        <groupId>io.netty</groupId>
+        <artifactId>netty-bom</artifactId>
+        <version>4.2.16.Final</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <!-- A later patch of the one that jetcd names. -->
+      <dependency>
+        <groupId>io.vertx</groupId>
+        <artifactId>vertx-grpc</artifactId>
+        <version>4.5.35</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>io.etcd</groupId>
       <artifactId>jetcd-core</artifactId>
       <version>0.8.8</version>
-    </dependency>
-    <!-- A later patch of the one that jetcd names. -->
-    <dependency>
-      <groupId>io.vertx</groupId>
-      <artifactId>vertx-grpc</artifactId>
-      <version>4.5.35</version>
     </dependency>
     <dependency>
       <groupId>org.apache.curator</groupId>
