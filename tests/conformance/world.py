@@ -129,15 +129,24 @@ class World:
 async def _close(client: Handle, proxy: Proxy | None) -> None:
     if proxy:
         proxy.resume()
-    with suppress(Failure):
-        await client.close()
+    # With no quorum this would wait, and the session expires anyway.
+    with suppress(Failure, TimeoutError):
+        await asyncio.wait_for(client.close(), 3)
 
 
 async def revive(cluster: Ensemble) -> None:
     """Starts the members that are down, and waits until all serve."""
     for member in set(range(cluster.size)) - set(cluster.processes):
         cluster.start(member)
-    await asyncio.to_thread(cluster.wait_ready)
+
+    def wait() -> None:
+        try:
+            cluster.wait_ready()
+        except SystemExit as logs:
+            # It would stop the event loop, and with that every other scenario.
+            raise AssertionError(logs) from None
+
+    await asyncio.to_thread(wait)
 
 
 async def until(ask: Callable[[], Awaitable[Any]], expected: Any) -> None:
