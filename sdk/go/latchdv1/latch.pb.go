@@ -30,7 +30,9 @@ type CampaignRequest struct {
 	Acl    []*AclEntry `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
 	// If the session expires while it leads, nobody leads for this long, for a resource that cannot
 	// check a token. A release is never delayed.
-	DelayMs       uint32 `protobuf:"varint,5,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
+	DelayMs uint32 `protobuf:"varint,5,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
+	// Leads with no session, for this long from the grant. See the Lease service.
+	LeaseMs       uint32 `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -96,6 +98,13 @@ func (x *CampaignRequest) GetAcl() []*AclEntry {
 func (x *CampaignRequest) GetDelayMs() uint32 {
 	if x != nil {
 		return x.DelayMs
+	}
+	return 0
+}
+
+func (x *CampaignRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
 	}
 	return 0
 }
@@ -620,13 +629,14 @@ var File_latchd_v1_latch_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_latch_proto_rawDesc = "" +
 	"\n" +
-	"\x15latchd/v1/latch.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xa1\x01\n" +
+	"\x15latchd/v1/latch.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xbc\x01\n" +
 	"\x0fCampaignRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1c\n" +
 	"\await_ms\x18\x03 \x01(\x04H\x00R\x06waitMs\x88\x01\x01\x12%\n" +
 	"\x03acl\x18\x04 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x19\n" +
-	"\bdelay_ms\x18\x05 \x01(\rR\adelayMsB\n" +
+	"\bdelay_ms\x18\x05 \x01(\rR\adelayMs\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
 	"\b_wait_ms\"&\n" +
 	"\x10GetLeaderRequest\x12\x12\n" +

@@ -90,7 +90,9 @@ type AcquireRequest struct {
 	Acl []*AclEntry `protobuf:"bytes,5,rep,name=acl,proto3" json:"acl,omitempty"`
 	// If the session expires while it holds, the lock stays unowned this long, for a resource that cannot
 	// check a token. A release is never delayed.
-	DelayMs       uint32 `protobuf:"varint,6,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
+	DelayMs uint32 `protobuf:"varint,6,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
+	// Takes it with no session, for this long from the grant. See the Lease service.
+	LeaseMs       uint32 `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +165,13 @@ func (x *AcquireRequest) GetAcl() []*AclEntry {
 func (x *AcquireRequest) GetDelayMs() uint32 {
 	if x != nil {
 		return x.DelayMs
+	}
+	return 0
+}
+
+func (x *AcquireRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
 	}
 	return 0
 }
@@ -792,14 +801,15 @@ var File_latchd_v1_lock_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_lock_proto_rawDesc = "" +
 	"\n" +
-	"\x14latchd/v1/lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xbc\x01\n" +
+	"\x14latchd/v1/lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xd7\x01\n" +
 	"\x0eAcquireRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x1c\n" +
 	"\await_ms\x18\x03 \x01(\x04H\x00R\x06waitMs\x88\x01\x01\x12\x14\n" +
 	"\x05label\x18\x04 \x01(\tR\x05label\x12%\n" +
 	"\x03acl\x18\x05 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x19\n" +
-	"\bdelay_ms\x18\x06 \x01(\rR\adelayMsB\n" +
+	"\bdelay_ms\x18\x06 \x01(\rR\adelayMs\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
 	"\b_wait_ms\"(\n" +
 	"\x12InspectLockRequest\x12\x12\n" +

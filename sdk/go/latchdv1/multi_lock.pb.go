@@ -30,6 +30,7 @@ type AcquireAllRequest struct {
 	Label         string      `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
 	Acl           []*AclEntry `protobuf:"bytes,5,rep,name=acl,proto3" json:"acl,omitempty"`
 	DelayMs       uint32      `protobuf:"varint,6,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
+	LeaseMs       uint32      `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,12 +107,22 @@ func (x *AcquireAllRequest) GetDelayMs() uint32 {
 	return 0
 }
 
+func (x *AcquireAllRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
+}
+
 type MultiGrant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Give it to Session.Release.
 	Hold uint64 `protobuf:"varint,1,opt,name=hold,proto3" json:"hold,omitempty"`
 	// Each path with its token, in order of path.
-	Locks         []*Fence `protobuf:"bytes,2,rep,name=locks,proto3" json:"locks,omitempty"`
+	Locks []*Fence `protobuf:"bytes,2,rep,name=locks,proto3" json:"locks,omitempty"`
+	// For a lease, as in Grant.
+	Secret        string `protobuf:"bytes,14,opt,name=secret,proto3" json:"secret,omitempty"`
+	ValidForMs    uint32 `protobuf:"varint,15,opt,name=valid_for_ms,json=validForMs,proto3" json:"valid_for_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,6 +169,20 @@ func (x *MultiGrant) GetLocks() []*Fence {
 		return x.Locks
 	}
 	return nil
+}
+
+func (x *MultiGrant) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *MultiGrant) GetValidForMs() uint32 {
+	if x != nil {
+		return x.ValidForMs
+	}
+	return 0
 }
 
 type MultiLockHoldRequest struct {
@@ -404,20 +429,24 @@ var File_latchd_v1_multi_lock_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_multi_lock_proto_rawDesc = "" +
 	"\n" +
-	"\x1alatchd/v1/multi_lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xc1\x01\n" +
+	"\x1alatchd/v1/multi_lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xdc\x01\n" +
 	"\x11AcquireAllRequest\x12\x14\n" +
 	"\x05paths\x18\x01 \x03(\tR\x05paths\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x1c\n" +
 	"\await_ms\x18\x03 \x01(\x04H\x00R\x06waitMs\x88\x01\x01\x12\x14\n" +
 	"\x05label\x18\x04 \x01(\tR\x05label\x12%\n" +
 	"\x03acl\x18\x05 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x19\n" +
-	"\bdelay_ms\x18\x06 \x01(\rR\adelayMsB\n" +
+	"\bdelay_ms\x18\x06 \x01(\rR\adelayMs\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
-	"\b_wait_ms\"H\n" +
+	"\b_wait_ms\"\x82\x01\n" +
 	"\n" +
 	"MultiGrant\x12\x12\n" +
 	"\x04hold\x18\x01 \x01(\x04R\x04hold\x12&\n" +
-	"\x05locks\x18\x02 \x03(\v2\x10.latchd.v1.FenceR\x05locks\"\xfc\x01\n" +
+	"\x05locks\x18\x02 \x03(\v2\x10.latchd.v1.FenceR\x05locks\x12\x16\n" +
+	"\x06secret\x18\x0e \x01(\tR\x06secret\x12 \n" +
+	"\fvalid_for_ms\x18\x0f \x01(\rR\n" +
+	"validForMs\"\xfc\x01\n" +
 	"\x14MultiLockHoldRequest\x128\n" +
 	"\aacquire\x18\x01 \x01(\v2\x1c.latchd.v1.AcquireAllRequestH\x00R\aacquire\x12;\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1b.latchd.v1.HeartbeatRequestH\x00R\theartbeat\x12.\n" +

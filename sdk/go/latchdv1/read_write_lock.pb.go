@@ -32,7 +32,8 @@ type AcquireReadWriteRequest struct {
 	Acl     []*AclEntry `protobuf:"bytes,5,rep,name=acl,proto3" json:"acl,omitempty"`
 	DelayMs uint32      `protobuf:"varint,6,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"`
 	// Read beside other readers, rather than write alone.
-	Shared        bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared        bool   `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	LeaseMs       uint32 `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -114,6 +115,13 @@ func (x *AcquireReadWriteRequest) GetShared() bool {
 		return x.Shared
 	}
 	return false
+}
+
+func (x *AcquireReadWriteRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
 }
 
 type ReadWriteLockHoldRequest struct {
@@ -360,7 +368,7 @@ var File_latchd_v1_read_write_lock_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_read_write_lock_proto_rawDesc = "" +
 	"\n" +
-	"\x1flatchd/v1/read_write_lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xdd\x01\n" +
+	"\x1flatchd/v1/read_write_lock.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xf8\x01\n" +
 	"\x17AcquireReadWriteRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x1c\n" +
@@ -368,7 +376,8 @@ const file_latchd_v1_read_write_lock_proto_rawDesc = "" +
 	"\x05label\x18\x04 \x01(\tR\x05label\x12%\n" +
 	"\x03acl\x18\x05 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x19\n" +
 	"\bdelay_ms\x18\x06 \x01(\rR\adelayMs\x12\x16\n" +
-	"\x06shared\x18\a \x01(\bR\x06sharedB\n" +
+	"\x06shared\x18\a \x01(\bR\x06shared\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
 	"\b_wait_ms\"\x86\x02\n" +
 	"\x18ReadWriteLockHoldRequest\x12>\n" +

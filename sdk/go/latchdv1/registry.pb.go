@@ -119,10 +119,12 @@ func (x *Instance) GetDraining() bool {
 }
 
 type RegisterRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
-	Instance      *Instance              `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
-	Acl           []*AclEntry            `protobuf:"bytes,3,rep,name=acl,proto3" json:"acl,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Service  string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Instance *Instance              `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Acl      []*AclEntry            `protobuf:"bytes,3,rep,name=acl,proto3" json:"acl,omitempty"`
+	// Registers with no session, for this long. See the Lease service.
+	LeaseMs       uint32 `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -176,6 +178,13 @@ func (x *RegisterRequest) GetAcl() []*AclEntry {
 		return x.Acl
 	}
 	return nil
+}
+
+func (x *RegisterRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
 }
 
 type RegisterPersistentRequest struct {
@@ -241,8 +250,11 @@ func (x *RegisterPersistentRequest) GetAcl() []*AclEntry {
 type Registration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Give it to Session.Release to deregister. 0 for a persistent instance.
-	Hold          uint64 `protobuf:"varint,1,opt,name=hold,proto3" json:"hold,omitempty"`
-	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Hold uint64 `protobuf:"varint,1,opt,name=hold,proto3" json:"hold,omitempty"`
+	Id   string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// For a lease, as in Grant.
+	Secret        string `protobuf:"bytes,14,opt,name=secret,proto3" json:"secret,omitempty"`
+	ValidForMs    uint32 `protobuf:"varint,15,opt,name=valid_for_ms,json=validForMs,proto3" json:"valid_for_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +301,20 @@ func (x *Registration) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *Registration) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Registration) GetValidForMs() uint32 {
+	if x != nil {
+		return x.ValidForMs
+	}
+	return 0
 }
 
 type UpdateInstanceRequest struct {
@@ -1151,18 +1177,22 @@ const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\bdraining\x18\a \x01(\bR\bdraining\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9e\x01\n" +
 	"\x0fRegisterRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12/\n" +
 	"\binstance\x18\x02 \x01(\v2\x13.latchd.v1.InstanceR\binstance\x12%\n" +
-	"\x03acl\x18\x03 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\"\x8d\x01\n" +
+	"\x03acl\x18\x03 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMs\"\x8d\x01\n" +
 	"\x19RegisterPersistentRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12/\n" +
 	"\binstance\x18\x02 \x01(\v2\x13.latchd.v1.InstanceR\binstance\x12%\n" +
-	"\x03acl\x18\x03 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\"2\n" +
+	"\x03acl\x18\x03 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\"l\n" +
 	"\fRegistration\x12\x12\n" +
 	"\x04hold\x18\x01 \x01(\x04R\x04hold\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"b\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06secret\x18\x0e \x01(\tR\x06secret\x12 \n" +
+	"\fvalid_for_ms\x18\x0f \x01(\rR\n" +
+	"validForMs\"b\n" +
 	"\x15UpdateInstanceRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12/\n" +
 	"\binstance\x18\x02 \x01(\v2\x13.latchd.v1.InstanceR\binstance\"\x18\n" +

@@ -30,7 +30,9 @@ type AcquirePermitsRequest struct {
 	Label  string      `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
 	Acl    []*AclEntry `protobuf:"bytes,5,rep,name=acl,proto3" json:"acl,omitempty"`
 	// How many to take, all at once or none. 0 means 1.
-	Permits       uint32 `protobuf:"varint,6,opt,name=permits,proto3" json:"permits,omitempty"`
+	Permits uint32 `protobuf:"varint,6,opt,name=permits,proto3" json:"permits,omitempty"`
+	// Takes them with no session, for this long from the grant. See the Lease service.
+	LeaseMs       uint32 `protobuf:"varint,15,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +105,13 @@ func (x *AcquirePermitsRequest) GetAcl() []*AclEntry {
 func (x *AcquirePermitsRequest) GetPermits() uint32 {
 	if x != nil {
 		return x.Permits
+	}
+	return 0
+}
+
+func (x *AcquirePermitsRequest) GetLeaseMs() uint32 {
+	if x != nil {
+		return x.LeaseMs
 	}
 	return 0
 }
@@ -351,14 +360,15 @@ var File_latchd_v1_semaphore_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_semaphore_proto_rawDesc = "" +
 	"\n" +
-	"\x19latchd/v1/semaphore.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xc0\x01\n" +
+	"\x19latchd/v1/semaphore.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xdb\x01\n" +
 	"\x15AcquirePermitsRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x1c\n" +
 	"\await_ms\x18\x03 \x01(\x04H\x00R\x06waitMs\x88\x01\x01\x12\x14\n" +
 	"\x05label\x18\x04 \x01(\tR\x05label\x12%\n" +
 	"\x03acl\x18\x05 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x18\n" +
-	"\apermits\x18\x06 \x01(\rR\apermitsB\n" +
+	"\apermits\x18\x06 \x01(\rR\apermits\x12\x19\n" +
+	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
 	"\b_wait_ms\"\x80\x02\n" +
 	"\x14SemaphoreHoldRequest\x12<\n" +

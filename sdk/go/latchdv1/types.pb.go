@@ -448,7 +448,11 @@ type Grant struct {
 	// The fencing token. It is higher than that of every earlier exclusive grant on the path.
 	Token uint64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
 	// The znode that stands for the claim.
-	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// For a lease: give it to Lease.Renew and Lease.Release, and to nobody else.
+	Secret string `protobuf:"bytes,14,opt,name=secret,proto3" json:"secret,omitempty"`
+	// For a lease: it is sure to last this long, counted from when the request was sent.
+	ValidForMs    uint32 `protobuf:"varint,15,opt,name=valid_for_ms,json=validForMs,proto3" json:"valid_for_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +506,20 @@ func (x *Grant) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *Grant) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Grant) GetValidForMs() uint32 {
+	if x != nil {
+		return x.ValidForMs
+	}
+	return 0
 }
 
 // One place in the wait queue of a lock or a leadership.
@@ -716,11 +734,14 @@ const file_latchd_v1_types_proto_rawDesc = "" +
 	"\vpermissions\x18\x03 \x03(\x0e2\x15.latchd.v1.PermissionR\vpermissions\"1\n" +
 	"\x05Fence\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x04R\x05token\"E\n" +
+	"\x05token\x18\x02 \x01(\x04R\x05token\"\x7f\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04hold\x18\x01 \x01(\x04R\x04hold\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\xe1\x01\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x16\n" +
+	"\x06secret\x18\x0e \x01(\tR\x06secret\x12 \n" +
+	"\fvalid_for_ms\x18\x0f \x01(\rR\n" +
+	"validForMs\"\xe1\x01\n" +
 	"\bClaimant\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x14\n" +
