@@ -1,5 +1,7 @@
 //! Who is in a group, and nodes that stay for as long as a program runs.
 
+pub(super) mod latest;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,9 +11,10 @@ use latchd_proto::v1::{
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::latest::Latest;
 use crate::engine::Kept;
 use crate::recipes::roster::{self, Part};
-use crate::{Acl, AclEntry, Client, Error, ErrorKind, HoldState, Result, Roster, Subscription};
+use crate::{Acl, AclEntry, Client, Error, ErrorKind, HoldState, Pending, Result, Roster, Subscription};
 
 /// A group, by its path.
 #[derive(Clone, Debug)]
@@ -42,7 +45,7 @@ pub struct KeptNode {
 struct Member {
     group: Group,
     id: String,
-    status: Arc<Mutex<Vec<u8>>>,
+    status: Arc<Mutex<Latest<Vec<u8>>>>,
 }
 
 impl Client {
@@ -92,19 +95,17 @@ impl Group {
 
     /// Joins, in place of any member with the same id.
     pub async fn join(&self, id: impl Into<String>, status: impl Into<Vec<u8>>) -> Result<Membership> {
-        Member { group: self.clone(), id: id.into(), status: Arc::new(Mutex::new(status.into())) }
-            .join()
-            .await
+        let status = Arc::new(Mutex::new(Latest::new(status.into())));
+        Member { group: self.clone(), id: id.into(), status }.join().await
     }
 
     /// Replaces a member's status, whoever joined as it.
     pub async fn update(&self, id: impl Into<String>, status: impl Into<Vec<u8>>) -> Result<()> {
-        self.client
-            .write(
-                UpdateStatusRequest { path: self.path.clone(), id: id.into(), status: status.into() },
-                drop,
-            )
-            .await
+        self.send_update(id.into(), status.into()).await
+    }
+
+    fn send_update(&self, id: String, status: Vec<u8>) -> Pending<UpdateStatusRequest, ()> {
+        self.client.write(UpdateStatusRequest { path: self.path.clone(), id, status }, drop).send()
     }
 
     /// All members, in order of id.
@@ -131,12 +132,9 @@ impl Member {
     async fn join(self) -> Result<Membership> {
         let Self { group: Group { client, path, acl }, id, status } = self.clone();
         let ask = move || {
-            let request = JoinRequest {
-                path: path.clone(),
-                id: id.clone(),
-                status: status.lock().clone(),
-                acl: acl.clone(),
-            };
+            let mut status = status.lock();
+            let request =
+                JoinRequest { path: path.clone(), id: id.clone(), status: status.get(), acl: acl.clone() };
             client.engine.hold(None, move |_| request.clone(), drop)
         };
         let guard = ask().granted().await?;
@@ -144,9 +142,12 @@ impl Member {
     }
 
     async fn update(&self, status: Vec<u8>) -> Result<()> {
-        self.group.update(&self.id, status.clone()).await?;
-        *self.status.lock() = status;
-        Ok(())
+        let reply = {
+            let mut latest = self.status.lock();
+            let sent = self.group.send_update(self.id.clone(), status.clone());
+            latest.record(sent, move |old| old.clone_from(&status))
+        };
+        reply.await
     }
 }
 

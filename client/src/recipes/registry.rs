@@ -11,8 +11,9 @@ use latchd_proto::v1::{
 use parking_lot::Mutex;
 
 use crate::engine::Kept;
+use crate::recipes::group::latest::Latest;
 use crate::recipes::roster::{self, Part};
-use crate::{Acl, AclEntry, Client, Error, HoldState, Instance, Result, Roster, Subscription};
+use crate::{Acl, AclEntry, Client, Error, HoldState, Instance, Pending, Result, Roster, Subscription};
 
 /// A service, by its name.
 #[derive(Clone, Debug)]
@@ -57,11 +58,12 @@ impl Service {
     /// Registers an instance, or just a `"host:port"`, for as long as the result is kept. It
     /// replaces any instance with the same id, which is the address unless one is given.
     pub async fn register(&self, instance: impl Into<Instance>) -> Result<Registration> {
-        let instance = Arc::new(Mutex::new(instance.into()));
+        let instance = Arc::new(Mutex::new(Latest::new(instance.into())));
         let Self { client, name, acl, .. } = self.clone();
         let latest = instance.clone();
         let ask = move || {
-            let instance = Some(latest.lock().clone());
+            let mut latest = latest.lock();
+            let instance = Some(latest.get());
             let request = RegisterRequest { service: name.clone(), instance, acl: acl.clone() };
             client.engine.hold(None, move |_| request.clone(), |registered| registered.id)
         };
@@ -84,8 +86,12 @@ impl Service {
 
     /// Replaces the address, metadata and weight of the instance with the same id.
     pub async fn update(&self, instance: Instance) -> Result<()> {
+        self.send_update(instance).await
+    }
+
+    fn send_update(&self, instance: Instance) -> Pending<UpdateInstanceRequest, ()> {
         let request = UpdateInstanceRequest { service: self.name.clone(), instance: Some(instance) };
-        self.client.write(request, drop).await
+        self.client.write(request, drop).send()
     }
 
     /// Stops new work for an instance. It stays listed, and its picks run on.
@@ -131,7 +137,7 @@ impl Service {
 pub struct Registration {
     service: Service,
     id: String,
-    instance: Arc<Mutex<Instance>>,
+    instance: Arc<Mutex<Latest<Instance>>>,
     kept: Kept,
 }
 
@@ -154,17 +160,20 @@ impl Registration {
     /// Replaces the instance's address, metadata and weight, now and in later sessions.
     pub async fn update(&self, instance: impl Into<Instance>) -> Result<()> {
         self.kept.check().await?;
-        let instance =
-            Instance { id: self.id.clone(), draining: self.instance.lock().draining, ..instance.into() };
-        self.service.update(instance.clone()).await?;
-        *self.instance.lock() = instance;
-        Ok(())
+        let instance = Instance { id: self.id.clone(), ..instance.into() };
+        let reply = {
+            let mut latest = self.instance.lock();
+            let sent =
+                self.service.send_update(Instance { draining: latest.base.draining, ..instance.clone() });
+            latest.record(sent, move |old| *old = Instance { draining: old.draining, ..instance.clone() })
+        };
+        reply.await
     }
 
     /// Stops new work for the instance, now and in later sessions, as before a shutdown.
     pub async fn drain(&self) -> Result<()> {
         self.kept.check().await?;
-        self.instance.lock().draining = true;
+        self.instance.lock().base.draining = true;
         self.service.drain(&self.id).await
     }
 
