@@ -19,9 +19,9 @@ class Poller:
         self.doorbell = Doorbell()
         self.keys = itertools.count()
         self.callbacks: dict[int, Callable[[], None]] = {}
-        loop.add_reader(self.doorbell, self._answer)
+        loop.add_reader(self.doorbell, self.answer)
 
-    def _answer(self) -> None:
+    def answer(self) -> None:
         for key in self.doorbell.answer():
             if callback := self.callbacks.pop(key, None):
                 callback()
@@ -84,6 +84,11 @@ async def latchd_call(call: Call) -> Any:
             poller.callbacks[key] = partial(_wake, woken)
             await woken
         return call.result()
+    except asyncio.CancelledError:
+        # Dropping a downgrade loses its lock, and the block must hear of that before it takes another step.
+        call.cancel()
+        poller.answer()
+        raise
     finally:
         # A traceback can keep this frame alive, and must not keep a claim with it.
         call.cancel()

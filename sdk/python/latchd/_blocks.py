@@ -50,9 +50,7 @@ _blocks: dict[Hold[Async], Block] = {}
 
 
 async def enter(hold: Hold[Async]) -> Hold[Async]:
-    hold.check()
-    if hold in _blocks:
-        raise RuntimeError("the hold is in a block already: to re-enter, acquire again with the same owner")
+    hold._enter()
     _blocks[hold] = Block(hold)
     return hold
 

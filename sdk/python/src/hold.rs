@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::future;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -11,8 +12,10 @@ use latchd_client::proto::Outcome;
 use latchd_client::{Error, ErrorKind, Guard, HoldState, Result};
 use parking_lot::Mutex;
 use pyo3::PyClass;
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use tokio::sync::watch;
 
 use crate::arguments::Seconds;
 use crate::call::{Call, Caller, within};
@@ -76,6 +79,10 @@ pub struct Shared {
     holding: Slot<Box<dyn Holding>>,
     /// A loss outlasts the release, so that a block whose code has released still raises it.
     loss: Mutex<Option<Error>>,
+    /// A hold has one block at most, since the first to end would release it under the others.
+    was_entered: AtomicBool,
+    /// Has a receiver for each downgrade that may yet end in a loss.
+    pub downgrades: watch::Sender<()>,
 }
 
 /// A hold that the program has forgotten stays held. Were the garbage collector to release it, then
@@ -141,6 +148,9 @@ impl Shared {
     /// Gives None if the hold is released first.
     async fn lost(self: Arc<Self>) -> Result<Option<Fault>, Fault> {
         let found = self.holding.lend(|holding| async move { holding.lost().await }).await;
+        if found.is_none() {
+            self.downgrades.closed().await;
+        }
         Ok(found.or_else(|| self.loss()).map(Fault::Loss))
     }
 }
@@ -160,7 +170,14 @@ impl Hold {
 
     pub fn base(caller: &Caller, holding: impl Holding) -> PyClassInitializer<Self> {
         let holding = Slot::new(Box::new(holding) as Box<dyn Holding>);
-        Self(Arc::new(Shared { caller: caller.clone(), holding, loss: Mutex::default() })).into()
+        Self(Arc::new(Shared {
+            caller: caller.clone(),
+            holding,
+            loss: Mutex::default(),
+            was_entered: AtomicBool::new(false),
+            downgrades: watch::Sender::new(()),
+        }))
+        .into()
     }
 
     /// Runs a call that takes the place of the release, such as an acknowledgement.
@@ -276,7 +293,7 @@ impl Hold {
 
     fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
         this.get().0.caller.blocking("with")?;
-        this.get().check().map(|()| this)
+        this.get()._enter().map(|()| this)
     }
 
     #[pyo3(signature = (_class, raised, _traceback, /))]
@@ -304,6 +321,16 @@ impl Hold {
     ) -> PyResult<Bound<'_, PyAny>> {
         static LEAVE: PyOnceLock<Object> = PyOnceLock::new();
         LEAVE.import(this.py(), "latchd._blocks", "leave")?.call1((this, raised))
+    }
+
+    /// Begins its block, of either kind.
+    fn _enter(&self) -> PyResult<()> {
+        self.check()?;
+        if self.0.was_entered.swap(true, Ordering::Relaxed) {
+            let message = "the hold is in a block already: acquire again, with the same owner to re-enter";
+            return Err(PyRuntimeError::new_err(message));
+        }
+        Ok(())
     }
 
     /// For `latchd._blocks`: a call that is done when the hold is lost or released.

@@ -1,9 +1,11 @@
 //! What subscriptions, caches and kept nodes share: they go on until they are closed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use latchd_client::proto::Outcome;
 use pyo3::PyClass;
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 use crate::arguments::Seconds;
@@ -17,6 +19,7 @@ use crate::values::{Object, ToPython};
 pub struct Resource {
     caller: Caller,
     close: Box<dyn Fn() + Send + Sync>,
+    was_entered: AtomicBool,
 }
 
 /// A subclass's way to what its [`Resource`] closes.
@@ -39,7 +42,11 @@ impl Resource {
     ) -> PyResult<Object> {
         let slot = Arc::new(Slot::new(value));
         let class = class(Open { caller: caller.clone(), slot: slot.clone() });
-        let base = Self { caller: caller.clone(), close: Box::new(move || drop(slot.take())) };
+        let base = Self {
+            caller: caller.clone(),
+            close: Box::new(move || drop(slot.take())),
+            was_entered: AtomicBool::new(false),
+        };
         Ok(Py::new(py, PyClassInitializer::from(base).add_subclass(class))?.into_any())
     }
 }
@@ -72,8 +79,11 @@ impl Resource {
         (self.close)();
     }
 
-    fn __enter__(this: Py<Self>) -> Py<Self> {
-        this
+    fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        if this.get().was_entered.swap(true, Ordering::Relaxed) {
+            return Err(PyRuntimeError::new_err("it has had a block already, and the end of that closes it"));
+        }
+        Ok(this)
     }
 
     #[pyo3(signature = (*_raised))]
@@ -83,7 +93,7 @@ impl Resource {
 
     fn __aenter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, PyAny>> {
         this.get().caller.check_async("with")?;
-        this.py().import("latchd._asyncio")?.call_method1("ready", (this,))
+        this.py().import("latchd._asyncio")?.call_method1("ready", (Self::__enter__(this)?,))
     }
 
     #[pyo3(signature = (*_raised))]

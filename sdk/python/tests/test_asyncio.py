@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import os
+import signal
 import weakref
+from contextlib import suppress
 
 import pytest
-from conftest import until
+from conftest import Server, until
 
 import latchd
 
@@ -96,6 +98,88 @@ def test_a_cancelled_downgrade_counts_as_a_loss(server, path):
                 await asyncio.wait([downgrade])
 
     run(test)
+
+
+def test_a_downgrade_that_times_out_stops_its_block(tmp_path, path):
+    async def test(server):
+        async with latchd.aio.connect(server.address, connect_timeout=60, session_timeout=300) as own:
+            with pytest.raises(latchd.LostError, match="downgrade"):
+                async with own.write_lock(path) as held:
+                    lost = asyncio.create_task(held.lost(), eager_start=True)
+                    server.process.send_signal(signal.SIGSTOP)
+                    try:
+                        with suppress(TimeoutError):
+                            async with asyncio.timeout(0.01):
+                                await held.downgrade()
+                    finally:
+                        server.process.send_signal(signal.SIGCONT)
+                    await asyncio.sleep(0)
+                    steps.append("unlocked")
+            assert asyncio.current_task().cancelling() == 0
+            assert isinstance(await lost, latchd.LostError)
+
+    steps = []
+    with Server(tmp_path) as server:
+        asyncio.run(test(server))
+    assert steps == []
+
+
+def test_a_downgrade_that_succeeds_is_no_loss(server, path):
+    async def test(own):
+        async with own.write_lock(path) as held:
+            lost = asyncio.create_task(held.lost(), eager_start=True)
+            async with held.downgrade():
+                assert await lost is None
+
+    run(test)
+
+
+def test_a_hold_has_one_block_at_most(server, path):
+    async def test(own):
+        async with own.lock(path) as held:
+            with pytest.raises(RuntimeError, match="in a block already"):
+                async with held:
+                    pass
+            held.check()
+
+    run(test)
+
+
+async def abandon(call):
+    task = asyncio.create_task(call, eager_start=True)
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def test_a_kept_node_comes_back_with_the_last_data_that_applied(client, path):
+    async def test(own):
+        async with own.keep_node(path, "old") as kept:
+            await abandon(kept.set("new"))
+            await abandon(kept.set(bytes((1 << 20) + 1)))
+            await own.delete(path)
+            until(lambda: client.exists(path))
+            assert client.get(path).data == b"new"
+
+    run(test)
+
+
+def test_a_new_session_restores_a_cancelled_update_and_a_drain_beside_one(tmp_path):
+    async def test(server):
+        async with latchd.aio.connect(server.address, connect_timeout=60, session_timeout=5) as own:
+            service = own.service("restored")
+            updated, drained = await service.register("a:1"), await service.register("b:1")
+            await abandon(updated.update("a:2"))
+            await asyncio.gather(drained.update("b:2"), drained.drain())
+            first = own.session_id
+            server.process.send_signal(signal.SIGSTOP)
+            until(lambda: own.session_id != first)
+            until(lambda: updated.state is drained.state is latchd.HoldState.SUSPENDED)
+            server.process.send_signal(signal.SIGCONT)
+            until(lambda: updated.state is drained.state is latchd.HoldState.HELD)
+            return [(instance.address, instance.draining) for instance in await service.instances()]
+
+    with Server(tmp_path) as server:
+        assert asyncio.run(test(server)) == [("a:2", False), ("b:2", True)]
 
 
 def test_a_subscription_is_an_async_iterator(client, path):

@@ -32,6 +32,28 @@ def test_a_released_hold_cannot_be_entered(client, path):
         pass
 
 
+def test_a_hold_has_one_block_at_most(client, path, claims):
+    def enter():
+        with pytest.raises(RuntimeError, match="in a block already"), held:
+            pass
+
+    with client.lock(path) as held, ThreadPoolExecutor(1) as pool:
+        enter()
+        pool.submit(enter).result()
+        assert claims() == (1, 0)
+    assert claims() == (0, 0)
+
+
+def test_a_transactions_steps_keep_the_data_that_they_were_given(client, path):
+    buffer = bytearray(b"a")
+    transaction = client.transaction().create(path, buffer).create(f"{path}/b")
+    buffer[:] = b"b"
+    transaction.set(f"{path}/b", memoryview(buffer))
+    buffer[:] = b"c"
+    transaction.commit()
+    assert (client.get(path).data, client.get(f"{path}/b").data) == (b"a", b"b")
+
+
 def test_a_release_or_a_close_ends_the_waits_of_other_threads(client, path):
     held, watch = client.lock(path), client.counter(f"{path}-counter").watch()
     with ThreadPoolExecutor(3) as pool:
@@ -117,6 +139,8 @@ def test_nodes_keep_their_data_and_options(client, path):
 
 def test_a_kept_node_is_gone_when_its_block_ends(client, path):
     with client.keep_node(path, "a") as kept:
+        with pytest.raises(RuntimeError, match="a block already"), kept:
+            pass
         kept.set("b")
         assert client.get(path).data == b"b"
     assert client.exists(path) is None

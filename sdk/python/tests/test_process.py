@@ -5,6 +5,8 @@ import signal
 import pytest
 from conftest import Server, until
 
+import latchd
+
 
 @pytest.mark.parametrize(
     "wait",
@@ -59,6 +61,43 @@ def test_ctrl_c_ends_every_kind_of_wait_and_its_blocks(wait, claims, program):
     status, errors = waiter.finish()
     assert (status, errors.splitlines()[-1]) == (-signal.SIGINT, "KeyboardInterrupt")
     assert claims() == (0, 0)
+
+
+@pytest.mark.parametrize("read", ["watch.next", "watch.__next__"])
+def test_ctrl_c_that_comes_with_an_update_does_not_drop_it(read, program):
+    reader = program(f"""
+        import _thread, operator
+        with latchd.connect() as client, client.counter(path).watch() as watch:
+            try:
+                # No bytecode runs between the two, so the signal is pending when the update is taken.
+                list(map(operator.call, [_thread.interrupt_main, {read}]))
+            except KeyboardInterrupt:
+                client.counter(path).add()
+                print(watch.next())
+    """)
+    assert reader.line() == "0"
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_while_an_update_is_converted_does_not_drop_it(client, path, monkeypatch):
+    with client.watch(path) as watch:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(latchd.Changes, "__init__", interrupt)
+            watch.next()
+        client.create(path)
+        assert watch.next().reset
+
+
+def test_an_interrupted_one_shot_watch_keeps_its_event(client, path, monkeypatch):
+    with client.watch_once(path) as once:
+        client.create(path)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(latchd.Event, "__init__", interrupt)
+            once.changed()
+        assert once.changed().path == path
 
 
 def test_heartbeats_go_on_while_another_thread_keeps_the_gil_during_a_call(program):

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use latchd_client::proto::Outcome;
-use latchd_client::{Claim, Fence, Guard, WriteClaim};
+use latchd_client::{Claim, Fence, Guard, LockGuard, WriteClaim};
 use pyo3::prelude::*;
+use tokio::sync::watch;
 
 use crate::arguments::{Acl, Seconds};
 use crate::client::Client;
@@ -124,11 +125,24 @@ impl MultiHeld {
 }
 
 /// A downgrade that fails or is interrupted gives up both locks, so the block around it must raise.
-struct Downgrade(Option<Arc<Shared>>);
+struct Downgrade {
+    hold: Option<Arc<Shared>>,
+    /// Dropping it wakes those who wait for the hold's loss.
+    _pending: watch::Receiver<()>,
+}
+
+/// A signal can still drop the read lock, until Python has it.
+struct Downgraded(LockGuard, Downgrade);
+
+to_python!(for Downgraded, |Downgraded(reading, mut downgrade), py, caller| {
+    let reading = reading.into_python(py, caller)?;
+    downgrade.hold.take();
+    Ok(reading)
+});
 
 impl Drop for Downgrade {
     fn drop(&mut self) {
-        if let Some(hold) = &self.0 {
+        if let Some(hold) = &self.hold {
             hold.record_loss(error(
                 "LOST",
                 Outcome::Rejected,
@@ -143,11 +157,10 @@ impl WriteHeld {
     fn downgrade(this: &Bound<'_, Self>) -> PyResult<Object> {
         let hold = this.as_super().as_super().get();
         let shared = hold.0.clone();
+        let pending = shared.downgrades.subscribe();
         hold.end_with(|guard: Guard<WriteClaim>| async move {
-            let mut unfinished = Downgrade(Some(shared));
-            let reading = guard.downgrade().await?;
-            unfinished.0.take();
-            Ok(reading)
+            let downgrade = Downgrade { hold: Some(shared), _pending: pending };
+            Ok(Downgraded(guard.downgrade().await?, downgrade))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Hearing of changes to the tree.
 
+use futures_util::stream;
 use latchd_client::Node;
 use pyo3::prelude::*;
 use tokio::sync::Mutex;
@@ -7,12 +8,13 @@ use tokio::sync::Mutex;
 use crate::arguments::Seconds;
 use crate::client::Client;
 use crate::resource::{Open, Resource};
+use crate::subscription::{Updates, next};
 use crate::values::{Object, ToPython, to_python};
 
 /// A node as it was when a one-shot watch was set on it.
 #[pyclass(frozen, generic, extends = Resource, module = "latchd")]
 pub struct WatchOnce {
-    watch: Open<Mutex<latchd_client::WatchOnce>>,
+    watch: Open<Mutex<Updates>>,
     node: Option<Node>,
     #[pyo3(get)]
     children: Vec<String>,
@@ -21,7 +23,8 @@ pub struct WatchOnce {
 to_python!(for latchd_client::WatchOnce, |mut watch, py, caller| {
     let node = watch.node.take();
     let children = std::mem::take(&mut watch.children);
-    Resource::object(py, caller, Mutex::new(watch), |watch| WatchOnce { watch, node, children })
+    let events = stream::unfold(watch, |mut watch| async { Some((watch.changed().await, watch)) });
+    Resource::object(py, caller, Updates::of(events), |watch| WatchOnce { watch, node, children })
 });
 
 #[pymethods]
@@ -57,6 +60,6 @@ impl WatchOnce {
 
     #[pyo3(signature = (timeout=None))]
     fn changed(&self, timeout: Option<Seconds>) -> PyResult<Object> {
-        self.watch.run(timeout, |watch| async move { watch.lock().await.changed().await })
+        self.watch.run(timeout, |events| async { Ok(next(events).await) })
     }
 }
