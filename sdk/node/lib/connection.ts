@@ -1,9 +1,9 @@
-import { call } from "./executor.ts";
+import { abortable, call, callRegardless } from "./executor.ts";
 import { closedError } from "./failure.ts";
 import type { Granted, Hold } from "./hold.ts";
 import { interruptible } from "./interrupt.ts";
 import type { Handle } from "./native.ts";
-import { type CallOptions, signalOf } from "./options.ts";
+import { type CallOptions, anySignalOf } from "./options.ts";
 import { Subscription } from "./subscription.ts";
 
 export type HoldClass<H, G> = new (connection: Connection, granted: Granted<G>) => H;
@@ -51,12 +51,12 @@ export class Connection {
   }
 
   async close(options?: CallOptions): Promise<void> {
-    const signal = signalOf(options);
-    if (!open.delete(this)) return void (await this.#closed);
+    const signal = anySignalOf(options);
+    if (!open.delete(this)) return void (await abortable(Promise.resolve(this.#closed), signal));
     // Holders hear of it before the server does.
     const closed = closedError("client");
     for (const hold of this.holds) hold.lose(closed);
-    const closing = this.call("client.close", undefined, signal?.aborted ? undefined : { signal });
+    const closing = callRegardless(this.handle, "client.close", signal);
     this.#closed = closing.catch(() => {});
     await closing;
   }

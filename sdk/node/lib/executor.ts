@@ -114,6 +114,24 @@ export async function call<T = void>(
   }
 }
 
+/** Sends a call that nothing cancels. The signal ends only the wait for it. */
+export async function callRegardless(target: Handle, name: string, signal?: AbortSignal): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<Result<void>>();
+  start(resolve, target, name);
+  const { failure } = await abortable(promise, signal);
+  if (failure) throw toError(failure);
+}
+
+/** Waits for a promise, and keeps the program running, until the signal aborts. */
+export async function abortable<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T> {
+  signal?.throwIfAborted();
+  using _alive = stayAlive();
+  if (!signal) return await promise;
+  const aborted = Promise.withResolvers<never>();
+  using _listener = addAbortListener(signal, () => aborted.reject(signal.reason));
+  return await Promise.race([promise, aborted.promise]);
+}
+
 const stopped = Symbol("stopped");
 
 /** A call on something that can end first, by `stopAll`. It then gives undefined. */

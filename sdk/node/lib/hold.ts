@@ -1,9 +1,18 @@
 import type { Connection } from "./connection.ts";
 import type { LatchdError } from "./errors.ts";
-import { type Stoppers, call, callUnlessStopped, query, start, stopAll } from "./executor.ts";
+import {
+  type Stoppers,
+  abortable,
+  call,
+  callRegardless,
+  callUnlessStopped,
+  query,
+  start,
+  stopAll,
+} from "./executor.ts";
 import { toError } from "./failure.ts";
 import type { Failure, Handle } from "./native.ts";
-import { type CallOptions, signalOf } from "./options.ts";
+import { type CallOptions, anySignalOf, signalOf } from "./options.ts";
 import { afterPauses } from "./pause.ts";
 
 /** How a hold stands. */
@@ -35,6 +44,8 @@ export class Hold implements AsyncDisposable {
   #controller: AbortController | undefined;
   #loss: { error: unknown } | undefined;
   #ending: Promise<unknown> | undefined;
+  #isExchanged = false;
+  #wasReleased = false;
 
   /** @internal */
   constructor(connection: Connection, { handle }: Granted<unknown>) {
@@ -68,16 +79,21 @@ export class Hold implements AsyncDisposable {
   async lost(options?: CallOptions): Promise<LatchdError | undefined> {
     const failure = await this.waitFor<Failure>("hold.lost", options);
     if (failure) this.lose(toError(failure));
+    if (this.#isExchanged) await this.#ended(anySignalOf(options));
     return this.#loss?.error as LatchdError | undefined;
   }
 
   /**
-   * Releases it, and waits for the server to confirm. It throws if the hold was lost. Once the hold has
-   * been ended, it does nothing.
+   * Releases it, and waits for the server to confirm. A signal ends only the wait. It throws if the hold
+   * was lost, but a second release does not.
    */
   async release(options?: CallOptions): Promise<void> {
-    if (this.#ending) await Promise.allSettled([this.#ending]);
-    else await this.end("hold.release", options);
+    const signal = anySignalOf(options);
+    const isFirst = !this.#wasReleased;
+    this.#wasReleased = true;
+    if (!this.#ending) return await this.end("hold.release", options);
+    if (!this.#loss) await this.#ended(signal);
+    if (isFirst && this.#loss) throw this.#loss.error;
   }
 
   /** Releases it, so a block that lost its hold throws when it ends. */
@@ -89,8 +105,7 @@ export class Hold implements AsyncDisposable {
   lose(error: unknown): void {
     if (this.#loss) return;
     this.#loss = { error };
-    stopAll(this.#watchers);
-    this.#connection.holds.delete(this);
+    this.#detach();
     this.#controller?.abort(error);
   }
 
@@ -115,25 +130,44 @@ export class Hold implements AsyncDisposable {
   }
 
   /** @internal Makes a call after which the hold is gone, whether it succeeds or not. */
-  protected async end<T = void>(name: string, options?: CallOptions): Promise<T> {
+  protected async end(name: string, options?: CallOptions): Promise<void> {
+    const signal = anySignalOf(options);
+    await (this.#ending ? this.call(name) : (this.#ending = this.#giveUp(name, signal)));
+  }
+
+  /** @internal Trades the hold for another. If that fails, the holder has neither, which is a loss. */
+  protected async exchange<T>(name: string, options?: CallOptions): Promise<T> {
     const signal = signalOf(options);
-    if (this.#ending) return this.call(name);
-    stopAll(this.#watchers);
-    this.#connection.holds.delete(this);
-    const loss = this.#loss;
-    // A multi-lock that lost one claim still has the others to give back.
-    const ending = (this.#ending = this.call<T>(
-      loss ? "hold.release" : name,
-      undefined,
-      signal && { signal },
-    ));
+    if (this.#isOver) return (await this.end(name, options)) as never;
+    this.#detach();
+    this.#isExchanged = true;
+    // An abort must cancel it, or the new hold would have no owner.
+    return await (this.#ending = this.call<T>(name, undefined, { signal }).catch((error: unknown) => {
+      const message = "the lock was given up when its downgrade failed";
+      this.lose(toError({ reason: "LOST", outcome: "REJECTED", message }));
+      throw error;
+    }));
+  }
+
+  async #giveUp(name: string, signal: AbortSignal | undefined): Promise<void> {
+    this.#detach();
     try {
-      const result = await ending;
-      if (!loss) return result;
+      // A multi-lock that lost one claim still has the others to give back.
+      await callRegardless(this.#handle, this.#loss ? "hold.release" : name, signal);
     } catch (error) {
+      if (!this.#loss && signal?.aborted && error === signal.reason) throw error;
       this.lose(error);
     }
-    throw this.#loss?.error;
+    if (this.#loss) throw this.#loss.error;
+  }
+
+  #ended(signal: AbortSignal | undefined): Promise<unknown> {
+    return abortable(Promise.allSettled([this.#ending]), signal);
+  }
+
+  #detach(): void {
+    stopAll(this.#watchers);
+    this.#connection.holds.delete(this);
   }
 
   get #isOver(): boolean {

@@ -86,10 +86,10 @@ export class LockGuard extends ClaimGuard {
 export class WriteLockGuard extends LockGuard {
   /**
    * Ends this hold, and gives a read lock with the same token. No writer gets in between. From then on,
-   * it is the read lock's signal that tells of a loss.
+   * it is the read lock's signal that tells of a loss. If it fails on its way, this hold is lost.
    */
   async downgrade(options?: CallOptions): Promise<LockGuard> {
-    return new LockGuard(this.connection, await this.end("hold.downgrade", options));
+    return new LockGuard(this.connection, await this.exchange("hold.downgrade", options));
   }
 }
 

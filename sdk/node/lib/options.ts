@@ -1,3 +1,5 @@
+import { isUint8Array } from "node:util/types";
+
 import { invalidArgument } from "./failure.ts";
 
 /** Bytes, or text that is sent as UTF-8. */
@@ -16,7 +18,7 @@ export interface Fence {
 export interface CallOptions {
   /**
    * Makes the call reject with the signal's reason. An aborted wait leaves no claim, and an aborted
-   * write applies once or not at all.
+   * write applies once or not at all. A release or a close is sent all the same.
    */
   signal?: AbortSignal | undefined;
 }
@@ -43,17 +45,31 @@ export interface AclOptions {
 
 /** @internal Throws if the options are malformed, or their signal has aborted. */
 export function signalOf(options: CallOptions | undefined): AbortSignal | undefined {
-  const signal = checked(options)?.signal;
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw invalidArgument('"signal" must be an AbortSignal');
-  }
+  const signal = anySignalOf(options);
   signal?.throwIfAborted();
   return signal;
 }
 
-/** @internal Arguments and options as one object. */
-export function merged(args: object, options: object | undefined): object {
-  return { ...checked(options), ...args };
+/** @internal Gives the signal even if it has aborted. Throws if the options are malformed. */
+export function anySignalOf(options: CallOptions | undefined): AbortSignal | undefined {
+  const signal = checked(options)?.signal;
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw invalidArgument('"signal" must be an AbortSignal');
+  }
+  return signal;
+}
+
+/** @internal Arguments and options as one object, for later. It has copies of what the caller may change. */
+export function merged(args: object, options?: object): object {
+  const entries = Object.entries({ ...checked(options), ...args });
+  return Object.fromEntries(entries.map(([name, value]) => [name, copied(value)]));
+}
+
+/** Anything but bytes and plain objects stays as it is, for the call to accept or refuse. */
+function copied(value: unknown): unknown {
+  if (isUint8Array(value)) return new Uint8Array(value);
+  if (typeof value !== "object" || value === null) return value;
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value)) ? { ...value } : value;
 }
 
 /** A bare version, time or signal in the place of the options would otherwise be ignored. */

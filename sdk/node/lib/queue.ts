@@ -1,6 +1,6 @@
 import type { Connection } from "./connection.ts";
 import { type Granted, Guard } from "./hold.ts";
-import type { CallOptions, Data, WaitOptions, WriteOptions } from "./options.ts";
+import { type CallOptions, type Data, type WaitOptions, type WriteOptions, signalOf } from "./options.ts";
 import { Recipe } from "./recipe.ts";
 
 export interface PutOptions extends WriteOptions {
@@ -66,7 +66,9 @@ export class Delivery extends Guard implements Item {
   }
 
   /** Deletes the item. If this fails, another consumer may get it. */
-  acknowledge(options?: CallOptions): Promise<void> {
-    return this.end("hold.acknowledge", options);
+  async acknowledge(options?: CallOptions): Promise<void> {
+    // Work that was aborted may be unfinished, so its item must stay.
+    signalOf(options);
+    await this.end("hold.acknowledge", options);
   }
 }

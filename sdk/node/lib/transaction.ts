@@ -8,7 +8,7 @@ export interface Committed {
   zxid: bigint;
 }
 
-/** Several writes that apply together or not at all. Nothing is sent until `commit`. */
+/** Several writes that apply together or not at all. Each step copies its data, and `commit` sends them. */
 export class Transaction {
   readonly #connection: Connection;
   readonly #steps: object[] = [];
@@ -55,7 +55,7 @@ export class Transaction {
 
   /** Fails the transaction unless that lock or leadership is still held. */
   checkHeld(fence: Fence): this {
-    return this.#add({ step: "checkHeld", fence });
+    return this.#add(merged({ step: "checkHeld", fence }));
   }
 
   /** Sends the steps as one write. */

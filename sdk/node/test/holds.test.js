@@ -79,6 +79,76 @@ test("holds", async (t) => {
     assert.deepEqual(getEventListeners(signal, "abort"), []);
   });
 
+  await t.test("a release is sent though its signal has aborted", async () => {
+    await using held = await client.lock("/late");
+    await assert.rejects(held.release({ signal: AbortSignal.abort() }), { name: "AbortError" });
+    await client.sync();
+    assert.deepEqual([held.state, await claims(client, "/late")], ["released", 0]);
+  });
+
+  await t.test("an aborted release that waits behind an update is still sent", async () => {
+    const group = client.group("/behind");
+    const membership = await group.join("a");
+    const controller = new AbortController();
+    const updating = membership.update("busy");
+    const leaving = membership.leave({ signal: controller.signal });
+    controller.abort();
+    await assert.rejects(leaving, { name: "AbortError" });
+    await updating;
+    await until(async () => (await group.members()).length === 0);
+    assert.equal(membership.state, "released");
+  });
+
+  await t.test("a close is sent though its signal has aborted", async () => {
+    const closing = await connect(address, { sessionTimeout: 600_000, connectTimeout: 60_000 });
+    const held = await closing.lock("/late-close");
+    await assert.rejects(closing.close({ signal: AbortSignal.abort() }), { name: "AbortError" });
+    assert.equal(held.state, "lost");
+    await until(async () => (await claims(client, "/late-close")) === 0);
+  });
+
+  await t.test("a signal that has aborted stops an acknowledgement and a downgrade", async () => {
+    const signal = AbortSignal.abort();
+    await client.queue("/unfinished").put("job");
+    await using item = await client.queue("/unfinished").take();
+    await using writing = await client.writeLock("/still-writing");
+    await assert.rejects(item.acknowledge({ signal }), { name: "AbortError" });
+    await assert.rejects(writing.downgrade({ signal }), { name: "AbortError" });
+    assert.deepEqual([item.state, writing.state], ["held", "held"]);
+  });
+
+  await t.test("an aborted downgrade is a loss, which its block throws", async () => {
+    const held = await client.writeLock("/downgraded");
+    const lost = held.lost();
+    const controller = new AbortController();
+    const downgrading = held.downgrade({ signal: controller.signal });
+    controller.abort();
+    await assert.rejects(downgrading, { name: "AbortError" });
+    assert.ok(held.signal.reason instanceof LostError);
+    assert.equal(await lost, held.signal.reason);
+    await assert.rejects(held[Symbol.asyncDispose](), LostError);
+    await until(async () => (await claims(client, "/downgraded")) === 0);
+  });
+
+  await t.test("a downgrade that succeeds is no loss", async () => {
+    await using writing = await client.writeLock("/reading");
+    const lost = writing.lost();
+    await using reading = await writing.downgrade();
+    assert.deepEqual([await lost, writing.state, reading.state], [undefined, "released", "held"]);
+  });
+
+  await t.test("a transaction's steps keep the data and fence that they were given", async () => {
+    await using held = await client.lock("/copied-lock");
+    const fence = { ...held.fence };
+    const buffer = Buffer.from("a");
+    const transaction = client.transaction().checkHeld(fence).create("/copied", buffer);
+    transaction.create("/copied/b").set("/copied/b", buffer.fill("b"));
+    buffer.fill("c");
+    fence.path = "/other";
+    await transaction.commit();
+    assert.equal(`${(await client.get("/copied")).data}${(await client.get("/copied/b")).data}`, "ab");
+  });
+
   await t.test("an item that was given back cannot be acknowledged", async () => {
     const queue = client.queue("/queue");
     await queue.put("job");
