@@ -2,7 +2,6 @@ package latchd
 
 import (
 	"context"
-	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -39,33 +38,31 @@ func (b Barrier) Arrive(ctx context.Context) (*Waiting, error) {
 }
 
 // Waiting is a wait at a barrier that has begun.
-type Waiting struct {
-	feed   *feed
-	isOpen atomic.Bool
+type Waiting struct{ opening *oneShot[pb.Passage] }
+
+// Passed returns once the barrier has been down. Any number of goroutines may call it.
+func (w *Waiting) Passed(ctx context.Context) error {
+	_, err := w.opening.wait(ctx, ifOpen)
+	return err
 }
 
-// Passed returns once the barrier has been down.
-func (w *Waiting) Passed(ctx context.Context) error {
-	for !w.isOpen.Load() {
-		passage, err := w.feed.next[pb.Passage](ctx)
-		if err != nil {
-			return err
-		}
-		w.isOpen.Store(passage.Open)
+func ifOpen(passage *pb.Passage) *pb.Passage {
+	if passage.Open {
+		return passage
 	}
 	return nil
 }
 
 // Close ends a wait that has not passed.
-func (w *Waiting) Close() { w.feed.close() }
+func (w *Waiting) Close() { w.opening.feed.close() }
 
 func (c *Client) arrive(ctx context.Context, request proto.Message) (*Waiting, error) {
 	feed, first, err := c.engine.begin[pb.Passage](ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	waiting := &Waiting{feed: feed}
-	waiting.isOpen.Store(first.Open)
+	waiting := &Waiting{newOneShot[pb.Passage](feed)}
+	waiting.opening.result.Store(ifOpen(first))
 	return waiting, nil
 }
 

@@ -164,7 +164,7 @@ func (h *Hold) endWith(request func(id uint64) proto.Message) {
 	wasRefused := !h.isGranted && h.end != nil && h.end.Outcome == Rejected && h.end.Reason != ErrLost
 	e.table.remove(&h.call)
 	h.fail(errReleased)
-	if !wasRefused && !e.isClosing && h.call.timesSent > 0 && h.call.id >= e.sessionStartsAt {
+	if !wasRefused && !e.isClosing && h.call.wasSent && h.call.id >= e.sessionStartsAt {
 		h.release = e.enqueueOwn(request(h.call.id))
 	}
 }

@@ -21,9 +21,18 @@ type kept struct {
 	// It is closed once the last hold has been given up.
 	done chan struct{}
 
-	// It is locked for all of an update, so that the request is never sent as it was before one.
-	mutex   sync.Mutex
+	// Requests are queued while it is locked, so that the server sees them in the order of the edits.
+	mutex sync.Mutex
+	// The request as it was before the edits.
 	request proto.Message
+	edits   []edit
+}
+
+// edit repeats a write in the request. It counts from when the write is queued, whether or not its caller
+// still waits, unless the answer says that it did not apply.
+type edit struct {
+	write *unary
+	apply func(request proto.Message)
 }
 
 // onRemoval decides what follows when a kept hold is taken away or refused. It returns nil once the hold
@@ -80,7 +89,7 @@ func (k *kept) run(removed onRemoval) error {
 
 func (k *kept) askAgain() error {
 	k.mutex.Lock()
-	hold, err := k.engine.ask(k.ctx, k.request, nil)
+	hold, err := k.engine.ask(k.ctx, k.latest(), nil)
 	k.mutex.Unlock()
 	if err != nil {
 		return err
@@ -91,14 +100,44 @@ func (k *kept) askAgain() error {
 	return err
 }
 
-// update runs change, which may alter the request, unless the hold is gone for good.
-func (k *kept) update[R proto.Message](change func(request R) error) error {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
+// latest returns a copy of the request with its edits, and forgets those that are answered. It needs the
+// mutex.
+func (k *kept) latest() proto.Message {
+	latest, unanswered := proto.Clone(k.request), []edit(nil)
+	for _, edit := range k.edits {
+		select {
+		case <-edit.write.done:
+			if err := edit.write.err; err != nil && err.Outcome != Unknown {
+				continue
+			}
+			if unanswered == nil {
+				edit.apply(k.request)
+				edit.apply(latest)
+				continue
+			}
+		default:
+		}
+		edit.apply(latest)
+		unanswered = append(unanswered, edit)
+	}
+	k.edits = unanswered
+	return latest
+}
+
+// update makes a write, unless the hold is gone for good, and has apply repeat it for later sessions.
+func (k *kept) update[R proto.Message](
+	ctx context.Context, client *Client, write proto.Message, apply func(request R),
+) error {
 	if err := context.Cause(k.ctx); err != nil {
 		return err
 	}
-	return change(k.request.(R))
+	k.mutex.Lock()
+	k.latest()
+	pending := client.send(ctx, writeCall, write, nil, nothing)
+	k.edits = append(k.edits, edit{pending.unary, func(request proto.Message) { apply(request.(R)) }})
+	k.mutex.Unlock()
+	_, err := pending.Wait()
+	return err
 }
 
 // State says how it stands at this instant. Suspended also covers the time from an expiry until it is

@@ -25,8 +25,6 @@ type shape int
 const (
 	readCall shape = iota
 	writeCall
-	// A write that takes effect once, but whose second copy is answered about the present holder.
-	holderCall
 	holdCall
 	subscribeCall
 )
@@ -51,12 +49,12 @@ type call struct {
 	request     []byte
 	resumeAfter uint64
 	listener    listener
-	timesSent   int
+	wasSent     bool
 	isAnswered  bool
 	isOver      bool
 }
 
-func (c *call) mayHaveApplied() bool { return c.timesSent > 0 && !c.shape.isRepeatable() }
+func (c *call) mayHaveApplied() bool { return c.wasSent && !c.shape.isRepeatable() }
 
 // interrupted gives err the outcome that the call has if it ends now, without its reply.
 func (c *call) interrupted(err *Error) *Error {
@@ -104,7 +102,7 @@ func (t *table) remove(c *call) {
 
 // abandon removes a subscription that the server has not ended.
 func (t *table) abandon(c *call) {
-	if !c.isOver && c.timesSent > 0 {
+	if !c.isOver && c.wasSent {
 		t.unsubscribe = append(t.unsubscribe, c.id)
 	}
 	t.remove(c)
@@ -129,12 +127,8 @@ func (t *table) receive(reply *pb.Reply) {
 	switch {
 	case c == nil:
 	case reply.Failure != nil:
-		err := fromFailure(reply.Failure)
-		if c.shape == holderCall && c.timesSent > 1 {
-			err.Outcome = Unknown
-		}
 		t.remove(c)
-		c.listener.fail(err)
+		c.listener.fail(fromFailure(reply.Failure))
 	case c.listener.receive(reply):
 		t.markAnswered(c)
 	case c.shape == subscribeCall && reply.Kind != pb.Reply_LAST:
@@ -190,7 +184,7 @@ func (t *table) nextBatch() *pb.Calls {
 		if bytes += len(c.request) + callOverhead; bytes > batchBytes && len(batch.Calls) > 0 {
 			break
 		}
-		c.timesSent++
+		c.wasSent = true
 		wire := &pb.Call{Id: c.id, Method: c.method, Request: c.request, ResumeAfter: c.resumeAfter}
 		batch.Calls = append(batch.Calls, wire)
 	}

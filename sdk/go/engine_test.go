@@ -201,3 +201,36 @@ func BenchmarkLockCycle(b *testing.B) {
 		ok(must(client.Lock(ctx, path)).Release(ctx))
 	}
 }
+
+// endsOnceSent is a context that ends when its caller waits, and the client has sent all that is queued.
+type endsOnceSent struct {
+	context.Context
+	cancel func()
+	engine *engine
+}
+
+func (c endsOnceSent) Done() <-chan struct{} {
+	for hasUnsent := true; hasUnsent; runtime.Gosched() {
+		c.engine.lock()
+		hasUnsent = c.engine.table.hasUnsent()
+		c.engine.unlock()
+	}
+	c.cancel()
+	return c.Context.Done()
+}
+
+func TestTheNextSessionHasACancelledUpdateAndNotARefusedOne(t *testing.T) {
+	option, suspend := withSuspend()
+	ctx, client := t.Context(), connect(t, option)
+	member := must(client.Group("/restored").Join(ctx, "a", []byte("old")))
+	for _, status := range [][]byte{[]byte("new"), make([]byte, 2<<20)} {
+		brief, cancel := context.WithCancel(ctx)
+		member.Update(endsOnceSent{brief, cancel, client.engine}, status)
+		cancel()
+	}
+	first := must(client.Get(ctx, "/restored/a"))
+	check(t, string(first.Data), "new")
+	suspend(time.Hour)
+	eventually(t, "it had joined again", func() bool { return member.State() == Held })
+	check(t, string(must(client.Get(ctx, "/restored/a")).Data), "new")
+}

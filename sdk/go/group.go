@@ -45,7 +45,7 @@ func (g Group) join(
 	if err != nil {
 		return nil, err
 	}
-	return &Membership{kept, g}, nil
+	return &Membership{kept, g, id}, nil
 }
 
 // Update replaces a member's status, whoever joined as it.
@@ -70,17 +70,13 @@ func (g Group) Watch(ctx context.Context) iter.Seq2[Roster[GroupMember], error] 
 type Membership struct {
 	*kept
 	group Group
+	id    string
 }
 
 // Update replaces the status, now and in later sessions.
 func (m *Membership) Update(ctx context.Context, status []byte) error {
-	return m.update(func(request *pb.JoinRequest) error {
-		err := m.group.Update(ctx, request.Id, status)
-		if err == nil {
-			request.Status = bytes.Clone(status)
-		}
-		return err
-	})
+	write := &pb.UpdateStatusRequest{Path: m.group.path, Id: m.id, Status: bytes.Clone(status)}
+	return m.update(ctx, m.group.client, write, func(join *pb.JoinRequest) { join.Status = write.Status })
 }
 
 // KeptNode is an ephemeral node that is made again whenever it is gone.

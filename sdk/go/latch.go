@@ -25,8 +25,7 @@ func (l Latch) Campaign(ctx context.Context, id string, options ...Option) (*Cla
 // HandOver makes the candidate with that id the next leader, and asks the present one to resign, which
 // that hears through [Hold.Asked].
 func (l Latch) HandOver(ctx context.Context, to string) error {
-	_, err := l.client.send(ctx, holderCall, &pb.HandOverRequest{Path: l.path, To: to}, nil, nothing).Wait()
-	return err
+	return l.client.do(ctx, &pb.HandOverRequest{Path: l.path, To: to})
 }
 
 // Leader returns the leader, or nil if there is no candidate. Its label is its id, and its token names

@@ -69,10 +69,10 @@ func (c *Client) Locks(ctx context.Context, under string) ([]LockState, error) {
 // AskToRelease asks the holders to let go, which they hear through [Hold.Asked], and returns their claims'
 // nodes. If the path is itself a claim's node, only that one is asked.
 func (c *Client) AskToRelease(ctx context.Context, path string) ([]string, error) {
-	return c.send(ctx, holderCall, &pb.AskRequest{Path: path}, nil, (*pb.Claims).GetNodes).Wait()
+	return c.write(ctx, &pb.AskRequest{Path: path}, nil, (*pb.Claims).GetNodes)
 }
 
 // ForceRelease takes the holders' claims away, though they may still be at work. It is an admin call.
 func (c *Client) ForceRelease(ctx context.Context, path string) ([]string, error) {
-	return c.send(ctx, holderCall, &pb.ForceReleaseRequest{Path: path}, nil, (*pb.Claims).GetNodes).Wait()
+	return c.write(ctx, &pb.ForceReleaseRequest{Path: path}, nil, (*pb.Claims).GetNodes)
 }

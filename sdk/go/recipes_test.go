@@ -203,3 +203,20 @@ func TestAChannelFollowsTheInstancesThatDoNotDrain(t *testing.T) {
 		return true
 	})
 }
+
+func TestAllCallersGetTheResultOfAOneShotWait(t *testing.T) {
+	ctx, client := t.Context(), connect(t)
+	barrier := client.Barrier("/shared")
+	ok(barrier.Set(ctx))
+	waiting, node := must(barrier.Arrive(ctx)), must(client.WatchOnce(ctx, "/shared"))
+	const callers = 4
+	results := make(chan error, 2*callers)
+	for range callers {
+		go func() { results <- waiting.Passed(ctx) }()
+		go func() { results <- errorOf(node.Changed(ctx)) }()
+	}
+	ok(barrier.Remove(ctx))
+	for range cap(results) {
+		check(t, <-results, nil)
+	}
+}

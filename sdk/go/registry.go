@@ -125,22 +125,25 @@ func (r *Registration) ID() string { return r.id }
 
 // Update replaces the instance's address, metadata and weight, now and in later sessions.
 func (r *Registration) Update(ctx context.Context, instance Instance) error {
-	return r.update(func(request *pb.RegisterRequest) error {
-		instance.ID, instance.Draining = r.id, request.Instance.Draining
-		err := r.service.Update(ctx, instance)
-		if err == nil {
-			request.Instance = instance.toWire()
-		}
-		return err
+	instance.ID, instance.Metadata = r.id, maps.Clone(instance.Metadata)
+	write := &pb.UpdateInstanceRequest{Service: r.service.name, Instance: instance.toWire()}
+	return r.update(ctx, r.service.client, write, func(request *pb.RegisterRequest) {
+		next := instance.toWire()
+		next.Draining = request.Instance.Draining
+		request.Instance = next
 	})
 }
 
 // Drain stops new work for the instance, now and in later sessions, as before a shutdown.
 func (r *Registration) Drain(ctx context.Context) error {
-	return r.update(func(request *pb.RegisterRequest) error {
-		request.Instance.Draining = true
-		return r.service.Drain(ctx, r.id)
-	})
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	// Even if the write fails, as it does between sessions, the instance must not come back for new work.
+	r.mutex.Lock()
+	r.request.(*pb.RegisterRequest).Instance.Draining = true
+	r.mutex.Unlock()
+	return r.service.Drain(ctx, r.id)
 }
 
 // ReportLoad is [Service.ReportLoad] for this instance.

@@ -67,7 +67,7 @@ type WatchOnce struct {
 	Node *Node
 	// Its children, if they are what is watched.
 	Children []string
-	feed     *feed
+	change   *oneShot[pb.Event]
 }
 
 // WatchOnce reads a node, and watches once for it to be created, changed or deleted.
@@ -86,21 +86,17 @@ func (c *Client) watchOnce(ctx context.Context, request *pb.WatchOnceRequest) (*
 		return nil, err
 	}
 	node := optional(first.Stat, func(stat *pb.Stat) Node { return Node{first.Data, toStat(stat)} })
-	return &WatchOnce{node, first.Children, feed}, nil
+	return &WatchOnce{node, first.Children, newOneShot[pb.Event](feed)}, nil
 }
 
-// Changed waits for the first change since the watch was set.
+// Changed waits for the first change since the watch was set. Every call gives the same one.
 func (w *WatchOnce) Changed(ctx context.Context) (Event, error) {
-	for {
-		item, err := w.feed.next[pb.WatchOnceResponse](ctx)
-		if err != nil {
-			return Event{}, err
-		}
-		if item.Event != nil {
-			return toEvent(item.Event), nil
-		}
+	event, err := w.change.wait(ctx, (*pb.WatchOnceResponse).GetEvent)
+	if err != nil {
+		return Event{}, err
 	}
+	return toEvent(event), nil
 }
 
 // Close ends a watch that has not fired.
-func (w *WatchOnce) Close() { w.feed.close() }
+func (w *WatchOnce) Close() { w.change.feed.close() }
