@@ -12,7 +12,7 @@ public final class Barrier {
     private final Caller caller;
     private final String path;
 
-    /** A wait at a barrier that has begun. Closing it ends the wait. */
+    /** A wait at a barrier that has begun. One thread may wait on it. Closing it ends the wait. */
     public static final class Waiting implements AutoCloseable {
         private final Subscription<Boolean> openings;
 

@@ -230,11 +230,12 @@ public final class Client extends Tree implements AutoCloseable {
 
     /**
      * Ends the session: its holds are lost and its ephemeral nodes go at once. It waits for the server to
-     * confirm, even if the thread is interrupted, but no longer than the session is valid.
+     * confirm, even if the thread is interrupted, but no longer than the session is valid. Before the
+     * server is told, holders are interrupted, and their loss callbacks get up to 2 s to return.
      */
     @Override
     public void close() {
-        caller.engine().close().join().orThrow();
+        Interrupts.join(caller.engine().close()).orThrow();
     }
 
     private static <T> Optional<T> attempt(Function<Option[], T> acquire, Option... options) {

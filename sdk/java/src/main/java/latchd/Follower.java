@@ -2,9 +2,11 @@ package latchd;
 
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import latchd.engine.Background;
+import latchd.engine.Failure;
 
 /** Keeps a cache up to date from a subscription, on a thread of its own, and tells its listeners. */
 final class Follower<T> {
@@ -25,15 +27,24 @@ final class Follower<T> {
                     Background.warn("a cache is no longer kept up to date: " + error.getMessage());
                 }
                 ended.complete(error);
+            } catch (RuntimeException | Error error) {
+                String message = "a cache is no longer kept up to date: " + error;
+                ended.complete(Failure.rejected(ErrorKind.CLOSED, message).toException());
+                Background.warn(message);
             }
         });
+    }
+
+    /** {@link #ended}, for a user's callbacks. */
+    CompletionStage<LatchdException> failed() {
+        return new Signal<>(ended, error -> error, Background.EXECUTOR).stage();
     }
 
     void announce(T update) {
         for (Consumer<T> listener : listeners) {
             try {
                 listener.accept(update);
-            } catch (RuntimeException error) {
+            } catch (Throwable error) {
                 Background.warn("a cache's listener failed: " + error);
             }
         }

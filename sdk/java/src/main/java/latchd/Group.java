@@ -4,7 +4,6 @@ import com.google.protobuf.ByteString;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicReference;
 import latchd.Caller.Page;
 import latchd.v1.GroupOuterClass.GroupMember;
 import latchd.v1.GroupOuterClass.JoinRequest;
@@ -35,7 +34,7 @@ public final class Group {
     public Membership join(String id, byte[] status, Option... options) {
         var request = JoinRequest.newBuilder().setPath(path).setId(id).setStatus(ByteString.copyFrom(status));
         var granted = caller.hold("Group/Join", request, call -> _ -> call, options).granted();
-        return new Membership(caller, this, granted, new AtomicReference<>(request.build()));
+        return new Membership(caller, granted, request.build());
     }
 
     /** The same with text, as UTF-8. */

@@ -21,14 +21,14 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
     private final Signal<Void, Void> asked;
     private final AtomicBoolean isEnded = new AtomicBoolean();
     private final Object interruptLock = new Object();
-    private Thread toInterrupt;
+    private Interrupts interrupts;
     private boolean hasInterrupted;
 
     Hold(Engine engine, HoldCall call) {
         this.engine = engine;
         this.call = call;
-        this.lost = new Signal<>(call.failed, Failure::toException);
-        this.asked = new Signal<>(call.asked, nothing -> nothing);
+        this.lost = new Signal<>(call.failed, Failure::toException, engine.losses);
+        this.asked = new Signal<>(call.asked, nothing -> nothing, Background.EXECUTOR);
     }
 
     /** How it stands at this instant, by the clock. */
@@ -66,7 +66,8 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
 
     /**
      * Completes with the reason when it is lost: before the server can expire the session, and at once when
-     * someone deletes its node. A release does not complete it.
+     * someone deletes its node. A release does not complete it. Each call makes a stage that is kept as
+     * long as the hold is, so poll {@link #state} instead.
      */
     public CompletionStage<LatchdException> lost() {
         Failure loss = call.failure();
@@ -80,23 +81,27 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
 
     /**
      * Interrupts the calling thread if the hold is lost before it is closed. When that thread then closes it,
-     * the interrupt is cleared, and the loss is thrown in its place.
+     * the loss is thrown, and the interrupt is cleared. It stays if the thread was interrupted before the
+     * loss, or has yet to close another lost hold that interrupted it.
      */
     public void interruptOnLoss() {
         synchronized (interruptLock) {
-            if (toInterrupt != null && toInterrupt != Thread.currentThread()) {
-                throw new IllegalStateException("this hold interrupts " + toInterrupt + " already");
+            if (interrupts != null) {
+                if (interrupts.thread == Thread.currentThread()) {
+                    return;
+                }
+                throw new IllegalStateException("this hold interrupts " + interrupts.thread + " already");
             }
-            toInterrupt = Thread.currentThread();
+            interrupts = Interrupts.ofCurrentThread();
         }
         call.failed.thenRunAsync(() -> {
             synchronized (interruptLock) {
                 if (!isEnded.get()) {
                     hasInterrupted = true;
-                    toInterrupt.interrupt();
+                    interrupts.addLoss();
                 }
             }
-        }, Background.EXECUTOR);
+        }, engine.losses);
     }
 
     /** The same as {@link #close}. */
@@ -119,11 +124,11 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
             return false;
         }
         synchronized (interruptLock) {
-            if (hasInterrupted && toInterrupt == Thread.currentThread()) {
-                Thread.interrupted();
+            if (hasInterrupted) {
+                interrupts.removeLoss();
             }
         }
-        giveUp.get().join().orThrow();
+        Interrupts.join(giveUp.get()).orThrow();
         return true;
     }
 }

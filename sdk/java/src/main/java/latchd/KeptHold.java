@@ -3,20 +3,22 @@ package latchd;
 import com.google.protobuf.Message;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import latchd.engine.Failure;
 import latchd.engine.HoldCall;
 import latchd.engine.Kept;
+import latchd.engine.Waits;
 
 /** A hold that is taken again after each expired session, until it is closed or someone takes it away. */
 public abstract sealed class KeptHold implements AutoCloseable permits Membership, Registration {
-    private final Kept kept;
+    final Kept kept;
+
     private final Signal<Failure, LatchdException> lost;
     private final AtomicBoolean isClosed = new AtomicBoolean();
 
-    KeptHold(Caller caller, HoldCall granted, Supplier<Message> request) {
-        kept = new Kept(caller.engine(), granted, () -> caller.withDefaultAcl(request.get()));
-        lost = new Signal<>(kept.lost, Failure::toException);
+    KeptHold(Caller caller, HoldCall granted, Message request) {
+        kept = new Kept(caller.engine(), granted, caller.withDefaultAcl(request));
+        lost = new Signal<>(kept.lost, Failure::toException, caller.engine().losses);
     }
 
     /** {@code SUSPENDED} also covers the time from an expiry until it is taken again. */
@@ -41,8 +43,15 @@ public abstract sealed class KeptHold implements AutoCloseable permits Membershi
     @Override
     public void close() {
         if (isClosed.compareAndSet(false, true)) {
-            kept.release().join().orThrow();
+            Interrupts.join(kept.release()).orThrow();
         }
+    }
+
+    /** Makes a write, which {@code edit} repeats in the request of later sessions. */
+    void write(String method, Message write, UnaryOperator<Message> edit) {
+        check();
+        Waits.refuseIfInterrupted();
+        Waits.await(kept.update(method, write, edit), Outcome.UNKNOWN).orThrow();
     }
 
     /** Keeps a former holder from changing its successor. */

@@ -14,7 +14,6 @@ public final class KeptNode implements AutoCloseable {
     private final Barrier absence;
     /** Guards what follows. */
     private final Object lock = new Object();
-    private byte[] data;
     private Membership membership;
     /** The thread that waits to make the node again. */
     private Thread restorer;
@@ -29,15 +28,13 @@ public final class KeptNode implements AutoCloseable {
         this.parent = new Group(caller, path.substring(0, Math.max(slash, 1)));
         this.name = path.substring(slash + 1);
         this.absence = new Barrier(caller, path);
-        this.data = data.clone();
-        create();
+        create(data);
     }
 
     /** Replaces the data, now and whenever the node is made again. */
     public void set(byte[] next) {
         synchronized (lock) {
             membership.update(next);
-            data = next.clone();
         }
     }
 
@@ -59,7 +56,7 @@ public final class KeptNode implements AutoCloseable {
         }
     }
 
-    private void create() {
+    private void create(byte[] data) {
         synchronized (lock) {
             if (!isClosed) {
                 membership = parent.join(name, data);
@@ -91,7 +88,9 @@ public final class KeptNode implements AutoCloseable {
     private boolean tryToRestore() {
         try {
             absence.await();
-            create();
+            synchronized (lock) {
+                create(membership.request().getStatus().toByteArray());
+            }
         } catch (LatchdException error) {
             if (error.kind() != ErrorKind.CLOSED && error.kind() != ErrorKind.INTERRUPTED) {
                 Background.warn("cannot create a kept node again yet: " + error.getMessage());

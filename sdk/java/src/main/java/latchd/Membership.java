@@ -2,27 +2,24 @@ package latchd;
 
 import com.google.protobuf.ByteString;
 import java.nio.charset.StandardCharsets;
-import java.util.concurrent.atomic.AtomicReference;
 import latchd.engine.HoldCall;
 import latchd.v1.GroupOuterClass.JoinRequest;
+import latchd.v1.GroupOuterClass.UpdateStatusRequest;
 
 /** A place in a group, which is taken again after each expired session. Closing it leaves. */
 public final class Membership extends KeptHold {
-    private final Group group;
-    private final AtomicReference<JoinRequest> request;
-
-    Membership(Caller caller, Group group, HoldCall granted, AtomicReference<JoinRequest> request) {
-        super(caller, granted, request::get);
-        this.group = group;
-        this.request = request;
+    Membership(Caller caller, HoldCall granted, JoinRequest request) {
+        super(caller, granted, request);
     }
 
     /** Replaces the status, now and in later sessions. */
-    public synchronized void update(byte[] status) {
-        check();
-        JoinRequest next = request.get().toBuilder().setStatus(ByteString.copyFrom(status)).build();
-        group.update(next.getId(), status);
-        request.set(next);
+    public void update(byte[] status) {
+        ByteString next = ByteString.copyFrom(status);
+        var write = UpdateStatusRequest.newBuilder().setPath(request().getPath()).setId(request().getId());
+        write(
+                "Group/Update",
+                write.setStatus(next).build(),
+                join -> ((JoinRequest) join).toBuilder().setStatus(next).build());
     }
 
     /** The same with text, as UTF-8. */
@@ -33,5 +30,9 @@ public final class Membership extends KeptHold {
     /** The same as {@link #close}. */
     public void leave() {
         close();
+    }
+
+    JoinRequest request() {
+        return (JoinRequest) kept.request();
     }
 }

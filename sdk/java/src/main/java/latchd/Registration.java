@@ -1,40 +1,42 @@
 package latchd;
 
-import java.util.concurrent.atomic.AtomicReference;
 import latchd.engine.HoldCall;
 import latchd.v1.RegistryOuterClass.RegisterRequest;
+import latchd.v1.RegistryOuterClass.UpdateInstanceRequest;
 
 /** An instance that is registered, and is again after each expired session. Closing it deregisters. */
 public final class Registration extends KeptHold {
     private final Service service;
-    private final AtomicReference<RegisterRequest> request;
 
-    Registration(Caller caller, Service service, HoldCall granted, AtomicReference<RegisterRequest> request) {
-        super(caller, granted, request::get);
+    Registration(Caller caller, Service service, HoldCall granted, RegisterRequest request) {
+        super(caller, granted, request);
         this.service = service;
-        this.request = request;
     }
 
     /** The instance's id within its service. */
     public String id() {
-        return request.get().getInstance().getId();
+        return request().getInstance().getId();
     }
 
     /** Replaces the instance's address, metadata and weight, now and in later sessions. */
-    public synchronized void update(Instance instance) {
-        check();
-        Instance next = instance.withId(id());
-        service.update(next);
-        boolean isDraining = request.get().getInstance().getDraining();
-        request.set(request.get().toBuilder().setInstance(next.toWire().setDraining(isDraining)).build());
+    public void update(Instance instance) {
+        var next = instance.withId(id()).toWire().build();
+        var write = UpdateInstanceRequest.newBuilder().setService(request().getService()).setInstance(next);
+        write("Registry/Update", write.build(), before -> {
+            var after = ((RegisterRequest) before).toBuilder();
+            boolean isDraining = after.getInstance().getDraining();
+            return after.setInstance(next.toBuilder().setDraining(isDraining)).build();
+        });
     }
 
     /** Stops new work for the instance, now and in later sessions, as before a shutdown. */
-    public synchronized void drain() {
+    public void drain() {
         check();
-        RegisterRequest.Builder next = request.get().toBuilder();
-        next.getInstanceBuilder().setDraining(true);
-        request.set(next.build());
+        kept.edit(before -> {
+            var after = ((RegisterRequest) before).toBuilder();
+            after.getInstanceBuilder().setDraining(true);
+            return after.build();
+        });
         service.drain(id());
     }
 
@@ -42,5 +44,9 @@ public final class Registration extends KeptHold {
     public void reportLoad(int load) {
         check();
         service.reportLoad(id(), load);
+    }
+
+    private RegisterRequest request() {
+        return (RegisterRequest) kept.request();
     }
 }

@@ -112,7 +112,7 @@ final class Resolver extends NameResolver {
                     publish();
                 }
             }
-        } catch (LatchdException error) {
+        } catch (RuntimeException | Error error) {
             isFollowing.set(false);
             listener.onError(Status.UNAVAILABLE.withDescription(error.getMessage()).withCause(error));
         }

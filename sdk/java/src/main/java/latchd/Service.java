@@ -7,7 +7,6 @@ import io.grpc.ManagedChannelBuilder;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicReference;
 import latchd.Caller.Page;
 import latchd.v1.BalancerOuterClass.PickRequest;
 import latchd.v1.BalancerOuterClass.Picked;
@@ -62,7 +61,7 @@ public final class Service {
         var request = RegisterRequest.newBuilder().setService(name).setInstance(instance.toWire());
         var granted = caller.hold("Registry/Register", request, call -> _ -> call, options).granted();
         request.getInstanceBuilder().setId(ID.decode(granted.grant()));
-        return new Registration(caller, this, granted, new AtomicReference<>(request.build()));
+        return new Registration(caller, this, granted, request.build());
     }
 
     /** The same for {@code host:port}. */

@@ -30,7 +30,7 @@ public final class ServiceCache implements AutoCloseable {
 
     /** Completes when the cache can no longer follow, as when it or its client is closed. */
     public CompletionStage<LatchdException> failed() {
-        return follower.ended.minimalCompletionStage();
+        return follower.failed();
     }
 
     @Override

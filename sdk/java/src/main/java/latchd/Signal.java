@@ -2,28 +2,28 @@ package latchd;
 
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
 import java.util.function.Function;
-import latchd.engine.Background;
 
 /** Passes an event of the engine on to a user's callbacks, on a thread that may run them. */
 final class Signal<E, T> {
     private final CompletableFuture<E> event;
     private final Function<E, T> convert;
-    private volatile CompletionStage<T> shared;
+    private final Executor threads;
 
-    Signal(CompletableFuture<E> event, Function<E, T> convert) {
+    Signal(CompletableFuture<E> event, Function<E, T> convert, Executor threads) {
         this.event = event;
         this.convert = convert;
+        this.threads = threads;
     }
 
-    /** Callers share one stage, so that asking often costs no memory. None can cancel it for the others. */
+    /** Each caller's stage completes on a thread of its own, so that none can delay or cancel another's. */
     CompletionStage<T> stage() {
         if (event.isDone()) {
             return CompletableFuture.completedStage(convert.apply(event.join()));
         }
-        if (shared == null) {
-            shared = event.thenApplyAsync(convert, Background.EXECUTOR).minimalCompletionStage();
-        }
-        return shared;
+        var stage = new CompletableFuture<T>();
+        event.thenAcceptAsync(value -> stage.complete(convert.apply(value)), threads);
+        return stage.minimalCompletionStage();
     }
 }

@@ -10,6 +10,9 @@ import latchd.engine.Waits;
 
 /** A request for a hold that may still be waiting. Closing it withdraws it, unless it has given the hold. */
 public final class Ticket<T> implements AutoCloseable {
+    /** It has given the hold, has failed, or its withdrawal has been answered. */
+    final CompletableFuture<Void> over = new CompletableFuture<>();
+
     private final Engine engine;
     private final HoldCall call;
     private final Decoder<T> decoder;
@@ -19,6 +22,8 @@ public final class Ticket<T> implements AutoCloseable {
         this.engine = engine;
         this.call = call;
         this.decoder = decoder;
+        call.failed.thenRun(() -> over.complete(null));
+        ExitHook.watch(this);
     }
 
     /** Waits until the server has given the request its place, first or not. */
@@ -41,8 +46,10 @@ public final class Ticket<T> implements AutoCloseable {
         try {
             T hold = call.grant() == null ? null : decoder.decode(call.grant());
             if (!isSpent.compareAndSet(false, true)) {
-                throw Failure.rejected(ErrorKind.CLOSED, "the ticket was closed or used").toException();
+                String message = "the ticket was closed or used, or the program is exiting";
+                throw Failure.rejected(ErrorKind.CLOSED, message).toException();
             }
+            over.complete(null);
             return hold;
         } finally {
             close();
@@ -52,7 +59,7 @@ public final class Ticket<T> implements AutoCloseable {
     @Override
     public void close() {
         if (isSpent.compareAndSet(false, true)) {
-            engine.release(call);
+            engine.release(call).thenRun(() -> over.complete(null));
         }
     }
 

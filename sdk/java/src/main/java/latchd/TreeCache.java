@@ -79,7 +79,7 @@ public final class TreeCache implements AutoCloseable {
 
     /** Completes when the cache can no longer follow, as when it is closed or the client has lost READ. */
     public CompletionStage<LatchdException> failed() {
-        return follower.ended.minimalCompletionStage();
+        return follower.failed();
     }
 
     @Override

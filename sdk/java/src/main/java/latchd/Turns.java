@@ -37,6 +37,10 @@ final class Turns {
             leadership.interruptOnLoss();
             return term.lead(leadership) || leadership.state() == HoldState.LOST;
         } catch (InterruptedException | RuntimeException error) {
+            if (error instanceof InterruptedException) {
+                // Resigning clears it again if the loss was its only cause.
+                Thread.currentThread().interrupt();
+            }
             if (leadership.state() == HoldState.LOST) {
                 Background.warn("a term as leader was lost, and ended with " + error);
                 return true;

@@ -26,7 +26,7 @@ public final class WatchOnce implements AutoCloseable {
         return first.getChildrenList();
     }
 
-    /** Waits for the first change since. */
+    /** Waits for the first change since. Only one call gets it. */
     public Event changed() {
         while (true) {
             WatchOnceResponse message = messages.next();

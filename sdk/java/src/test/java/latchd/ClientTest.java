@@ -95,6 +95,115 @@ class ClientTest {
         assertFalse(Thread.interrupted());
     }
 
+    /** Takes the hold away, and returns once that has interrupted this thread. */
+    private static void loseAndWait(Claim held) {
+        held.interruptOnLoss();
+        Thread.startVirtualThread(() -> client.delete(held.node()));
+        assertThrows(InterruptedException.class, new CountDownLatch(1)::await);
+    }
+
+    @Test
+    void anInterruptStaysUntilTheLastLostHoldIsClosed() {
+        Claim outer = client.lock("/nested/outer");
+        Claim inner = client.lock("/nested/inner");
+        loseAndWait(outer);
+        loseAndWait(inner);
+        assertFails(ErrorKind.LOST, inner::close);
+        assertTrue(Thread.currentThread().isInterrupted());
+        assertFails(ErrorKind.LOST, outer::close);
+        assertFalse(Thread.interrupted());
+    }
+
+    @Test
+    void closingAClientTellsHoldersAndKeepsAnEarlierInterrupt() {
+        Client own = server.builder().connect();
+        Claim held = own.lock("/closing/lock");
+        held.interruptOnLoss();
+        var holders = held.lost().thenApply(_ -> client.inspect("/closing/lock").holderCount());
+        var left = own.group("/closing/group").join("a", "").lost().toCompletableFuture();
+        Thread.currentThread().interrupt();
+        own.close();
+        assertTrue(left.isDone());
+        assertFails(ErrorKind.CLOSED, held::close);
+        assertTrue(Thread.interrupted());
+        assertEquals(1, holders.toCompletableFuture().join());
+    }
+
+    @Test
+    void blockedLossCallbacksHoldUpNeitherEachOtherNorClose() throws Exception {
+        var entered = new CountDownLatch(2);
+        var unblock = new CompletableFuture<Void>();
+        try (var own = server.builder().connect()) {
+            Claim held = own.lock("/callbacks");
+            held.lost().thenRun(entered::countDown).thenRun(unblock::join);
+            held.lost().thenRun(entered::countDown).thenRun(unblock::join);
+            client.delete(held.node());
+            entered.await();
+        } finally {
+            unblock.complete(null);
+        }
+    }
+
+    @Test
+    void aCacheOutlivesAListenersError() {
+        client.create("/listened", "");
+        try (var cache = client.treeCache("/listened")) {
+            cache.onUpdate(_ -> {
+                throw new AssertionError("from a listener");
+            });
+            for (String path : List.of("/listened/a", "/listened/b")) {
+                client.create(path, "");
+                cache.waitFor(nodes -> nodes.containsKey(path));
+            }
+            assertEquals(List.of("a", "b"), cache.children("/listened"));
+        }
+    }
+
+    @Test
+    void anUpdateThatNobodyWaitsForIsKeptUnlessItIsRefused() {
+        try (var member = client.group("/updated").join("a", "old")) {
+            var waiter = Thread.currentThread();
+            var hasGivenUp = new CompletableFuture<Void>();
+            // Holds the event loop, so that the interrupt comes before the answer.
+            member.kept.edit(request -> {
+                while (waiter.getState() != Thread.State.WAITING) {
+                    Thread.yield();
+                }
+                waiter.interrupt();
+                hasGivenUp.join();
+                return request;
+            });
+            try {
+                assertFails(ErrorKind.INTERRUPTED, () -> member.update("new"));
+            } finally {
+                hasGivenUp.complete(null);
+            }
+            assertTrue(Thread.interrupted());
+            assertFails(ErrorKind.TOO_LARGE, () -> member.update(new byte[2 << 20]));
+            assertEquals("new", member.request().getStatus().toStringUtf8());
+        }
+    }
+
+    @Test
+    void anExitWithdrawsAWaiterAndLeavesALockInUse() throws Exception {
+        String java = ProcessHandle.current().info().command().orElseThrow();
+        String classes = System.getProperty("java.class.path");
+        var command = new ProcessBuilder(
+                java, "-XX:TieredStopAtLevel=1", "-cp", classes, Waiter.class.getName(), server.address());
+        try (var _ = client.lock("/exit/awaited")) {
+            Process waiter = command.start();
+            try {
+                until(() -> client.inspect("/exit/awaited").waiterCount() == 1 || !waiter.isAlive());
+                waiter.destroy();
+                waiter.waitFor();
+                assertEquals(0, client.inspect("/exit/awaited").waiterCount());
+                assertEquals(1, client.inspect("/exit/held").holderCount());
+            } finally {
+                waiter.destroyForcibly();
+            }
+        }
+    }
+
     @Test
     void anInterruptedThreadReleasesButStartsNothing() {
         Claim held = client.lock("/released");

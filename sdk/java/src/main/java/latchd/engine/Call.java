@@ -34,7 +34,7 @@ public abstract sealed class Call permits UnaryCall, HoldCall, Feed {
     abstract void fail(Failure failure);
 
     /** Readies it for a new stream. */
-    abstract void rewind(boolean wasSent);
+    void rewind() {}
 
     SessionOuterClass.Call.Builder toWire() {
         return SessionOuterClass.Call.newBuilder().setId(id).setMethod(method).setRequest(request);

@@ -288,7 +288,7 @@ final class Driver {
 
     private void searchFailed(Failure failure) {
         if (started.complete(Answer.failed(failure))) {
-            state.beginClosing();
+            state.close();
             return;
         }
         Background.warn("no latchd member serves this client: " + failure.message());

@@ -18,6 +18,10 @@ import latchd.v1.SessionOuterClass.ReleaseRequest;
 public final class Engine {
     /** After so many tasks, the loop's timers and sockets have a turn. */
     private static final int TASKS_PER_TURN = Table.WINDOW;
+    /** A callback may block, or itself wait for the close. */
+    private static final long MAX_CALLBACK_WAIT_MS = 2000;
+
+    public final Losses losses = new Losses();
 
     private final Settings settings;
     private final EventLoop loop = Transport.LOOPS.next();
@@ -86,8 +90,14 @@ public final class Engine {
         return answer;
     }
 
+    /** Holders hear of their loss before the server is told. */
     public CompletableFuture<Answer> close() {
-        post(state::beginClosing);
+        post(() -> {
+            state.beginClosing();
+            // Posted, since kept holds post their losses.
+            post(() -> losses.told().whenComplete((_, _) -> post(state::close)));
+            postAfter(MAX_CALLBACK_WAIT_MS, state::close);
+        });
         return state.closed;
     }
 

@@ -126,7 +126,7 @@ public final class Feed extends Call {
     }
 
     @Override
-    void rewind(boolean wasSent) {
+    void rewind() {
         forgetUnfinished();
     }
 

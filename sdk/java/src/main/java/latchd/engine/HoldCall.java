@@ -109,7 +109,7 @@ public final class HoldCall extends Call {
 
     /** A hold that waits asks for what is left of its wait. One that was granted names no wait. */
     @Override
-    void rewind(boolean wasSent) {
+    void rewind() {
         FieldDescriptor wait = original.getDescriptorForType().findFieldByName("wait_ms");
         if (wait != null && original.hasField(wait)) {
             Message.Builder again = original.toBuilder().clearField(wait);

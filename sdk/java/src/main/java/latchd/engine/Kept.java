@@ -1,10 +1,14 @@
 package latchd.engine;
 
 import com.google.protobuf.Message;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import latchd.ErrorKind;
 import latchd.HoldState;
+import latchd.Outcome;
+import latchd.engine.UnaryCall.Repeat;
 
 /** A hold that is taken again in each new session. It needs no thread. */
 public final class Kept {
@@ -14,15 +18,46 @@ public final class Kept {
     public final CompletableFuture<Failure> lost = new CompletableFuture<>();
 
     private final Engine engine;
-    private final Supplier<Message> request;
+    /** The edits whose writes have no answer yet. Only the event loop uses it. */
+    private final List<UnaryOperator<Message>> unanswered = new ArrayList<>();
+    private volatile Message request;
     private volatile HoldCall current;
     private volatile boolean isReleased;
 
-    /** Takes over a hold that was granted. {@code request} runs on the event loop. */
-    public Kept(Engine engine, HoldCall granted, Supplier<Message> request) {
+    /** Takes over a hold that was granted. */
+    public Kept(Engine engine, HoldCall granted, Message request) {
         this.engine = engine;
         this.request = request;
         follow(granted);
+    }
+
+    /** What it is taken again with, but for writes that have no answer yet. */
+    public Message request() {
+        return request;
+    }
+
+    /** Changes the request for later sessions. {@code edit} runs on the event loop. */
+    public void edit(UnaryOperator<Message> edit) {
+        engine.post(() -> request = edit.apply(request));
+    }
+
+    /**
+     * Sends a write, and makes the same change to the request. That counts from now on, whether or not anyone
+     * waits, unless the answer says that the write did not apply.
+     */
+    public CompletableFuture<Answer> update(String method, Message write, UnaryOperator<Message> edit) {
+        var answer = new CompletableFuture<Answer>();
+        engine.post(() -> {
+            unanswered.add(edit);
+            engine.call(method, write, Repeat.IN_SESSION).thenAccept(written -> {
+                unanswered.remove(edit);
+                if (written.failure() == null || written.failure().outcome() == Outcome.UNKNOWN) {
+                    request = edit.apply(request);
+                }
+                answer.complete(written);
+            });
+        });
+        return answer;
     }
 
     /** Suspended also covers the time between two sessions. */
@@ -72,7 +107,11 @@ public final class Kept {
         }
         engine.postAfter(call.grant() == null ? RETRY_PAUSE_MS : 0, () -> {
             if (!isReleased) {
-                follow(engine.hold(call.method, request.get()));
+                Message latest = request;
+                for (UnaryOperator<Message> edit : unanswered) {
+                    latest = edit.apply(latest);
+                }
+                follow(engine.hold(call.method, latest));
             }
         });
     }

@@ -27,6 +27,7 @@ final class State {
     private long sessionStartsAt = 1;
     private long sessionsEnded;
     private boolean isClosing;
+    private boolean isSessionGivenUp;
 
     State(Clock clock) {
         this.clock = clock;
@@ -81,13 +82,19 @@ final class State {
         }
     }
 
-    /** Holders hear of their loss before the server is told. */
+    /** Ends holds and subscriptions, and refuses new calls. The server is not told yet. */
     void beginClosing() {
-        if (isClosing) {
-            return;
-        }
         isClosing = true;
         table.fail(Failure.CLOSED, call -> !(call instanceof UnaryCall));
+    }
+
+    /** The same, and ends the session. */
+    void close() {
+        if (isSessionGivenUp) {
+            return;
+        }
+        isSessionGivenUp = true;
+        beginClosing();
         if (session == null) {
             finishClosing(Answer.DONE);
             return;

@@ -89,7 +89,7 @@ final class Table {
     void rewind() {
         cursor = 0;
         unsubscribes.clear();
-        calls.values().forEach(call -> call.rewind(wasSent(call)));
+        calls.values().forEach(Call::rewind);
     }
 
     /** Ends the calls that {@code doomed} picks, each with the outcome that is known of it. */

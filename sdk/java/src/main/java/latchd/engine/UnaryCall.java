@@ -1,9 +1,7 @@
 package latchd.engine;
 
 import com.google.protobuf.Message;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import latchd.Outcome;
 import latchd.v1.SessionOuterClass.Reply;
 
 /** A read or a write, which has one reply. */
@@ -16,13 +14,8 @@ public final class UnaryCall extends Call {
         IN_SESSION
     }
 
-    /** A second copy of these is answered by the present state, so its refusal says nothing of the first. */
-    private static final Set<String> ANSWERED_ANEW =
-            Set.of("Lock/Ask", "Lock/ForceRelease", "Latch/HandOver");
-
     private final Repeat repeat;
     private final CompletableFuture<Answer> answer;
-    private boolean isSentAgain;
 
     UnaryCall(String method, Message request, Repeat repeat, CompletableFuture<Answer> answer) {
         super(method, request.toByteString());
@@ -43,12 +36,6 @@ public final class UnaryCall extends Call {
 
     @Override
     void fail(Failure failure) {
-        boolean isUnknown = isSentAgain && ANSWERED_ANEW.contains(method);
-        answer.complete(Answer.failed(isUnknown ? failure.withOutcome(Outcome.UNKNOWN) : failure));
-    }
-
-    @Override
-    void rewind(boolean wasSent) {
-        isSentAgain = wasSent;
+        answer.complete(Answer.failed(failure));
     }
 }
