@@ -73,5 +73,6 @@ async fn one_that_stalls_in_its_first_state_pays_for_what_its_copy_keeps() {
     write_all(2).await;
     until(async || member.metric("latchd_client_bytes").await > 24 << 20).await;
     drop((_unread, connection));
+    client.close().await.unwrap();
     until(async || member.metric("latchd_client_bytes").await < 1 << 20).await;
 }
