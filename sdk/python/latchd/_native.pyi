@@ -519,6 +519,16 @@ class Barrier[M = Blocking](_InMode[M]):
     @_call
     def wait(self, timeout: _Seconds | None = None) -> None:
         """Returns once it is down, or raises `TimeoutError`."""
+    @_call
+    def arrive(self) -> Waiting[M]:
+        """Begins to wait. Any removal after this returns lets the waiter pass, however brief it is."""
+
+class Waiting[M = Blocking](Resource[M]):
+    """A wait at a barrier that has begun."""
+
+    @_call
+    def passed(self, timeout: _Seconds | None = None) -> None:
+        """Returns once the barrier has been down, or raises `TimeoutError`. It may be called again."""
 
 class DoubleBarrier[M = Blocking](_InMode[M]):
     """Lets a group start together and finish together."""

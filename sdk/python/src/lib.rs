@@ -27,7 +27,7 @@ mod _native {
         client::{Client, connect},
         doorbell::Doorbell,
         hold::Hold,
-        recipes::barrier::{Barrier, DoubleBarrier, Round},
+        recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting},
         recipes::config::Config,
         recipes::counter::Counter,
         recipes::group::{Group, KeptNode, Membership},

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from conftest import until
+from conftest import PATIENCE, until
 
 import latchd
 
@@ -206,3 +206,17 @@ def test_locks_queues_and_counters_report_their_state(client, path):
         queue.put("more", bound=1)
     assert queue.counts() == latchd.ItemCounts(ready=0, delayed=1, taken=0, consumers_waiting=0)
     assert client.counter(f"{path}/counter").compare_and_set(0, 5) == latchd.CounterChange(before=0, after=5)
+
+
+def test_one_who_has_arrived_at_a_barrier_misses_no_brief_removal(client, path):
+    barrier = client.barrier(path)
+    barrier.set()
+    with barrier.arrive() as waiting:
+        with pytest.raises(TimeoutError):
+            waiting.passed(timeout=0.05)
+        barrier.remove()
+        barrier.set()
+        waiting.passed(timeout=PATIENCE)
+        waiting.passed(timeout=PATIENCE)
+    with pytest.raises(latchd.ClosedError):
+        waiting.passed()

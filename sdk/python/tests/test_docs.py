@@ -11,8 +11,9 @@ import pytest
 
 import latchd
 
-PAGE = Path(__file__).parents[3] / "docs/python.md"
-EXAMPLES = re.findall(r"^```python\n(.*?)^```", PAGE.read_text(), re.DOTALL | re.MULTILINE)
+PAGES = [(Path(__file__).parents[3] / name).read_text() for name in ("docs/python.md", "README.md")]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLES = [example for page in PAGES for example in BLOCK.findall(page)]
 PRELUDE = """
 import asyncio
 import latchd
@@ -47,7 +48,7 @@ def test_an_example_runs(example, server, program):
 
 
 def test_the_examples_and_both_apis_are_typed(tmp_path):
-    assert EXAMPLES
+    assert all(BLOCK.search(page) for page in PAGES)
     for number, example in enumerate([*EXAMPLES, TYPES]):
         (tmp_path / f"example_{number}.py").write_text(complete(example))
     subprocess.run([sys.executable, "-m", "mypy", "--strict", "."], cwd=tmp_path, check=True)

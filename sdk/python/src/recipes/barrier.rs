@@ -1,5 +1,7 @@
 //! Barriers, and double barriers.
 
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use latchd_client::Guard;
 use pyo3::prelude::*;
 
@@ -8,11 +10,20 @@ use crate::call::{Handle, within};
 use crate::client::Client;
 use crate::error::Fault;
 use crate::hold::Hold;
+use crate::resource::{Open, Resource};
 use crate::values::{Object, to_python};
 
 /// Holds callers back for as long as it is set.
 #[pyclass(frozen, generic, module = "latchd")]
 pub struct Barrier(Handle<latchd_client::Barrier>);
+
+/// A wait at a barrier that has begun. The future is shared, so it outlives a call that times out.
+#[pyclass(frozen, generic, extends = Resource, module = "latchd")]
+pub struct Waiting(Open<Shared<BoxFuture<'static, latchd_client::Result<()>>>>);
+
+to_python!(for latchd_client::Waiting, |waiting, py, caller| {
+    Resource::object(py, caller, waiting.passed().boxed().shared(), Waiting)
+});
 
 /// Lets a group start together and finish together.
 #[pyclass(frozen, generic, module = "latchd")]
@@ -53,6 +64,18 @@ impl Barrier {
         self.0.caller.run(async move {
             within(timeout, barrier.wait()).await.ok_or(Fault::Timeout)?.map_err(Fault::Call)
         })
+    }
+
+    fn arrive(&self) -> PyResult<Object> {
+        self.0.run(|barrier| async move { barrier.arrive().await })
+    }
+}
+
+#[pymethods]
+impl Waiting {
+    #[pyo3(signature = (timeout=None))]
+    fn passed(&self, timeout: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(timeout, |passed| Shared::clone(&passed))
     }
 }
 
