@@ -9,18 +9,24 @@ import (
 	"testing"
 )
 
-func TestTheExamplesOfTheDocsRun(t *testing.T) {
-	page := string(must(os.ReadFile("../../docs/go.md")))
+// examplesOf makes a function of each Go block of a page. A block that does not return gets the ending.
+func examplesOf(t *testing.T, path, ending string) (functions string) {
+	page := string(must(os.ReadFile(path)))
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1)
 	check(t, len(blocks) > 0, true)
-	program := string(must(os.ReadFile("testdata/examples.go"))) + "\nvar examples = []func() error{\n"
 	for _, block := range blocks {
 		body := strings.ReplaceAll(block[1], "a:2181,b:2181", server)
 		if !regexp.MustCompile(`(?m)^return `).MatchString(body) {
-			body += "return nil\n"
+			body += ending + "\n"
 		}
-		program += "func() error {\n" + body + "},\n"
+		functions += "func() error {\n" + body + "},\n"
 	}
+	return functions
+}
+
+func TestTheExamplesOfTheDocsRun(t *testing.T) {
+	program := string(must(os.ReadFile("testdata/examples.go"))) + "\nvar examples = []func() error{\n" +
+		examplesOf(t, "../../docs/go.md", "return nil") + examplesOf(t, "../../README.md", "return err")
 	file := filepath.Join(t.TempDir(), "main.go")
 	ok(os.WriteFile(file, []byte(program+"}\n"), 0o600))
 	t.Setenv("LATCHD_SERVER", server)

@@ -16,6 +16,10 @@ import (
 var server string
 
 func TestMain(m *testing.M) {
+	if address := os.Getenv(waiterVariable); address != "" {
+		waitUntilInterrupted(address)
+		return
+	}
 	if os.Getenv("LATCHD") == "" {
 		log.Fatal("set LATCHD to the server's binary")
 	}

@@ -1,4 +1,4 @@
-# Makes a class of the Java blocks of a Markdown page. A block that makes no client is given one.
+# Makes a class of the Java blocks of Markdown pages. A block that makes no client is given one.
 BEGIN {
     print "import static latchd.Option.*;"
     print "import module java.base;"
@@ -9,7 +9,7 @@ BEGIN {
     print "    private Examples() {}"
     print "    private static void bill(long token) {}"
 }
-/^```java$/ { start = NR; code = ""; next }
+/^```java$/ { start = NR; code = ""; blocks[FILENAME]++; next }
 /^```$/ && start {
     parameters = code ~ /var client =/ ? "String servers" : "Client client"
     print "    public static void line" start "(" parameters ") throws Exception {" code "\n    }"
@@ -19,4 +19,12 @@ start {
     gsub(/"a:2181,b:2181"/, "servers")
     code = code "\n" $0
 }
-END { print "}" }
+END {
+    print "}"
+    for (page = 1; page < ARGC; page++) {
+        if (!blocks[ARGV[page]]) {
+            print ARGV[page] " has no example" >"/dev/stderr"
+            exit 1
+        }
+    }
+}

@@ -147,6 +147,7 @@
           <sourceDirectories>
             <sourceDirectory>src</sourceDirectory>
             <sourceDirectory>../../tests/conformance/drivers/java</sourceDirectory>
+            <sourceDirectory>../../tests/yardstick/sdks</sourceDirectory>
           </sourceDirectories>
         </configuration>
         <dependencies>

@@ -1,4 +1,4 @@
-// This program runs the examples of docs/go.md, which docs_test.go appends to it.
+// This program runs the examples of docs/go.md and README.md, which docs_test.go appends to it.
 package main
 
 import (

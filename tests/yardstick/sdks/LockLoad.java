@@ -15,7 +15,9 @@ import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.RetryForever;
 
 /** Lock cycles through one Java client: `load LIBRARY`. sdk_race.py describes its input and output. */
-public class LockLoad {
+public final class LockLoad {
+    private LockLoad() {}
+
     /** A lock is a call that acquires it, and gives what releases it. */
     record Session(Function<String, Callable<AutoCloseable>> lock, AutoCloseable client) {}
 
@@ -70,18 +72,26 @@ public class LockLoad {
                 boolean first = true;
                 for (long now = System.nanoTime(); now < end; first = false) {
                     try (var _ = lock.call()) {
-                        if (inside.getAndSet(slot, 1) != 0) throw new Exception("two holders of one lock");
-                        if (first) Thread.sleep(1);
+                        if (inside.getAndSet(slot, 1) != 0) {
+                            throw new Exception("two holders of one lock");
+                        }
+                        if (first) {
+                            Thread.sleep(1);
+                        }
                         inside.set(slot, 0);
                     } catch (Exception e) {
                         throw new RuntimeException(e);
                     }
                     now = System.nanoTime();
-                    if (start <= now && now < end) counted.increment();
+                    if (start <= now && now < end) {
+                        counted.increment();
+                    }
                 }
             }));
         }
-        for (Thread thread : threads) thread.join();
+        for (Thread thread : threads) {
+            thread.join();
+        }
         return counted.sum() / seconds;
     }
 
@@ -107,7 +117,10 @@ public class LockLoad {
             // Side by side, since some libraries are slow to close.
             try (var closing = Executors.newCachedThreadPool()) {
                 for (Session session : sessions) {
-                    closing.submit(() -> { session.client().close(); return null; });
+                    closing.submit(() -> {
+                        session.client().close();
+                        return null;
+                    });
                 }
             }
             IO.println(rate);

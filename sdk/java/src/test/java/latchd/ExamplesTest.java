@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Runs the class that the script {@code check} makes of docs/java.md. */
+/** Runs the class that the script {@code check} makes of docs/java.md and README.md. */
 @EnabledIfSystemProperty(named = "latchd.examples", matches = ".+")
 @Timeout(120)
 class ExamplesTest {
