@@ -1,6 +1,8 @@
+import { closedError } from "./failure.ts";
 import { Guard } from "./hold.ts";
 import type { CallOptions, WaitOptions } from "./options.ts";
 import { Recipe } from "./recipe.ts";
+import type { Subscription } from "./subscription.ts";
 
 /** Holds callers back for as long as it is set. It belongs to no session. */
 export class Barrier extends Recipe {
@@ -17,6 +19,36 @@ export class Barrier extends Recipe {
   /** Resolves once it is down. The wait outlasts outages and expired sessions. */
   wait(options?: CallOptions): Promise<void> {
     return this.call("barrier.wait", {}, options);
+  }
+
+  /** Begins to wait. Any removal after this resolves lets the waiter pass, however brief it is. */
+  async arrive(options?: CallOptions): Promise<Waiting> {
+    return new Waiting(await this.updates("barrier.arrive", options));
+  }
+}
+
+/** A wait at a barrier that has begun. It ends once the signal that it began with aborts. */
+export class Waiting implements Disposable {
+  readonly #passage: Subscription<void>;
+
+  /** @internal */
+  constructor(passage: Subscription<void>) {
+    this.#passage = passage;
+  }
+
+  /** Resolves once the barrier has been down. It may be called again, also after an abort. */
+  async passed(options?: CallOptions): Promise<void> {
+    const { done } = await this.#passage.next(options);
+    if (done) throw closedError("wait");
+  }
+
+  /** Ends the wait. */
+  close(): void {
+    this.#passage.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
   }
 }
 

@@ -74,6 +74,18 @@ test("subscriptions", async (t) => {
     await assert.rejects(node.changed(), ClosedError);
   });
 
+  await t.test("one who has arrived at a barrier misses no brief removal", async () => {
+    const barrier = client.barrier("/gate");
+    await barrier.set();
+    using waiting = await barrier.arrive();
+    await assert.rejects(waiting.passed({ signal: AbortSignal.timeout(50) }), { name: "TimeoutError" });
+    await barrier.remove();
+    await barrier.set();
+    await Promise.all([waiting.passed(), waiting.passed()]);
+    waiting.close();
+    await assert.rejects(waiting.passed(), ClosedError);
+  });
+
   await t.test("a tree cache follows the tree until it is closed", async () => {
     const cache = await client.treeCache("/cached");
     const updates = cache.updates();

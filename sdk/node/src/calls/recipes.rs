@@ -1,7 +1,9 @@
 //! Barriers, queues, counters and groups.
 
+use std::convert::identity;
 use std::rc::Rc;
 
+use futures_util::{FutureExt, StreamExt, stream};
 use latchd_client::Client;
 use napi::Result;
 
@@ -21,6 +23,11 @@ pub fn on_barrier(client: Rc<Client>, method: &str, args: &mut Args) -> Result<T
         "set" => task(async move { barrier.set().await }),
         "remove" => task(async move { barrier.remove().await }),
         "wait" => task(async move { barrier.wait().await }),
+        "arrive" => task(async move {
+            // Every read gives the one result, so `passed` can be called again.
+            let passed = barrier.arrive().await?.passed().shared();
+            Ok(subscription::handle(stream::repeat(passed).then(identity)))
+        }),
         _ => return Err(unknown(method)),
     })
 }
