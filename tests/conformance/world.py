@@ -1,6 +1,7 @@
 """What a scenario works with: members, a driver, and clients behind proxies."""
 
 import asyncio
+import json
 import time
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 import certificates
 from driver_process import PATIENCE, Driver, Failure, Handle, Program
-from ensemble import Ensemble
+from ensemble import Ensemble, latchd
 from proxy import Proxy
 
 # Session timeouts, in seconds. Scenarios wait the short one out. The long one outlasts any step, and so do two of
@@ -147,6 +148,30 @@ async def revive(cluster: Ensemble) -> None:
             raise AssertionError(logs) from None
 
     await asyncio.to_thread(wait)
+
+
+@asynccontextmanager
+async def lone_node(settings: str) -> AsyncGenerator[Ensemble]:
+    """A node for a scenario that takes `worlds`: while that runs, no stopped member's port is free to be taken."""
+    with ExitStack() as stack:
+        # Entering it would block the event loop.
+        node = stack.push(Ensemble("latchd", 1, settings))
+        await revive(node)
+        yield node
+
+
+async def run_latchd(cluster: Ensemble, *arguments: str) -> Any:
+    """Runs the command line on a cluster, and gives what it printed."""
+    flags = ["--json", "--server", cluster.hosts, "--connect-timeout", f"{PATIENCE}s"]
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(latchd(), *flags, *arguments, stdout=pipe, stderr=pipe, env={})
+    try:
+        output, errors = await asyncio.wait_for(process.communicate(), PATIENCE)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+    assert process.returncode == 0, f"latchd {' '.join(arguments)}: {errors.decode()}"
+    return json.loads(output or "null")
 
 
 async def until(ask: Callable[[], Awaitable[Any]], expected: Any) -> None:

@@ -1,5 +1,7 @@
 """Znodes, transactions, fences and ACLs."""
 
+from world import LOGIN, run_latchd
+
 
 async def test_nodes_are_created_read_changed_and_deleted(world):
     client, node = await world.client(), f"{world.path}/a"
@@ -65,3 +67,33 @@ async def test_an_acl_admits_each_of_a_clients_logins_and_nobody_else(world):
     await owner.create(path=world.path, data="secret", creator_only=True)
     await stranger.get(path=world.path).fails("NO_AUTH")
     assert (await both.get(path=world.path))["data"] == "secret"
+
+
+async def test_a_write_that_is_on_its_way_when_an_acl_forbids_it_is_refused(world):
+    """Drivers can neither set an ACL nor order two calls. So the proxy puts the write behind another client's call."""
+    client, proxy = await world.proxied()
+    await client.create(path=world.path, data="")
+    await client.set(path=world.path, data="allowed")
+    proxy.stall("requests")
+    writes = [
+        client.set(path=world.path, data="forbidden"),
+        client.transaction(steps=[{"op": "create", "path": f"{world.path}/child", "data": ""}]),
+    ]
+    await run_latchd(world.cluster, "set-acl", world.path, "read-only")
+    proxy.resume()
+    for write in writes:
+        assert (await write.fails("NO_AUTH")).outcome == "REJECTED"
+    assert await client.get(path=world.path) == {"data": "allowed", "version": 1}
+    assert await client.children(path=world.path) == []
+
+
+async def test_a_child_list_longer_than_a_page_is_read_whole(world):
+    # On the shared cluster, these names would push out the changes that other scenarios' watches resume from.
+    client = await world.client(servers=world.shared.secure.hosts, logins=[LOGIN])
+    # A page ends after 1 MiB, so they take three.
+    names = [f"{number:04000}" for number in range(550)]
+    await client.create(path=world.path, data="")
+    await client.transaction(steps=[{"op": "create", "path": f"{world.path}/{name}", "data": ""} for name in names])
+    listed = await client.children(path=world.path)
+    assert list(map(int, listed)) == list(range(len(names)))
+    await client.delete(path=world.path, recursive=True)
