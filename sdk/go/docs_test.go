@@ -9,15 +9,15 @@ import (
 	"testing"
 )
 
-// examplesOf makes a function of each Go block of a page. A block that does not return gets the ending.
-func examplesOf(t *testing.T, path, ending string) (functions string) {
+// examplesOf makes a function of each Go block of a page.
+func examplesOf(t *testing.T, path string) (functions string) {
 	page := string(must(os.ReadFile(path)))
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1)
 	check(t, len(blocks) > 0, true)
 	for _, block := range blocks {
 		body := strings.ReplaceAll(block[1], "a:2181,b:2181", server)
 		if !regexp.MustCompile(`(?m)^return `).MatchString(body) {
-			body += ending + "\n"
+			body += "return nil\n"
 		}
 		functions += "func() error {\n" + body + "},\n"
 	}
@@ -26,7 +26,7 @@ func examplesOf(t *testing.T, path, ending string) (functions string) {
 
 func TestTheExamplesOfTheDocsRun(t *testing.T) {
 	program := string(must(os.ReadFile("testdata/examples.go"))) + "\nvar examples = []func() error{\n" +
-		examplesOf(t, "../../docs/go.md", "return nil") + examplesOf(t, "../../README.md", "return err")
+		examplesOf(t, "../../docs/go.md") + examplesOf(t, "../../README.md")
 	file := filepath.Join(t.TempDir(), "main.go")
 	ok(os.WriteFile(file, []byte(program+"}\n"), 0o600))
 	t.Setenv("LATCHD_SERVER", server)

@@ -26,6 +26,11 @@ impl State {
         Duration::from_millis(self.tree.restore.longest_delay_ms)
     }
 
+    /// Where this cluster began, or zero if it was not restored. The old one may have gone on after the backup.
+    pub fn restored_at(&self) -> Zxid {
+        self.tree.restore.zxid
+    }
+
     /// Makes a backup's state that of a new cluster, whose writes come after `zxid`.
     pub fn restore(&mut self, zxid: Zxid, time: i64, longest_delay: Duration, old_sessions_end: Option<i64>) {
         self.skip_to(zxid);

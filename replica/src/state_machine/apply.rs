@@ -13,6 +13,7 @@ use openraft::EntryPayload;
 use tokio::task::yield_now;
 use tokio::time::Instant;
 
+use super::journal::Journal;
 use super::local::Local;
 use super::machine::{Decision, Logged, Machine};
 use super::proposals::Callback;
@@ -146,7 +147,12 @@ impl Applier {
                     if matches!(decision, Decision::TakeDigest) {
                         self.local.digester.cut(machine.applied_index(), &machine.image);
                     }
+                    let before = machine.image.state.zxid();
                     machine.image.decide(decision, rest.time_ms);
+                    if machine.image.state.zxid() != before {
+                        // A new cluster has skipped the zxids of an earlier one, whose changes it does not know.
+                        machine.journal = Journal::starting_after(machine.image.state.zxid());
+                    }
                     None
                 }
             };

@@ -114,6 +114,10 @@ impl<F: Feed> Opening<F> {
         after: Zxid,
         wants_sign: bool,
     ) -> Result<bool, Error> {
+        // What a restore has undone looks as if it had never changed.
+        if after < view.state().restored_at() {
+            return Ok(false);
+        }
         let tree = view.state().view(&self.subscription.channel.caller);
         if after <= self.now
             && let Some(missed) = feed.missed(tree, after)?

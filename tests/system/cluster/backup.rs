@@ -141,6 +141,28 @@ async fn no_restore_repeats_an_id() {
 }
 
 #[tokio::test]
+async fn a_watch_starts_afresh_after_a_restore_and_after_a_wipe() {
+    let mut cluster = start(1).await;
+    let client = cluster.client().await;
+    client.create("/data", "old").await.unwrap();
+    cluster.run(&["backup", "backup"]).await.success();
+    client.set("/data", "new").await.unwrap();
+    let mut watch = client.watch("/data").start().await.unwrap();
+    soon(watch.next()).await.unwrap();
+    let mut next = async || {
+        let update = soon(watch.next()).await.unwrap();
+        (update.reset, update.events.len())
+    };
+
+    destroy(&mut cluster.members).await;
+    cluster.revive("backup").await;
+    assert_eq!(next().await, (true, 1));
+    destroy(&mut cluster.members).await;
+    cluster.member(1).spawn();
+    assert_eq!(next().await, (true, 0));
+}
+
+#[tokio::test]
 async fn a_local_cluster_starts_from_a_backup() {
     let (node, ports) = (start(1).await, Port::reserve_run(6));
     node.client().await.create("/saved", "value").await.unwrap();

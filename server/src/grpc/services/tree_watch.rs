@@ -172,8 +172,16 @@ impl Feed for WatchOnce {
 
     fn page(&mut self, tree: TreeView<'_>, start: &Start) -> Result<(Encoded, Option<String>), Error> {
         if *start == Start::AfterGap {
-            // It is not there now, and may have been. A spare event costs a look, and a missing one a hang.
-            return Ok((self.fire_bare(Kind::Deleted), None));
+            // Nothing says what it was. A spare event costs a look, and a missing one a hang.
+            let kind = match tree.find(&self.path)? {
+                None => Kind::Deleted,
+                Some(_) if self.children => Kind::ChildrenChanged,
+                Some(node) => {
+                    let changed = event(Kind::Changed, &self.path, &Data::NULL, node.stat());
+                    return Ok((self.fire(changed, &node.data), None));
+                }
+            };
+            return Ok((self.fire_bare(kind), None));
         }
         let node = if self.children { Some(tree.read(&self.path)?) } else { tree.find(&self.path)? };
         let names =
