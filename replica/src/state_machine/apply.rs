@@ -13,7 +13,6 @@ use openraft::EntryPayload;
 use tokio::task::yield_now;
 use tokio::time::Instant;
 
-use super::journal::Journal;
 use super::local::Local;
 use super::machine::{Decision, Logged, Machine};
 use super::proposals::Callback;
@@ -150,8 +149,7 @@ impl Applier {
                     let before = machine.image.state.zxid();
                     machine.image.decide(decision, rest.time_ms);
                     if machine.image.state.zxid() != before {
-                        // A new cluster has skipped the zxids of an earlier one, whose changes it does not know.
-                        machine.journal = Journal::starting_after(machine.image.state.zxid());
+                        machine.journal.founded_at = machine.image.state.zxid();
                     }
                     None
                 }

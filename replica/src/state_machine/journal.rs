@@ -15,6 +15,8 @@ pub(crate) struct Journal {
     dropped: u64,
     /// Every change after this one is here.
     floor: Zxid,
+    /// The zxids between zero and this are those of an earlier cluster, whose changes are unknown.
+    pub founded_at: Zxid,
     bytes: usize,
     index: Mutex<Index>,
 }
@@ -33,7 +35,14 @@ pub(super) fn size(event: &Event) -> usize {
 
 impl Journal {
     pub fn starting_after(floor: Zxid) -> Self {
-        Self { events: VecDeque::new(), dropped: 0, floor, bytes: 0, index: Mutex::default() }
+        Self {
+            events: VecDeque::new(),
+            dropped: 0,
+            floor,
+            founded_at: Zxid(0),
+            bytes: 0,
+            index: Mutex::default(),
+        }
     }
 
     pub fn push(&mut self, zxid: Zxid, event: Event) {
@@ -57,7 +66,9 @@ impl Journal {
     }
 
     pub fn after(&self, zxid: Zxid) -> Option<impl ExactSizeIterator<Item = &(Zxid, Event)>> {
-        (zxid >= self.floor).then(|| self.events.range(self.events.partition_point(|(at, _)| *at <= zxid)..))
+        let is_foreign = zxid > Zxid(0) && zxid < self.founded_at;
+        (zxid >= self.floor && !is_foreign)
+            .then(|| self.events.range(self.events.partition_point(|(at, _)| *at <= zxid)..))
     }
 
     /// Those that the topics cover. It looks at no more than the changes since, or those at and below their paths.
