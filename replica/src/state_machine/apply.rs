@@ -149,7 +149,7 @@ impl Applier {
                     let before = machine.image.state.zxid();
                     machine.image.decide(decision, rest.time_ms);
                     if machine.image.state.zxid() != before {
-                        machine.journal.founded_at = machine.image.state.zxid();
+                        machine.journal.skipped = before.next()..machine.image.state.zxid();
                     }
                     None
                 }

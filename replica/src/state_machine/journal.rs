@@ -1,6 +1,7 @@
 //! The latest changes, so that a watch can resume without a gap.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 
 use latchd_core::{Event, Path, Topic, Zxid, heap};
 use parking_lot::Mutex;
@@ -15,8 +16,8 @@ pub(crate) struct Journal {
     dropped: u64,
     /// Every change after this one is here.
     floor: Zxid,
-    /// The zxids between zero and this are those of an earlier cluster, whose changes are unknown.
-    pub founded_at: Zxid,
+    /// What the cluster passed over when it was founded. Such a zxid is an earlier cluster's, whose changes are unknown.
+    pub skipped: Range<Zxid>,
     bytes: usize,
     index: Mutex<Index>,
 }
@@ -39,7 +40,7 @@ impl Journal {
             events: VecDeque::new(),
             dropped: 0,
             floor,
-            founded_at: Zxid(0),
+            skipped: floor..floor,
             bytes: 0,
             index: Mutex::default(),
         }
@@ -66,8 +67,7 @@ impl Journal {
     }
 
     pub fn after(&self, zxid: Zxid) -> Option<impl ExactSizeIterator<Item = &(Zxid, Event)>> {
-        let is_foreign = zxid > Zxid(0) && zxid < self.founded_at;
-        (zxid >= self.floor && !is_foreign)
+        (zxid >= self.floor && !self.skipped.contains(&zxid))
             .then(|| self.events.range(self.events.partition_point(|(at, _)| *at <= zxid)..))
     }
 
