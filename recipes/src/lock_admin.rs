@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use latchd_core::{
-    ClaimKind, Condition, Data, Error, FencingToken, LEASES, LockKind, LockStep, Node, PERMIT_WAITERS, Path,
-    SessionId, Step, TreeView, Zxid,
+    Caller, ClaimKind, Condition, Data, Error, FencingToken, Hold, LEASES, LockKind, LockStep, Node,
+    PERMIT_WAITERS, Path, SessionId, State, Step, TreeView, Zxid,
 };
 
 use crate::claim::LATCH_MARKER;
@@ -61,6 +61,11 @@ impl Claimant {
 /// Whether the claim's owner has been asked to let go.
 pub fn is_asked(claim: &Node) -> bool {
     claim.is_release_requested() || claim.data.bytes() == REVOKE
+}
+
+/// Whether someone would like any of the hold's nodes.
+pub fn is_hold_asked(state: &State, hold: &Hold) -> bool {
+    hold.nodes().any(|node| state.view(&Caller::SERVER).read(node).is_ok_and(is_asked))
 }
 
 /// A lock that has claims, as one caller may see it.

@@ -247,8 +247,9 @@ impl<R: Recipe> Stepping<'_, R> {
     }
 
     fn tell_if_asked(&mut self, state: &State, hold: &Hold) {
-        let is_asked = |node| state.view(&Caller::SERVER).read(node).is_ok_and(lock_admin::is_asked);
-        if matches!(self.waiter.phase, Phase::Held { was_asked: false }) && hold.nodes().any(is_asked) {
+        if matches!(self.waiter.phase, Phase::Held { was_asked: false })
+            && lock_admin::is_hold_asked(state, hold)
+        {
             self.waiter.phase = Phase::Held { was_asked: true };
             self.actions.push(Action::Asked);
         }

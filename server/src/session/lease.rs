@@ -7,8 +7,8 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use latchd_core::{Attachment, Caller, ClusterVersion, Command, Error, HoldId, Password, TakenItems};
-use latchd_recipes::lock_admin::is_asked;
+use latchd_core::{Attachment, ClusterVersion, Command, Error, HoldId, Password, TakenItems};
+use latchd_recipes::lock_admin::is_hold_asked;
 use latchd_replica::Link;
 use ring::digest::{SHA256, digest};
 
@@ -110,7 +110,7 @@ fn check_hold(link: &Link, by: Attachment) -> Result<bool, Error> {
         let state = view.state();
         let hold = state.hold(by.session, HOLD)?;
         state.check_intact(hold)?;
-        Ok(hold.nodes().any(|node| state.view(&Caller::SERVER).read(node).is_ok_and(is_asked)))
+        Ok(is_hold_asked(state, hold))
     })
 }
 
