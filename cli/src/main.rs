@@ -24,7 +24,7 @@ use crate::io::output::Output;
 use crate::io::{exit, output};
 use crate::options::connection::{Access, Connection};
 use crate::process::supervisor;
-use crate::recipes::{barrier, config, counter, elect, group, lock, lock_admin, queue, service};
+use crate::recipes::{barrier, config, counter, elect, group, lock, lock_admin, queue, service, template};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -67,6 +67,7 @@ enum Command {
     /// Register, find and pick the instances of a service
     #[command(subcommand)]
     Service(service::Command),
+    Template(template::Template),
     #[command(flatten)]
     Tree(tree::Command),
     /// Run the tree's commands in one session, with zkCli's spellings
@@ -118,6 +119,7 @@ fn main() -> ExitCode {
         Command::Group(command) => block_on(command.run(&connection, &output)),
         Command::Config(command) => block_on(command.run(&connection, &output)),
         Command::Service(command) => block_on(command.run(&connection, &output)),
+        Command::Template(command) => block_on(command.run(&connection, &output)),
         Command::Tree(command) => block_on(command.connect_and_run(&connection, &output)),
         Command::Cluster(command) => block_on(command.run(&connection, &output)),
         Command::Backup(command) => block_on(command.run(&connection, &output)),

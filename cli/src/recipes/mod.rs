@@ -9,3 +9,4 @@ pub mod lock;
 pub mod lock_admin;
 pub mod queue;
 pub mod service;
+pub mod template;

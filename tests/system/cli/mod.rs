@@ -5,6 +5,8 @@ mod export;
 mod holds;
 mod readme;
 mod recipes;
+mod reloads;
 mod shell;
 mod signals;
+mod template;
 mod tree;

@@ -90,7 +90,7 @@ async fn a_watched_file_is_replaced_whole_and_then_the_reload_runs() {
     fs::write(&file, "stale").unwrap();
     fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     config.publish("one").await.unwrap();
-    let reload = "echo $LATCHD_REVISION $(cat app.conf); exit 1";
+    let reload = "echo $LATCHD_REVISION $(cat app.conf)";
     let mut watch =
         cluster.spawn(&["config", "watch", "c", "--output", "app.conf", "--", "sh", "-c", reload]);
     assert_eq!(watch.line().await, "1 one");

@@ -25,11 +25,13 @@ pub struct Delivery {
     pending: VecDeque<(i32, Instant)>,
     /// The last signal that asked the command to end.
     stop: Option<(i32, Instant)>,
+    has_latchd_had_any: bool,
 }
 
 impl Delivery {
     pub fn latchd_had(&mut self, signal: i32) {
         self.pending.push_back((signal, Instant::now()));
+        self.has_latchd_had_any = true;
         self.note_if_stopping(signal);
     }
 
@@ -52,6 +54,10 @@ impl Delivery {
     /// When the command was last asked to end.
     pub fn stopped_at(&self) -> Option<Instant> {
         self.stop.map(|(_, at)| at)
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        self.has_latchd_had_any || self.stop.is_some()
     }
 
     pub fn until_next_is_due(&self) -> Option<Duration> {

@@ -9,27 +9,35 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
 use tokio::process::{Child, Command};
 
-use super::protocol::{Channel, Order, Report, SUBCOMMAND, uptime};
+use super::protocol::{Channel, Daemons, Order, Report, SUBCOMMAND, uptime};
 use super::tag;
 use crate::process::descendants::Descendants;
 
 pub struct Supervisor {
     process: Child,
     channel: Channel,
-    descendants: Descendants,
+    /// `None` if daemons are spared: they must not become children of this process.
+    descendants: Option<Descendants>,
 }
 
 impl Supervisor {
     /// Starts a supervisor that waits to run `command`. It exits when this is dropped.
     pub async fn spawn(command: &[OsString]) -> Result<Self> {
-        let descendants = Descendants::adopt()?;
+        Self::spawn_with(command, Daemons::Killed).await
+    }
+
+    pub async fn spawn_with(command: &[OsString], daemons: Daemons) -> Result<Self> {
+        let (descendants, daemons) = match daemons {
+            Daemons::Killed => (Some(Descendants::adopt()?), "killed"),
+            Daemons::Spared => (None, "spared"),
+        };
         // An abstract socket leaves stdin to the command, and no file or descriptor behind.
         let name = format!("hold-{}-{}", std::process::id(), uptime().as_nanos());
         let listener = UnixListener::bind(format!("\0{name}"))?;
         // It goes by another name, so that `pkill latchd` leaves it to clean up.
         let mut process = Command::new("/proc/self/exe")
             .arg0("hold")
-            .args([SUBCOMMAND, &name, "--"])
+            .args([SUBCOMMAND, &name, daemons, "--"])
             .args(command)
             .env_remove(tag::VARIABLE)
             .spawn()
@@ -51,7 +59,7 @@ impl Supervisor {
         // The clock is read first, so that a freeze between the two can only shorten the time.
         let now = uptime();
         let time = valid_for();
-        self.order(Order::ValidUntil(now + time)).await;
+        self.order(Order::ValidUntil(now.saturating_add(time))).await;
         time
     }
 
@@ -66,7 +74,7 @@ impl Supervisor {
     /// Waits until nothing of the command is left. Safe to cancel.
     pub async fn report(&mut self) -> Result<Report> {
         let Some(report) = self.channel.receive().await else {
-            self.descendants.kill_all();
+            self.descendants.iter().for_each(Descendants::kill_all);
             bail!("the command was killed, because its supervisor was");
         };
         Ok(report)

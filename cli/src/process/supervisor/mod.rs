@@ -17,4 +17,4 @@ mod tag;
 pub use self::handle::Supervisor;
 pub use self::launcher::Launch;
 pub use self::process::Supervise;
-pub use self::protocol::{LAUNCH, Report, SUBCOMMAND};
+pub use self::protocol::{Daemons, LAUNCH, Report, SUBCOMMAND};

@@ -14,7 +14,7 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::delivery::{Delivery, SAME_SIGNAL};
-use super::protocol::{Channel, LAUNCH, Order, Report, uptime};
+use super::protocol::{Channel, Daemons, LAUNCH, Order, Report, uptime};
 use super::sentinel::Sentinel;
 use super::tag::Tag;
 use crate::process::descendants::{self, Descendants};
@@ -30,6 +30,7 @@ const SECOND_SIGNAL: Duration = Duration::from_secs(1);
 #[derive(Args)]
 pub struct Supervise {
     socket: String,
+    daemons: Daemons,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -57,8 +58,14 @@ impl Supervise {
         let tag = Tag::unique();
         // An image with no shell has no sentinel, and can run no script either.
         let mut sentinel = Sentinel::spawn(tag).ok();
-        let report = self.supervise(&mut channel, tag, &mut sentinel).await;
-        descendants.kill_all();
+        let mut delivery = Delivery::default();
+        let report = self.supervise(&mut channel, tag, &mut sentinel, &mut delivery).await;
+        let has_ended_by_itself = matches!(report, Ok(Report::Exited(_))) && !delivery.was_signalled();
+        if has_ended_by_itself && self.daemons == Daemons::Spared {
+            sentinel.into_iter().for_each(Sentinel::dismiss);
+        } else {
+            descendants.kill_all();
+        }
         drop(channel.send(&report?).await);
         Ok(())
     }
@@ -68,12 +75,12 @@ impl Supervise {
         channel: &mut Channel,
         tag: Tag,
         sentinel: &mut Option<Sentinel>,
+        delivery: &mut Delivery,
     ) -> Result<Report> {
         let mut deaths = signal(SignalKind::child())?;
         let mut signals = Signals::listen()?;
         let mut stage = Stage::Unstarted;
         let mut valid_until = Duration::ZERO;
-        let mut delivery = Delivery::default();
         delivery.group = descendants::group_of(process::getpid());
         loop {
             let pause =
@@ -115,10 +122,10 @@ impl Supervise {
                     delivery.pass_on(None);
                     let mut orphans = descendants::children();
                     orphans.retain(|pid| sentinel.as_ref().is_none_or(|sentinel| !sentinel.is(*pid)));
-                    if has_run_out || orphans.is_empty() || !has_grace(&delivery, *at) {
+                    if has_run_out || orphans.is_empty() || !has_grace(delivery, *at) {
                         return Ok(Report::Exited(*status));
                     }
-                    if at.elapsed() >= SAME_SIGNAL {
+                    if at.elapsed() >= SAME_SIGNAL && delivery.stopped_at().is_some() {
                         orphans
                             .into_iter()
                             .filter(|pid| asked.insert(*pid))

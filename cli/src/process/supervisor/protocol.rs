@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use rustix::time::{ClockId, clock_gettime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,14 @@ use tokio::net::UnixStream;
 
 pub const SUBCOMMAND: &str = "supervise";
 pub const LAUNCH: &str = "launch";
+
+/// What becomes of the descendants of a command that has ended by itself.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Daemons {
+    Killed,
+    /// A reload may start the program's next process, as HAProxy's does.
+    Spared,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
@@ -22,7 +31,7 @@ pub(super) enum Order {
     Signal(i32),
 }
 
-/// Sent once nothing of the command is left.
+/// Sent once nothing of the command is left, but for daemons that are spared.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     /// With the status that a shell would give.

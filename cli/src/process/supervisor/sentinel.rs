@@ -56,6 +56,14 @@ impl Sentinel {
         Ok(Self { shells, signals })
     }
 
+    /// Ends the shells before they can kill anything.
+    pub fn dismiss(self) {
+        for mut shell in self.shells {
+            drop(shell.kill());
+            drop(shell.wait());
+        }
+    }
+
     pub fn is(&self, pid: Pid) -> bool {
         self.shells.iter().any(|shell| Pid::from_child(shell) == pid)
     }
