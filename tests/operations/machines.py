@@ -29,15 +29,23 @@ def ip(arguments: str) -> None:
     subprocess.run(["ip", *arguments.split()], check=True)
 
 
+def namespace(stack: ExitStack, suffix: str) -> str:
+    """Makes a network namespace that lasts as long as the stack, and gives its name."""
+    name = f"latchd-test-{os.getpid()}-{suffix}"
+    ip(f"netns add {name}")
+    stack.callback(ip, f"netns delete {name}")
+    return name
+
+
 class Network:
     """The machines on a bridge that leads nowhere else. Each can write only /var/lib/latchd, and is not root."""
 
     def __init__(self, stack: ExitStack, folder: Path, machines: list[Machine]) -> None:
-        self.stack, self.folder, self.machines = stack, folder, machines
-        hub = self.namespace("hub")
+        self.folder, self.machines = folder, machines
+        hub = namespace(stack, "hub")
         ip(f"-n {hub} link add bridge0 up type bridge")
         hosts = "".join(f"10.0.0.{number} {' '.join(each.names)}\n" for number, each in enumerate(machines, 1))
-        self.namespaces = [self.namespace(str(index)) for index in range(len(machines))]
+        self.namespaces = [namespace(stack, str(index)) for index in range(len(machines))]
         for index, (machine, own) in enumerate(zip(machines, self.namespaces)):
             ip(f"-n {hub} link add port{index} up master bridge0 type veth peer name eth0 netns {own}")
             ip(f"-n {own} address add 10.0.0.{index + 1}/24 dev eth0")
@@ -53,12 +61,6 @@ class Network:
                 (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
                 (root / path[1:]).write_text(text)
             stack.enter_context(Dialogue(*self.inside(index, machine.command)))
-
-    def namespace(self, suffix: str) -> str:
-        name = f"latchd-deploy-{os.getpid()}-{suffix}"
-        ip(f"netns add {name}")
-        self.stack.callback(ip, f"netns delete {name}")
-        return name
 
     def inside(self, index: int, command: list[str]) -> list[str]:
         machine, root = self.machines[index], self.folder / str(index)

@@ -1,6 +1,7 @@
 """Registered services, as dig and Prometheus find them."""
 
 import json
+import socket
 import subprocess
 from functools import partial
 
@@ -60,6 +61,44 @@ def test_other_names_get_the_right_refusal(stage, dig):
     assert "status: REFUSED" in (reply := dig("site.test")) and "flags: qr rd;" in reply
     assert "status: BADVERS" in dig("latchd", "+edns=1", "+noednsnegotiation")
     assert "status: NOTIMP" in dig("latchd", "+opcode=update")
+    assert "status: REFUSED" in dig("latchd", "AXFR", "+comments")
+
+
+def test_a_broken_query_is_told_so_and_a_reply_gets_no_answer(dig):
+    with socket.socket(type=socket.SOCK_DGRAM) as asker:
+        asker.settimeout(60)
+        asker.connect(("127.0.0.1", *dig.args))
+        # Each header announces a question that is not there.
+        for datagram in [b"", b"x", b"R1\x80\0\0\1" + bytes(6), b"Q2\0\0\0\1" + bytes(6)]:
+            asker.send(datagram)
+        assert asker.recv(512) == b"Q2\x80\1" + bytes(8)
+
+
+def test_a_name_selects_a_zone_while_that_has_an_instance(stage, dig):
+    register(stage, "api", "192.0.2.1:80", "--meta=zone=East")
+    register(stage, "api", "192.0.2.2:80", "--meta=zone=west")
+    register(stage, "api", "[2001:db8::2]:80", "--meta=zone=west")
+    register(stage, "api", "host.example:80", "--meta=zone=south")
+    both = ["192.0.2.1", "192.0.2.2"]
+    assert answers(dig, "api.eAST.zone.latchd") == ["192.0.2.1"]
+    assert answers(dig, "api.east.zone.latchd", "AAAA") == []
+    assert answers(dig, "api.west.zone.latchd", "AAAA") == ["2001:db8::2"]
+    assert answers(dig, "_api._tcp.east.zone.latchd", "SRV") == ["0 1 80 c0000201.api.latchd."]
+    assert answers(dig, "api.south.zone.latchd", "SRV") == ["0 1 80 host.example."]
+    assert answers(dig, "api.south.zone.latchd") == answers(dig, "api.absent.zone.latchd") == both
+    assert "status: NXDOMAIN" in dig("absent.east.zone.latchd")
+    stage.run("service", "drain", "api", "192.0.2.1:80")
+    assert answers(dig, "api.east.zone.latchd") == ["192.0.2.2"]
+    assert len(answers(dig, "_api._tcp.east.zone.latchd", "SRV")) == 3
+
+
+def test_the_settings_can_name_the_name_servers(stage):
+    port = free_ports(4)[3]
+    stage.start(1, f"latchd.dnsListen=127.0.0.1:{port}\nlatchd.dnsNameServers=2001:db8::53,dns.example")
+    dig = partial(ask, port)
+    assert answers(dig, "latchd", "NS") == ["1.ns.latchd.", "dns.example."]
+    assert answers(dig, "1.ns.latchd", "AAAA") == ["2001:db8::53"]
+    assert "status: NXDOMAIN" in dig("2.ns.latchd")
 
 
 def test_a_long_answer_moves_to_tcp(stage, dig):

@@ -67,7 +67,7 @@ fn picks_lists_and_addresses_follow_every_change() {
         }
         if turn % 50 == 0 {
             let start = world.random.random();
-            let found = world.view().read(&service).unwrap().public_instances(AddressKind::V4, start);
+            let found = world.view().read(&service).unwrap().public_instances(None, AddressKind::V4, start);
             let mut hosts: Vec<_> = found.map(|instance| instance.address().unwrap().0.to_string()).collect();
             hosts.sort();
             let expected =

@@ -1,48 +1,40 @@
-//! DNS: registered services by name. It never asks another server.
+//! DNS: registered services by name. It passes no query on to another server.
 
+mod name_servers;
 mod responder;
 mod tcp;
+mod udp;
 mod zone;
 
 use std::io;
 use std::sync::Arc;
 
-use futures_util::future::join;
-use hickory_server::Server;
-use hickory_server::proto::rr::Name;
-use tokio::net::{TcpListener, UdpSocket};
+use futures_util::future::join3;
+use tokio::net::TcpListener;
 
 use self::responder::Responder;
 use crate::settings::DnsSettings;
 use crate::{Context, listener};
 
-const QUERIES_AT_ONCE: usize = 1024;
-
 pub(crate) struct Sockets {
-    udp: UdpSocket,
+    udp: udp::Socket,
     tcp: TcpListener,
-    domain: Name,
+    settings: DnsSettings,
 }
 
 impl Sockets {
     pub async fn bind(settings: &DnsSettings) -> io::Result<Self> {
         let tcp = listener::bind(&settings.listen).await?;
-        Ok(Self { udp: UdpSocket::bind(tcp.local_addr()?).await?, tcp, domain: settings.domain.clone() })
+        Ok(Self { udp: udp::Socket::bind(tcp.local_addr()?).await?, tcp, settings: settings.clone() })
     }
 
     pub async fn serve(self, context: Arc<Context>) {
-        let stopping = context.stopping.clone();
-        let metrics = context.requests.method("dns", "query");
-        let share = context.processors.share();
-        let room = Arc::new(tokio::sync::Semaphore::new(QUERIES_AT_ONCE));
-        let responder = Responder { context, metrics, domain: self.domain, share, room };
-        let mut server = Server::new(responder.clone());
-        server.register_socket(self.udp);
-        let datagrams = async {
-            if let Err(error) = server.block_until_done().await {
-                tracing::error!(%error, "the DNS listener has stopped");
-            }
-        };
-        stopping.run_until_cancelled(join(datagrams, tcp::serve(self.tcp, responder))).await;
+        let responder = Arc::new(Responder::new(context.clone(), self.settings));
+        let serving = join3(
+            udp::serve(self.udp, responder.clone()),
+            tcp::serve(self.tcp, responder.clone()),
+            responder.name_servers.follow_members(&context.replica),
+        );
+        context.stopping.run_until_cancelled(serving).await;
     }
 }

@@ -1,26 +1,25 @@
-//! DNS over TCP. hickory's own listener accepts any number of connections.
+//! DNS over TCP.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use hickory_server::net::runtime::TokioTime;
-use hickory_server::net::runtime::iocompat::AsyncIoTokioAsStd;
-use hickory_server::net::tcp::TcpStream as Messages;
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
 use hickory_server::net::xfer::Protocol;
-use hickory_server::server::{Request, RequestHandler, ResponseHandle, TimeoutStream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::codec::LengthDelimitedCodec;
 
-use super::responder::Responder;
+use super::responder::{Responder, Route};
 use crate::listener::{self, ConnectionLimiter};
 use crate::settings::ConnectionLimits;
 
 const CONNECTIONS_PER_ADDRESS: usize = 256;
 const IDLE: Duration = Duration::from_secs(5);
-const UNSENT_REPLIES: usize = 32;
 
-pub(super) async fn serve(listener: TcpListener, responder: Responder) {
+pub(super) async fn serve(listener: TcpListener, responder: Arc<Responder>) {
     let context = &responder.context;
     let limits = ConnectionLimits {
         total: context.settings.limits.side_total,
@@ -44,15 +43,14 @@ pub(super) async fn serve(listener: TcpListener, responder: Responder) {
     }
 }
 
-/// Ends with the first message that is late or malformed.
-async fn converse(stream: TcpStream, address: SocketAddr, responder: &Responder) {
-    let (messages, replies) =
-        Messages::from_stream_with_buffer_size(AsyncIoTokioAsStd(stream), address, UNSENT_REPLIES);
-    let mut messages = TimeoutStream::new(messages, IDLE);
-    while let Some(Ok(message)) = messages.next().await
-        && let Ok(request) = Request::from_bytes(message.into_parts().0, address, Protocol::Tcp)
-    {
-        let out = ResponseHandle::new(address, replies.clone(), Protocol::Tcp);
-        responder.handle_request::<_, TokioTime>(&request, out).await;
-    }
+/// Ends with the first query that is late or gets no answer, or the first reply that is not taken.
+async fn converse(stream: TcpStream, asker: SocketAddr, responder: &Arc<Responder>) {
+    let Ok(asked) = stream.local_addr() else { return };
+    let route = Route { asker, asked: asked.ip(), protocol: Protocol::Tcp };
+    let mut messages = LengthDelimitedCodec::builder().length_field_type::<u16>().new_framed(stream);
+    while let Ok(Some(Ok(query))) = timeout(IDLE, messages.next()).await
+        && let Some(answer) = responder.admit(&query, route)
+        && let Some(reply) = answer.await
+        && let Ok(Ok(())) = timeout(IDLE, messages.send(Bytes::from(reply))).await
+    {}
 }

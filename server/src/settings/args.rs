@@ -41,6 +41,9 @@ pub struct ServeArgs {
     /// The domain that services are named under [default: latchd]
     #[arg(long, env = "LATCHD_DNS_DOMAIN", value_name = "NAME")]
     pub dns_domain: Option<String>,
+    /// The addresses or host names in that domain's NS records [default: the members]
+    #[arg(long, env = "LATCHD_DNS_NAME_SERVERS", value_name = "HOST,...")]
+    pub dns_name_servers: Option<String>,
     /// Threads that serve clients; as many again build large replies [default: half the cores]
     #[arg(long, env = "LATCHD_THREADS", value_name = "N")]
     pub threads: Option<std::num::NonZero<usize>>,
@@ -142,6 +145,7 @@ impl ServeArgs {
             ("--http-hosts", "latchd.httpHosts", &self.http_hosts),
             ("--dns-listen", "latchd.dnsListen", &self.dns_listen),
             ("--dns-domain", "latchd.dnsDomain", &self.dns_domain),
+            ("--dns-name-servers", "latchd.dnsNameServers", &self.dns_name_servers),
             ("--id", "latchd.id", &self.id),
             ("--peer-listen", "latchd.peerListen", &self.peer_listen),
             ("--advertise", "latchd.advertise", &self.advertise),

@@ -31,7 +31,7 @@ use latchd_replica::config::MemberId;
 use latchd_replica::host::OsHost;
 use machine::Machine;
 pub(crate) use members::ServerLine;
-pub(crate) use names::{DnsSettings, host_name};
+pub(crate) use names::{DnsSettings, NameServerSetting, host_name};
 pub(crate) use ports::Ports;
 pub(crate) use tls::{ClientAuth, Store, TlsSettings};
 

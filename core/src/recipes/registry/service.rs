@@ -217,12 +217,15 @@ impl Node {
     }
 
     /// One for each distinct address, of the instances that are not drained and that anyone may read. A random
-    /// `start` gives a random first few.
-    pub fn public_instances(&self, kind: AddressKind, start: u64) -> impl Iterator<Item = &Instance> {
-        let ids = self
-            .extension::<Service>()
-            .into_iter()
-            .flat_map(move |service| service.addresses.from(kind, start));
+    /// `start` gives a random first few. With a zone, whose case is ignored, only those in it.
+    pub fn public_instances<'a>(
+        &'a self,
+        zone: Option<&str>,
+        kind: AddressKind,
+        start: u64,
+    ) -> impl Iterator<Item = &'a Instance> + use<'a> {
+        let found = self.extension::<Service>().map(|service| service.addresses.from(zone, kind, start));
+        let ids = found.into_iter().flatten();
         ids.filter_map(|id| Some(self.instance(id)?.0))
     }
 

@@ -415,6 +415,7 @@ impl Sizes {
             dns("big.latchd", 28),
             dns("_big._tcp.latchd", 33),
             dns("0a000001.big.latchd", 1),
+            dns("_big._tcp.absent.zone.latchd", 33),
             dns("absent.latchd", 1),
         ];
         let pages = pages.map(|path| text(format!("GET {path} HTTP/1.0\r\n\r\n")));
