@@ -42,6 +42,7 @@ impl Builder {
                 .collect(),
             session_timeout: Some(DEFAULT_SESSION_TIMEOUT),
             connect_timeout: Duration::from_secs(5),
+            allows_offline: false,
             credentials: Vec::new(),
             tls: None,
             acl: Acl::default(),
@@ -71,6 +72,13 @@ impl Builder {
     /// outlasts the session, calls fail after about this long too.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.0.connect_timeout = timeout.min(MAX_TIMEOUT);
+        self
+    }
+
+    /// Gives a client even if no member serves within the connect timeout. It goes on looking for one, and a
+    /// subscriber can start from its [cache file](crate::Config::cache_file) meanwhile.
+    pub fn allow_offline(mut self) -> Self {
+        self.0.allows_offline = true;
         self
     }
 

@@ -90,6 +90,10 @@ kinds! {
     QueueFull = "QUEUE_FULL",
     /// The config has no gray release under way.
     NoGrayRelease = "NO_GRAY_RELEASE",
+    /// The value does not fit its config's schema. The message has the line and the cause.
+    BadValue = "BAD_VALUE",
+    /// The config changed while a value was being checked against its schema. Send the request again.
+    SchemaRace = "SCHEMA_RACE",
     /// This is an admin call: log in as the admin.
     NotAdmin = "NOT_ADMIN",
     /// The session has no such hold.

@@ -63,12 +63,14 @@ pub use latchd_proto::v1::{
     AclEntry, Audience, Claimant, Event, Fence, GroupMember, Instance, Item, LockState, Member, Permission,
     Revision, Role, Stat, Subscriber,
 };
+pub use latchd_proto::v1::{Rollout, Schema};
 pub use op::{Fenced, Op, Read};
 pub use options::ConnectOptions;
 pub use recipes::balancer::Pick;
 pub use recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting};
 pub use recipes::claim::Claim;
-pub use recipes::config::{Config, ConfigUpdate};
+pub use recipes::config::Config;
+pub use recipes::config_update::{Answerer, ConfigUpdate};
 pub use recipes::counter::Counter;
 pub use recipes::discovery::ServiceCache;
 pub use recipes::group::{Group, KeptNode, Membership};

@@ -16,9 +16,10 @@ pub use recipes::{
     AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, GrayRelease, Guard, Instance,
     InstanceLoad, Join, LockStep, Metadata, QueueStep, RegistryStep, Revision,
 };
+pub use recipes::{Format, Note, Schema};
 pub use state::{Command, Condition, Import, Imported, State, Step, TransactionSize, WaitChange, Write};
 pub use stored::{Loader, MisplacedRecord, StoredCommand, StoredRecord};
-pub use transaction::{Create, LEASES, PERMIT_WAITERS, TAKEN, Target, WAITING};
+pub use transaction::{Create, LEASES, PERMIT_WAITERS, TAKEN, Target, Validation, WAITING};
 pub use tree::{
     Attempt, Changes, ClaimKind, Committed, Effect, Event, EventKind, Failed, Hold, Lifetime, LinkId, Node,
     NodeKind, Notice, Outcome, Session, SharedHold, Stat, TakenItems, Topic, TreeView, Verdicts, Wait,

@@ -1,7 +1,9 @@
 //! Published configuration. The value of `NAME` is the data of `/config/NAME`, its revision is that
 //! node's version, and null data is no value, as on a node that only leads to other names.
 
-use latchd_core::{Acl, ConfigStep, Data, Error, Lifetime, Path, Revision, Step, TreeView, Version, Zxid};
+use latchd_core::{
+    Acl, ConfigStep, Data, Error, Lifetime, Path, Revision, Schema, Step, TreeView, Version, Zxid, limits,
+};
 
 use crate::plan::{Plan, constant, ensure_shared_root};
 
@@ -15,8 +17,8 @@ pub fn path(name: &str) -> Result<Path, Error> {
     Ok(constant(ROOT).join(name)?)
 }
 
-pub(crate) fn is_config(path: &Path) -> bool {
-    path.below(&constant(ROOT)).is_some_and(|name| !name.is_empty())
+pub fn is_config(path: &Path) -> bool {
+    path.as_str().strip_prefix(ROOT).is_some_and(|rest| rest.starts_with('/'))
 }
 
 /// Revision 0 stands for no value.
@@ -46,6 +48,26 @@ pub fn rollback(path: Path, to: Version, expected: Option<Version>) -> Plan {
 
 pub fn delete(path: Path, expected: Option<Version>) -> Plan {
     expect(&path, expected).into_iter().chain([Step::Config(ConfigStep::Delete { path })]).collect()
+}
+
+/// Adds the message, unless that is empty, to a plan that writes a value or a gray release.
+pub fn with_message(mut plan: Plan, path: Path, message: &str) -> Result<Plan, Error> {
+    Error::check_size("the message", message.len(), limits::MESSAGE_BYTES)?;
+    if !message.is_empty() {
+        plan.push(Step::Config(ConfigStep::SetMessage { path, message: message.into() }));
+    }
+    Ok(plan)
+}
+
+/// `validated` is the node's `values_zxid` when its values were found to fit the schema.
+pub fn set_schema(path: Path, schema: Option<Schema>, validated: Zxid, acl: Acl) -> Plan {
+    let mut plan = Plan::new();
+    if schema.is_some() {
+        plan.push(ensure_shared_root(ROOT));
+        plan.push(Step::Ensure { path: path.clone(), lifetime: Lifetime::Persistent, acl });
+    }
+    plan.push(Step::Config(ConfigStep::SetSchema { path, schema, validated }));
+    plan
 }
 
 pub fn current(view: TreeView<'_>, path: &Path) -> Result<Option<Revision>, Error> {

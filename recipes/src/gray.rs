@@ -59,7 +59,8 @@ pub fn release(view: TreeView<'_>, path: &Path) -> Result<Option<Release>, Error
     Ok(view.find(path)?.and_then(|node| {
         let gray = node.gray_release()?;
         let version = Version(node.version.0.wrapping_add(1));
-        let revision = Revision { version, data: gray.data.clone(), zxid: gray.zxid, time: gray.time };
+        let (data, note) = (gray.data.clone(), gray.note.clone());
+        let revision = Revision { version, data, zxid: gray.value_zxid, time: gray.time, note };
         Some(Release { revision, audience: serde_json::from_slice(gray.audience.bytes()).ok()? })
     }))
 }

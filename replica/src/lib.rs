@@ -19,6 +19,6 @@ pub mod storage;
 
 pub use api::{Backup, Link, Replica, Subscriber, Summary};
 pub use fair_queue::{ClientId, FairQueue};
-pub use member::{MemberInfo, Status};
+pub use member::{MemberInfo, Question, Status};
 pub use peer::{AdminError, Change, Report, Role};
 pub use state_machine::{Delivery, Inbox, Parked, StateView, Watcher};

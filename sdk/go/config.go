@@ -1,21 +1,19 @@
 package latchd
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"iter"
 	"time"
 
 	pb "latchd/latchdv1"
 )
 
-// Config is a named value with a history. Its writes take [Fenced].
+// Config is a named value with a history. Its writes take [Fenced], and those of a value [Message].
 type Config struct {
 	client       *Client
 	name         string
 	subscriberID string
 	labels       map[string]string
+	cacheFile    string
 }
 
 // Revision is one value of a config.
@@ -27,14 +25,17 @@ type Revision struct {
 	Published time.Time
 	// It is a gray release, and has the number that it will get if it is promoted.
 	Gray bool
+	// Whom the writer had logged in as, or else its IP address.
+	Author  string
+	Message string
 }
 
-// ConfigUpdate is what a subscriber hears.
-type ConfigUpdate struct {
-	// It is nil while the name has no value.
-	Current *Revision
-	// Revisions before this one may have been missed.
-	Gap bool
+// Schema says what a config's values must be.
+type Schema struct {
+	// It is "json", "yaml" or "toml".
+	Format string
+	// A JSON Schema, in JSON. With none, a value need only be well formed.
+	JSONSchema string
 }
 
 // Audience says who gets a gray release: a percentage of the subscribers that have all these labels.
@@ -51,7 +52,7 @@ type GrayRelease struct {
 }
 
 func toRevision(r *pb.Revision) Revision {
-	return Revision{r.Revision, r.Value, r.Zxid, time.UnixMilli(r.PublishedMs), r.Gray}
+	return Revision{r.Revision, r.Value, r.Zxid, time.UnixMilli(r.PublishedMs), r.Gray, r.Author, r.Message}
 }
 
 // Config returns the config called name, which may contain "/".
@@ -85,7 +86,7 @@ func (c Config) Rollback(ctx context.Context, revision int32, options ...Option)
 	return c.client.write(ctx, request, options, (*pb.PublishResponse).GetRevision)
 }
 
-// Delete deletes the value and its history. Names below it stay. It takes [IfRevision].
+// Delete deletes the value, its history and its schema. Names below it stay. It takes [IfRevision].
 func (c Config) Delete(ctx context.Context, options ...Option) error {
 	return c.client.do(ctx, &pb.DeleteConfigRequest{Name: c.name}, options...)
 }
@@ -103,12 +104,31 @@ func (c Config) Label(key, value string) Config {
 	return c
 }
 
-// Subscribe gives the present value, and then each change.
-func (c Config) Subscribe(ctx context.Context) iter.Seq2[ConfigUpdate, error] {
-	request := &pb.SubscribeRequest{Name: c.name, Id: cmp.Or(c.subscriberID, rand.Text()), Labels: c.labels}
-	return c.client.subscribe(ctx, request, nil, whole(func(r *pb.SubscribeResponse) ConfigUpdate {
-		return ConfigUpdate{optional(r.Current, toRevision), r.Gap}
-	}))
+// CacheFile returns a copy that subscribes with this file, which keeps the last value that was not rejected.
+// While no member can be reached, the first update comes from it and is stale. See [WithAllowOffline].
+func (c Config) CacheFile(path string) Config {
+	c.cacheFile = path
+	return c
+}
+
+// Diff returns a unified diff of the present revision against the one before, which is empty if their values
+// are equal. It takes [Since] and [UpTo].
+func (c Config) Diff(ctx context.Context, options ...Option) (string, error) {
+	return c.client.read(ctx, &pb.DiffRequest{Name: c.name}, options, (*pb.DiffResponse).GetDiff)
+}
+
+// SetSchema makes any later write of a value that does not fit fail with [ErrBadValue]. The zero Schema
+// allows any value again. It takes [WithACL].
+func (c Config) SetSchema(ctx context.Context, schema Schema, options ...Option) error {
+	request := &pb.SetSchemaRequest{Name: c.name, Format: schema.Format, JsonSchema: schema.JSONSchema}
+	return c.client.do(ctx, request, options...)
+}
+
+// Schema returns what the values must be, or the zero Schema if that is not declared.
+func (c Config) Schema(ctx context.Context) (Schema, error) {
+	return c.client.read(ctx, &pb.GetSchemaRequest{Name: c.name}, nil, func(s *pb.Schema) Schema {
+		return Schema{s.Format, s.JsonSchema}
+	})
 }
 
 // StartGray gives a value to some subscribers only. Call it again to change the value or who gets it.

@@ -45,7 +45,10 @@ type link struct {
 // start connects, and leaves a goroutine that stays connected until the client is closed.
 func (e *engine) start(ctx context.Context) error {
 	link, err := e.connect(ctx)
-	if err != nil {
+	if err != nil && err.Reason == ErrUnavailable && e.allowOffline {
+		e.goroutines.Go(func() { e.run(e.reconnect()) })
+		return nil
+	} else if err != nil {
 		_ = e.close()
 		return err
 	}

@@ -56,6 +56,8 @@ const (
 	ErrFenced         Reason = "FENCED"          // The hold that guards this write has passed on.
 	ErrNoRevision     Reason = "NO_REVISION"     // The history no longer has that revision.
 	ErrNoGrayRelease  Reason = "NO_GRAY_RELEASE" // The config has no gray release under way.
+	ErrBadValue       Reason = "BAD_VALUE"       // The value does not fit its config's schema.
+	ErrSchemaRace     Reason = "SCHEMA_RACE"     // The config changed during validation: send it again.
 	ErrNoInstance     Reason = "NO_INSTANCE"     // The service has no instance.
 	ErrNotAcquired    Reason = "NOT_ACQUIRED"    // Another holds it, and the wait ran out.
 	ErrWrongKind      Reason = "WRONG_KIND"      // The path is in use as another kind of lock.

@@ -146,3 +146,12 @@ func IfRevision(revision int32) Option { return option("IfRevision", "expected_r
 
 // AtRevision reads an earlier revision of a config that its history still has.
 func AtRevision(revision int32) Option { return option("AtRevision", "revision", revision) }
+
+// Message says why a config changes, in up to 1 KiB. It is kept with the revision.
+func Message(text string) Option { return option("Message", "message", text) }
+
+// Since makes [Config.Diff] compare against this revision.
+func Since(revision int32) Option { return option("Since", "from_revision", revision) }
+
+// UpTo makes [Config.Diff] end at this revision. The number after the present one is the gray release.
+func UpTo(revision int32) Option { return option("UpTo", "to_revision", revision) }

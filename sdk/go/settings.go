@@ -91,6 +91,10 @@ func WithDefaultACL(acl ACL) ConnectOption { return func(s *settings) { s.acl = 
 // anything, and a write that is under way when the connection breaks has an unknown outcome.
 func WithoutSession() ConnectOption { return func(s *settings) { s.withoutSession = true } }
 
+// WithAllowOffline gives a client even if no member serves within the connect timeout. It goes on looking
+// for one, and a subscriber can start from its [Config.CacheFile] meanwhile.
+func WithAllowOffline() ConnectOption { return func(s *settings) { s.allowOffline = true } }
+
 // WithLogger sets where warnings go: to [slog.Default] by default.
 func WithLogger(logger *slog.Logger) ConnectOption { return func(s *settings) { s.logger = logger } }
 
@@ -100,6 +104,7 @@ type settings struct {
 	onlyGivenServers bool
 	inOrder          bool
 	withoutSession   bool
+	allowOffline     bool
 	sessionTimeout   time.Duration
 	connectTimeout   time.Duration
 	logins           []string

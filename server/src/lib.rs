@@ -1,7 +1,8 @@
 //! The latchd server: gRPC, ZooKeeper's protocol and HTTP on one port.
 //!
 //! A protocol (`grpc`, `zookeeper`, `http`, `dns`) decodes, calls and encodes. It never holds a rule about paths,
-//! ACLs or sessions. What protocols share lies below them: `session`, `access`, `audit`, `budget` and `share`.
+//! ACLs or sessions. What protocols share lies below them: `session`, `access`, `audit`, `budget`, `share`,
+//! `schema` and `subscribers`.
 //! Above them, `listener` hands each connection to its protocol, and `server` starts and stops it all.
 
 mod access;
@@ -16,11 +17,13 @@ mod grpc;
 mod http;
 mod listener;
 mod request_metrics;
+mod schema;
 mod server;
 mod session;
 mod settings;
 mod share;
 mod socket;
+mod subscribers;
 mod test_node;
 mod tls;
 mod trace;

@@ -155,6 +155,18 @@ def test_a_config_shows_its_history_and_differences(stage, page):
     expect(page.locator("pre")).to_have_text("a=1 b=2")
 
 
+def test_a_config_shows_its_authors_schema_and_subscribers(stage, page):
+    stage.start()
+    stage.run("config", "schema", "app", "--format", "yaml")
+    stage.run("config", "publish", "app", "port: 1", "--message", MARKUP, "--auth", "ann:password")
+    stage.enter_context(Dialogue(*stage.command, "config", "watch", "app", "--id", "web-1"))
+    page.goto(stage.url + "#configs")
+    expect(page.get_by_role("row").filter(has_text="ann")).to_contain_text(MARKUP)
+    expect(page.get_by_role("row").filter(has_text="web-1")).to_contain_text("applied")
+    expect(page.locator("#view")).to_contain_text("yaml")
+    expect(page.locator("main img, main script")).to_have_count(0)
+
+
 def test_an_instance_shows_its_load(stage, page):
     stage.start()
     stage.run("service", "register", "api", "127.0.0.1:1", "--persistent")

@@ -5,6 +5,7 @@
 //!
 //! tests/yardstick builds `run`, `session`, `locks` and `pipelined` into its client for etcd.
 
+mod acknowledged;
 mod coordination;
 mod crowds;
 mod fanout;

@@ -8,7 +8,7 @@ use super::locks::Shape;
 use super::pipelined::Request;
 use super::run::{Measured, Run};
 use super::session::Publishing;
-use super::{coordination, crowds, fanout, locks, pipelined, sharing, streams, trees};
+use super::{acknowledged, coordination, crowds, fanout, locks, pipelined, sharing, streams, trees};
 
 /// SIZE is `--size`, and its default is in brackets.
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,6 +50,8 @@ pub enum Workload {
     Pick,
     /// SIZE (64) tasks subscribe to a config, until they have its value
     Subscribe,
+    /// A publish, until the server says that SIZE (100) subscribers have acknowledged it
+    Acknowledged,
     /// Update one of SIZE (100) instances, until 100 watchers have it
     RegistryWatch,
     /// List SIZE (100,000) children
@@ -95,6 +97,7 @@ impl Workload {
             Self::Group => coordination::group(run).await,
             Self::Pick => streams::pick(run).await,
             Self::Subscribe => streams::subscribe(run).await,
+            Self::Acknowledged => acknowledged::measure(run).await,
             Self::RegistryWatch => streams::registry_watch(run).await,
             Self::Children => trees::children(run).await,
             Self::BigTree => trees::big_tree(run).await,

@@ -2,7 +2,6 @@
 
 mod admin;
 mod import;
-mod subscribers;
 
 pub use self::admin::{Backup, Cluster};
 pub use self::import::Import;

@@ -41,8 +41,17 @@ struct Driver {
 /// Connects, and leaves a task that stays connected until the client is closed.
 pub async fn start(shared: Arc<Shared>) -> Result<()> {
     let mut driver = Driver { servers: Servers::new(shared.settings.clone()), shared };
-    let link = driver.connect(Instant::now() + driver.shared.settings.connect_timeout).await?;
-    tokio::spawn(driver.run(link));
+    match driver.connect(Instant::now() + driver.shared.settings.connect_timeout).await {
+        Ok(link) => drop(tokio::spawn(driver.run(link))),
+        Err(error) if error.kind() == ErrorKind::Unavailable && driver.shared.settings.allows_offline => {
+            drop(tokio::spawn(async move {
+                if let Some(link) = driver.reconnect().await {
+                    driver.run(link).await;
+                }
+            }));
+        }
+        Err(error) => return Err(error),
+    }
     Ok(())
 }
 

@@ -66,6 +66,11 @@ impl Engine {
         AbortOnDropHandle::new(self.runtime.spawn(work))
     }
 
+    /// Runs work that waits for a disk, and so must not be where heartbeats are sent.
+    pub fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static) {
+        self.runtime.spawn_blocking(work);
+    }
+
     pub async fn close(&self) -> Result<()> {
         // A task of its own, so that the driver stops even if the caller gives up waiting.
         self.runtime.spawn(self.shared.clone().close()).await.unwrap_or(Ok(()))

@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     /// None for a client without a session.
     pub session_timeout: Option<Duration>,
     pub connect_timeout: Duration,
+    pub allows_offline: bool,
     pub credentials: Vec<AsciiMetadataValue>,
     pub tls: Option<Tls>,
     pub acl: Acl,

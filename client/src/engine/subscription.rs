@@ -39,8 +39,19 @@ impl Engine {
     pub(crate) async fn subscribe<M: Method, T>(
         self: &Arc<Self>,
         request: M,
-        mut fold: impl FnMut(M::Response) -> Option<T> + Send + Sync + 'static,
+        fold: impl FnMut(M::Response) -> Option<T> + Send + Sync + 'static,
     ) -> Result<Subscription<T>> {
+        let mut subscription = self.begin_subscription(request, fold);
+        let first = subscription.next().await?;
+        Ok(subscription.starting_with(first))
+    }
+
+    /// `subscribe`, without the wait.
+    pub(crate) fn begin_subscription<M: Method, T>(
+        self: &Arc<Self>,
+        request: M,
+        mut fold: impl FnMut(M::Response) -> Option<T> + Send + Sync + 'static,
+    ) -> Subscription<T> {
         let (sender, deliveries) = mpsc::unbounded_channel();
         let mut subscription = Subscription {
             engine: self.clone(),
@@ -59,8 +70,7 @@ impl Engine {
             unfinished: Vec::new(),
             unfinished_bytes: 0,
         }));
-        subscription.first = Some(Box::new(subscription.next().await?));
-        Ok(subscription)
+        subscription
     }
 }
 
@@ -70,6 +80,11 @@ impl<T> Subscription<T> {
         StreamExt::next(self)
             .await
             .unwrap_or_else(|| Err(Error::rejected(ErrorKind::Closed, "the subscription is over")))
+    }
+
+    pub(crate) fn starting_with(mut self, first: T) -> Self {
+        self.first = Some(Box::new(first));
+        self
     }
 
     fn send(&mut self, feed: Box<Feed>) {

@@ -4,6 +4,8 @@ pub mod balancer;
 pub mod barrier;
 pub mod claim;
 pub mod config;
+mod config_file;
+pub mod config_update;
 pub mod counter;
 pub mod discovery;
 pub mod group;

@@ -13,7 +13,7 @@ mod registry;
 
 pub(crate) use self::agreed_size::{AgreedSize, agree_on_size};
 pub(crate) use self::config::ConfigState;
-pub use self::config::{ConfigStep, GrayRelease, Revision};
+pub use self::config::{ConfigStep, Format, GrayRelease, Note, Revision, Schema};
 pub use self::counter::{Arithmetic, CounterStep};
 pub use self::details::Guard;
 pub(crate) use self::details::set_details;

@@ -90,6 +90,7 @@ fn dispatch(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
         Step::Config(step) => return step.apply(tx),
         Step::Registry(step) => return step.apply(tx, None),
         Step::WithInstance(instance, step) => return write_instance(tx, *instance, *step),
+        Step::Validated(verdict, step) => return tx.with_validation(Some(verdict), |tx| dispatch(tx, *step)),
         Step::Balancer(step) => return step.apply(tx),
     }
     Ok(Effect::None)

@@ -6,7 +6,7 @@ use super::condition::Condition;
 use crate::recipes::{
     BalancerStep, ConfigStep, CounterStep, Guard, Instance, LockStep, QueueStep, RegistryStep, is_service,
 };
-use crate::transaction::{Create, Target};
+use crate::transaction::{Create, Target, Validation};
 use crate::tree::{Lifetime, NodeKind};
 use crate::types::{Acl, Data, Error, Path, Permissions, Version, limits};
 
@@ -112,6 +112,8 @@ pub enum Step {
     Balancer(BalancerStep),
     /// A step that writes an instance, with what its JSON says. So no member parses that while it applies the log.
     WithInstance(Box<Instance>, Box<Step>),
+    /// A step that writes a value to a node with a schema, and whether the value fits that.
+    Validated(Validation, Box<Step>),
 }
 
 macro_rules! steps_of_recipes {
@@ -146,7 +148,7 @@ impl Step {
             | Self::Delete { .. }
             | Self::DeleteTree { .. }
             | Self::Discard { .. }
-            | Self::Config(ConfigStep::Delete { .. })
+            | Self::Config(ConfigStep::Delete { .. } | ConfigStep::SetSchema { schema: None, .. })
             | Self::Queue(QueueStep::Take { .. }) => false,
             Self::Lock(step) => matches!(step, LockStep::Join(_)),
             _ => true,

@@ -4,7 +4,7 @@
 use super::command::{Command, WaitChange};
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{Arithmetic, CounterStep};
+use crate::recipes::{Arithmetic, ConfigStep, CounterStep};
 use crate::tree::{Lifetime, Node, NodeKind, TakenItems};
 use crate::types::{Acl, Caller, ClusterVersion, Error, Path, SessionId};
 
@@ -97,6 +97,9 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
             }
             Step::If { then, otherwise, .. } => to_first_version(then).and(to_first_version(otherwise))?,
             Step::SetDetails { .. } | Step::CreateOfKind(_, NodeKind::TakenItem) => return Err(too_new()),
+            Step::Config(ConfigStep::SetMessage { .. } | ConfigStep::SetSchema { .. }) => {
+                return Err(too_new());
+            }
             _ => {}
         }
     }

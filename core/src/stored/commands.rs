@@ -6,6 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::config::{Schema, Validation};
 use super::convert::{Shared, Stores, stored};
 use super::registry::{Filter, Instance};
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, LockKind, NodeKind, Path, Stat};
@@ -82,6 +83,10 @@ stored!(enum Step as crate::Step {
     Protect { path: Path, acl: Acl } = [Memory::Protect { path, acl }],
     EnsureFolder { path: Path, acl: Acl } = [Memory::EnsureFolder { path, acl }],
     WithInstance(instance: Box<Instance>, step: Box<Step>) = [Memory::WithInstance(instance, step)],
+    SetMessage { path: Path, message: SmolStr } = [Memory::Config(ConfigStep::SetMessage { path, message })],
+    SetSchema { path: Path, schema: Option<Schema>, validated: u64 }
+        = [Memory::Config(ConfigStep::SetSchema { path, schema, validated })],
+    Validated(verdict: Validation, step: Box<Step>) = [Memory::Validated(verdict, step)],
 });
 
 stored!(enum Condition for crate::Condition {

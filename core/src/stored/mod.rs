@@ -4,6 +4,7 @@
 //! new cluster version adds variants at the end of an enum, under a comment that names it.
 
 mod commands;
+mod config;
 mod convert;
 mod records;
 mod registry;

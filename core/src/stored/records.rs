@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::config::{ConfigDetails, GrayRelease, Revision};
 use super::convert::{Stores, stored};
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, NodeKind, Path, Stat};
 use crate::recipes::{AgreedSize, ClaimState, ConfigState};
@@ -37,6 +38,8 @@ pub(crate) enum Record {
     Restore { zxid: u64, time: i64, old_sessions_end: Option<i64> },
     /// Follows that, for each lock whose stand-in for an old holder was released.
     Released(Path),
+    /// Follows the node that it is about.
+    Config(ConfigDetails),
 }
 
 stored!(struct Node for crate::Node {
@@ -86,7 +89,11 @@ impl Stores<crate::tree::Extra> for Extra {
         let Self { created, pzxid, history, gray, kind, is_release_requested, agreed_size, token } = self;
         let mut extensions = Extensions::default();
         if history.is_some() || gray.is_some() {
-            extensions.get_or_insert_with(|| ConfigState { history: history.load(), gray: gray.load() });
+            extensions.get_or_insert_with(|| ConfigState {
+                history: history.load(),
+                gray: gray.load(),
+                ..ConfigState::default()
+            });
         }
         let claim = ClaimState { is_release_requested, token: token.load() };
         if claim != ClaimState::default() {
@@ -101,10 +108,6 @@ impl Stores<crate::tree::Extra> for Extra {
         crate::tree::Extra { created, pzxid: pzxid.load(), rare, ..Default::default() }
     }
 }
-
-stored!(struct Revision for crate::Revision { version: i32, data: Data, zxid: u64, time: i64 });
-
-stored!(struct GrayRelease for crate::GrayRelease { data: Data, audience: Data, zxid: u64, time: i64 });
 
 stored!(struct InstanceLoad for crate::InstanceLoad { load: u32, reported: u32, weight: u32, picks: u64, parked: bool });
 

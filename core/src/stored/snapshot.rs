@@ -2,9 +2,10 @@
 
 use triomphe::Arc;
 
+use super::config::ConfigDetails;
 use super::convert::Stores;
 use super::records::{Hold, Record, StoredRecord};
-use crate::recipes::{InstanceLoad, Service, index_all_services};
+use crate::recipes::{ConfigState, InstanceLoad, Service, index_all_services};
 use crate::state::{Staged, State};
 use crate::tree::{Attempt, Child, Children, Effect, Node, Restore, Session, Tree};
 use crate::types::{ClusterVersion, Name, Path, Permissions, Zxid};
@@ -24,11 +25,11 @@ impl State {
         }
         if let Some(Staged { session, tree }) = &self.staged {
             emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*tree.root) })?;
-            write_children(&tree.root, 1, &mut emit)?;
+            write_children(&tree.root, 1, self.version(), &mut emit)?;
             emit(Record::Staged(session.0))?;
         }
         emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*self.tree.root) })?;
-        write_children(&self.tree.root, 1, &mut emit)?;
+        write_children(&self.tree.root, 1, self.version(), &mut emit)?;
         for (id, session) in self.sessions() {
             emit(Record::Session(id.0, Stores::store(session)))?;
         }
@@ -50,6 +51,7 @@ impl State {
 fn write_children<E>(
     parent: &Node,
     depth: usize,
+    version: ClusterVersion,
     emit: &mut impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
     parent.children().try_for_each(|(name, node)| {
@@ -60,7 +62,11 @@ fn write_children<E>(
             let quota_author = node.quota_author().map(Stores::store);
             emit(Record::Protection { guard: node.guard().0, quota_author })?;
         }
-        write_children(node, depth + 1, emit)
+        let config = node.extension::<ConfigState>().filter(|_| version >= ClusterVersion::V2);
+        if let Some(details) = config.and_then(ConfigDetails::of) {
+            emit(Record::Config(details))?;
+        }
+        write_children(node, depth + 1, version, emit)
     })
 }
 
@@ -141,6 +147,10 @@ impl Loader {
                 let (_, node, _) = self.open.last_mut().ok_or(MisplacedRecord)?;
                 node.set_guard(Permissions(guard));
                 node.set_quota_author(quota_author.map(|author| Arc::new(author.load())));
+            }
+            Record::Config(details) => {
+                let (_, node, _) = self.open.last_mut().ok_or(MisplacedRecord)?;
+                details.add_to(node.extension_mut());
             }
             Record::Session(id, session) => {
                 let session: Session = session.load();

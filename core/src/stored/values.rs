@@ -167,6 +167,8 @@ stored!(enum Error for crate::Error {
     // Version 2.
     MixedLocks(path: Path),
     Superseded,
+    BadValue(why: String),
+    SchemaRace(path: Path),
 });
 
 // Version 2.

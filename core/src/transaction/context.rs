@@ -17,12 +17,23 @@ pub(crate) struct Transaction<'a> {
     /// How many nodes of quotas it has written, and how many descendants it has deleted. Both are limited.
     pub(super) quota_nodes: usize,
     pub(super) descendants: usize,
+    /// Of the value that the present step writes.
+    pub(super) validation: Option<Validation>,
     sessions: &'a Sessions,
     first_event: usize,
     /// A step checks before it changes, so the last one needs no copy to go back to. That keeps the common
     /// writes, which have one step, free of copying.
     may_still_fail: bool,
     saved: Option<Tree>,
+}
+
+/// A member's verdict on the value that a step writes to a node with a schema.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Validation {
+    /// The zxid that declared the schema.
+    pub schema: Zxid,
+    /// Where and why the value does not fit it.
+    pub fault: Option<String>,
 }
 
 /// Who asks for a transaction, and its place in the log.
@@ -52,6 +63,7 @@ impl<'a> Transaction<'a> {
             hold_parts: SmallVec::new(),
             quota_nodes: 0,
             descendants: 0,
+            validation: None,
             sessions,
             may_still_fail: false,
             saved: None,

@@ -10,7 +10,9 @@ mod holds;
 mod nodes;
 mod parents;
 mod quota;
+mod validation;
 
+pub use self::context::Validation;
 pub(crate) use self::context::{Requester, Transaction};
 pub use self::folder::{LEASES, PERMIT_WAITERS, TAKEN, WAITING};
 pub(crate) use self::nodes::check_version;

@@ -3,6 +3,7 @@
 use super::context::Transaction;
 use super::folder::FOLDER_NAMES;
 use super::guard;
+use super::validation::check_has_no_schema;
 use crate::tree::{Effect, EventKind, Lifetime, Node, NodeKind, Stat, Usage, check_quota, subject_of};
 use crate::types::{Acl, ClusterVersion, Data, Error, Name, Path, Permissions, Version, limits};
 
@@ -121,6 +122,8 @@ impl Transaction<'_> {
         let node = self.tree.get(path.as_str()).ok_or_else(|| Error::NoNode(path.clone()))?;
         check_quota(&self.tree.root, path, &node.acl, Usage::of_replacing(&node.data, &data))?;
         check_version(path, node.version, version)?;
+        self.check_validated(path, node)?;
+        let writer = self.is_at_least(ClusterVersion::V2).then_some(self.caller);
         let gives_parent_a_value = node.is_implicit_parent() && !data.is_null();
         let author = self.authorize_quota_change(path)?;
         self.prepare_change();
@@ -133,6 +136,9 @@ impl Transaction<'_> {
             node.announce_new_data();
             node.set_quota_author(author);
             adjust(node);
+            if let Some((extensions, writer)) = node.extensions_mut().zip(writer) {
+                extensions.iter_mut().for_each(|extension| extension.data_written_by(writer));
+            }
             node.data = data;
             node.version = node.version.next();
             node.mzxid = zxid;
@@ -184,6 +190,7 @@ impl Transaction<'_> {
         self.check_guard(path, node)?;
         self.require_quota_subject(path)?;
         check_version(path, node.version, version)?;
+        check_has_no_schema(path, node)?;
         Ok(node)
     }
 

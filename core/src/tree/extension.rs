@@ -9,7 +9,7 @@ use std::any::Any;
 use std::fmt::Debug;
 
 use super::stat::Stat;
-use crate::types::{Acl, Data};
+use crate::types::{Acl, Caller, Data, Zxid};
 
 /// The tree calls these as it changes, whichever protocol asked for the change.
 pub(crate) trait Extension: Any + CloneExtension + Debug + Send + Sync {
@@ -25,6 +25,14 @@ pub(crate) trait Extension: Any + CloneExtension + Debug + Send + Sync {
 
     /// Comes before the node's data is replaced, with the old data.
     fn replacing_data(&mut self, _old: &Data, _stat: &Stat) {}
+
+    /// Comes with each change of the node's data, from cluster version 2.
+    fn data_written_by(&mut self, _caller: &Caller) {}
+
+    /// Set if the node's data must fit a schema: the zxid that declared it.
+    fn schema_zxid(&self) -> Option<Zxid> {
+        None
+    }
 
     fn child_added(&mut self, _name: &str, _data: &Data, _acl: &Acl) {}
 

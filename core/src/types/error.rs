@@ -103,6 +103,10 @@ pub enum Error {
     MixedLocks(Path),
     #[error("a later copy of this request has taken its place, and will be answered")]
     Superseded,
+    #[error("{0}")]
+    BadValue(String),
+    #[error("{0} changed while a value was being checked against its schema: send the request again")]
+    SchemaRace(Path),
 }
 
 impl From<InvalidPath> for Error {
@@ -115,7 +119,7 @@ impl Error {
     pub fn class(&self) -> Class {
         match self {
             Self::NotReady(_) | Self::DiskFull | Self::Overloaded | Self::SessionMoved => Class::NotApplied,
-            Self::Overtaken => Class::NotApplied,
+            Self::Overtaken | Self::SchemaRace(_) => Class::NotApplied,
             Self::Forgotten | Self::NoQuorum | Self::Superseded => Class::Unknown,
             _ => Class::Rejected,
         }
@@ -134,6 +138,7 @@ impl Error {
             | Upgrade(path)
             | NoGrayRelease(path)
             | MixedLocks(path)
+            | SchemaRace(path)
             | BadVersion { path, .. }
             | NoAuth { path, .. }
             | Fenced { path, .. }
@@ -142,7 +147,7 @@ impl Error {
             | WrongSize { path, .. }
             | Full { path, .. } => path.as_str().len(),
             InvalidAcl(why) | BadPath(why) | BadArgument(why) | TooLarge(why) | Limit(why)
-            | NotReady(why) => why.len(),
+            | NotReady(why) | BadValue(why) => why.len(),
             NoSession | SessionExpired | SessionMoved | NotHolder | NotAcquired | Forgotten | Overtaken
             | NoQuorum | DiskFull | Overloaded | Superseded => 0,
         }

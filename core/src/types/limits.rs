@@ -31,6 +31,9 @@ pub const RESULT_BYTES_PER_SESSION: usize = 32 << 20;
 /// While all sessions' results have more than the first, a session keeps the second and its newest result.
 pub const RESULT_BYTES: usize = 32 << 20;
 pub const RESULT_BYTES_WHEN_SHORT: usize = 1 << 20;
+/// Of a config's revision.
+pub const AUTHOR_BYTES: usize = 256;
+pub const MESSAGE_BYTES: usize = 1024;
 /// Earlier values kept by a node with a history, and their size in all.
 pub const HISTORY_REVISIONS: usize = 64;
 pub const HISTORY_BYTES: usize = 8 << 20;

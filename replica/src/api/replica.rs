@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::{BoxFuture, Shared, join_all};
 use latchd_core::{Error, Topic};
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -18,7 +21,7 @@ use super::subscriber::Subscriber;
 use crate::config::{Config, MemberId};
 use crate::consensus::start;
 use crate::fair_queue::ClientId;
-use crate::member::{Member, Status};
+use crate::member::{Member, Question, Status};
 use crate::peer::{AdminError, Change, Report};
 use crate::state_machine::{StateView, Watcher};
 use crate::storage::{Disk, OsDisk};
@@ -110,6 +113,21 @@ impl Replica {
             member.raft_state(|raft| raft.membership_config.nodes().map(|(id, _)| *id).collect());
         let task = self.member.consensus.spawn(async move { member.peers.survey(ids).await });
         (task.abort_handle(), task.map(Result::unwrap_or_default).boxed().shared())
+    }
+
+    /// The questions of `ask_all`, from this member and the others. Only the latest caller gets them.
+    pub fn questions(&self) -> mpsc::Receiver<Question> {
+        self.member.questions.listen()
+    }
+
+    /// Asks the server of every member, this one included. One that does not answer in time has `None`.
+    pub async fn ask_all(&self, question: Bytes, patience: Duration) -> BTreeMap<MemberId, Option<Bytes>> {
+        let Member { questions, peers, .. } = &*self.member;
+        let ids: Vec<_> =
+            self.member.raft_state(|raft| raft.membership_config.nodes().map(|(id, _)| *id).collect());
+        let answers = join_all(ids.iter().map(|id| questions.ask(peers, *id, question.clone(), patience)));
+        let answers = answers.await;
+        ids.into_iter().zip(answers).collect()
     }
 
     /// Call it before each scrape.

@@ -156,6 +156,7 @@ async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Res
             Response::Round(member.lead_round(heard).await)
         }
         Request::Report => Response::Report(member.report()),
+        Request::Question(body) => Response::Answer(member.questions.answer(body).await?),
         Request::Change(change) => Response::Changed(member.lead_change(change).await),
         _ => return None,
     })

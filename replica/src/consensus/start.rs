@@ -51,6 +51,7 @@ async fn start_consensus(
         log: storage.log,
         snapshots: storage.snapshots,
         rounds: Rounds::default(),
+        questions: Default::default(),
         election: Election::default(),
         clocks: SessionClocks::default(),
         last_heard: LastHeard::default(),

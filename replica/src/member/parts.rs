@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::last_heard::LastHeard;
 use super::leader_contact::Election;
+use super::questions::Questions;
 use super::read_queue::Rounds;
 use super::session_clocks::SessionClocks;
 use crate::config::{Config, MemberId};
@@ -35,6 +36,7 @@ pub(crate) struct Member {
     pub snapshots: Snapshots,
     pub peers: Arc<Peers>,
     pub rounds: Rounds,
+    pub questions: Questions,
     pub election: Election,
     pub clocks: SessionClocks,
     pub last_heard: LastHeard,

@@ -30,6 +30,8 @@ pub(crate) enum Request {
     Round(Vec<SessionId>),
     Report,
     Change(Change),
+    /// From one member's server to another's.
+    Question(Bytes),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +47,7 @@ pub(crate) enum Response {
     Report(Report),
     Changed(Result<(), AdminError>),
     NotAMember,
+    Answer(Bytes),
 }
 
 /// The leader's answer, once a quorum has confirmed that it still leads.

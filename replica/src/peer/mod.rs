@@ -10,7 +10,7 @@ mod handshake;
 mod messages;
 mod network;
 
-pub(crate) use self::connection::Reader;
+pub(crate) use self::connection::{Connection, Reader};
 pub(crate) use self::directory::{Peers, is_dialable};
 pub(crate) use self::eligibility::Eligibility;
 pub use self::messages::{AdminError, Change, Report, Role};

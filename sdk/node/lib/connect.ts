@@ -27,6 +27,8 @@ export interface ConnectOptions extends CallOptions {
   inOrder?: boolean | undefined;
   /** Opens no session, so connecting costs the cluster no write. The client then cannot hold anything. */
   withoutSession?: boolean | undefined;
+  /** Gives a client even if no member serves, so that a subscriber can start from its `cacheFile`. */
+  allowOffline?: boolean | undefined;
 }
 
 /** Connects to one of the members that `LATCHD_SERVER` names, or else to `127.0.0.1:2181`. */

@@ -91,6 +91,12 @@ export class QueueFullError extends LatchdError {}
 /** The config has no gray release under way. */
 export class NoGrayReleaseError extends LatchdError {}
 
+/** The value does not fit its config's schema. The message has the line and the cause. */
+export class BadValueError extends LatchdError {}
+
+/** The config changed while a value was being checked against its schema. Send the request again. */
+export class SchemaRaceError extends LatchdError {}
+
 /** This is an admin call: log in as the admin. */
 export class NotAdminError extends LatchdError {}
 

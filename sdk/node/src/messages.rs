@@ -1,12 +1,14 @@
 //! The client's results as JavaScript objects. `lib/` declares their types.
 
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use latchd_client::proto::lock_state::Kind as LockKind;
 use latchd_client::proto::{CounterChange, ItemCounts, OperationResult, TransactResponse};
 use latchd_client::{
     Acl, Audience, Changes, Claimant, ConfigUpdate, Created, Error, Event, EventKind, Fence, GroupMember,
-    HoldState, Instance, Item, Listing, LockState, Node, Outcome, Revision, Roster, Stat, Subscriber,
+    HoldState, Instance, Item, Listing, LockState, Node, Outcome, Revision, Rollout, Roster, Schema, Stat,
+    Subscriber,
 };
 
 use crate::value::{Value, object, values};
@@ -88,15 +90,30 @@ values! {
     RangeInclusive<i64>: |ids| object! { first: *ids.start(), last: *ids.end() };
     GroupMember: |GroupMember { id, status, since_ms }| object! { id, status, sinceMs: since_ms as f64 };
 
-    Revision: |Revision { revision, value, zxid, published_ms, gray }| {
-        object! { revision, value, zxid, publishedMs: published_ms as f64, gray }
+    Revision: |Revision { revision, value, zxid, published_ms, gray, author, message }| {
+        object! { revision, value, zxid, publishedMs: published_ms as f64, gray, author, message }
     };
-    ConfigUpdate: |ConfigUpdate { current, gap }| object! { current, gap };
+    ConfigUpdate: |ConfigUpdate { current, gap, stale, answerer }| {
+        object! { current, gap, stale, answerer: Self::Handle(Rc::new(answerer)) }
+    };
+    Schema: |Schema { format, json_schema }| object! { format, jsonSchema: json_schema };
+    Rollout: |Rollout { complete, applied, remaining, subscribers, unanswered }| {
+        object! { complete, applied, remaining, subscribers, unanswered }
+    };
     (Revision, Audience): |(revision, Audience { labels, percent })| {
         object! { revision, audience: object! { labels, percent } }
     };
-    Subscriber: |Subscriber { id, labels, address, revision, gray }| {
-        object! { id, labels, address, revision, gray }
+    Subscriber: |subscriber| object! {
+        id: subscriber.id,
+        labels: subscriber.labels,
+        address: subscriber.address,
+        revision: subscriber.revision,
+        gray: subscriber.gray,
+        applied: subscriber.applied,
+        rejection: subscriber.rejection,
+        lastApplied: subscriber.last_applied,
+        member: subscriber.member,
+        disconnected: subscriber.disconnected,
     };
     Instance: |Instance { id, address, metadata, weight, load, persistent, draining }| {
         object! { id, address, metadata, weight, load, persistent, draining }

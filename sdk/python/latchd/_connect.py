@@ -31,6 +31,8 @@ class ConnectOptions(TypedDict, total=False):
     """Try the servers in the order given, rather than at random."""
     without_session: bool
     """For readers: connecting costs the cluster no write, and nothing can be held."""
+    allow_offline: bool
+    """Give a client even if no member serves, so that a subscriber can start from its `cache_file`."""
     default_acl: str | None
     """The ACL of all that the client creates: open by default."""
 

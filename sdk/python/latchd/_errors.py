@@ -77,6 +77,10 @@ class BadArgumentError(Error, ValueError, reasons=("BAD_ARGUMENT", "BAD_PATH", "
     """An argument or a setting is malformed."""
 
 
+class BadValueError(Error, ValueError, reasons=("BAD_VALUE",)):
+    """The value does not fit its config's schema. The message has the line and the cause."""
+
+
 class AuthError(Error, reasons=("NO_AUTH", "AUTH_FAILED", "AUTH_REQUIRED", "NOT_ADMIN")):
     """The login was refused or is missing, or does not allow this."""
 

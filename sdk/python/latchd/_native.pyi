@@ -3,7 +3,8 @@
 import builtins
 from collections.abc import Awaitable, Buffer, Callable, Coroutine, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Concatenate, Self, Unpack, overload
+from os import PathLike
+from typing import Any, Concatenate, Literal, Self, Unpack, overload
 
 from latchd._asyncio import Pending
 from latchd._connect import ConnectOptions
@@ -30,7 +31,9 @@ from latchd._values import (
     OperationResult,
     Pipelined,
     Revision,
+    Rollout,
     Roster,
+    Schema,
     Stat,
     Subscriber,
 )
@@ -627,6 +630,10 @@ class Membership[M = Blocking](Hold[M]):
     def leave(self) -> None:
         """The same as `release`."""
 
+class Answerer:
+    def acknowledge(self) -> None: ...
+    def reject(self, reason: str) -> None: ...
+
 class Config[M = Blocking](_InMode[M]):
     """A named value with a history. A write with `if_revision` applies only at that one; 0 is no value."""
 
@@ -635,6 +642,7 @@ class Config[M = Blocking](_InMode[M]):
         self,
         value: _Data,
         *,
+        message: str | None = None,
         if_revision: int | None = None,
         acl: str | None = None,
         fence: Fence | None = None,
@@ -647,16 +655,20 @@ class Config[M = Blocking](_InMode[M]):
     def history(self) -> list[Revision]:
         """The revisions that are kept, oldest first."""
     @_call
-    def rollback(self, revision: int, *, if_revision: int | None = None, fence: Fence | None = None) -> int:
+    def rollback(self, revision: int, *, message: str | None = None, if_revision: int | None = None, fence: Fence | None = None) -> int:
         """Publishes the value of an earlier revision again, and gives the new revision."""
     @_call
     def delete(self, *, if_revision: int | None = None, fence: Fence | None = None) -> None:
-        """Deletes the value and its history."""
+        """Deletes the value, its history and its schema."""
     @_call
     def subscribe(
-        self, *, subscriber_id: str | None = None, labels: Mapping[str, str] | None = None
+        self, *, subscriber_id: str | None = None, labels: Mapping[str, str] | None = None, cache_file: str | PathLike[str] | None = None
     ) -> Subscription[ConfigUpdate, M]:
-        """The present value, then each change. A gray release chooses by the id and the labels."""
+        """The present value, then each change. A gray release chooses by the id and the labels.
+
+        `cache_file` keeps the last value that was not rejected. While no member can be reached, the first
+        update comes from it and is stale.
+        """
     @_call
     def start_gray(
         self,
@@ -664,6 +676,7 @@ class Config[M = Blocking](_InMode[M]):
         *,
         percent: int,
         labels: Mapping[str, str] | None = None,
+        message: str | None = None,
         fence: Fence | None = None,
     ) -> None:
         """Gives a value to a percentage of the subscribers with these labels, until the next revision."""
@@ -671,7 +684,7 @@ class Config[M = Blocking](_InMode[M]):
     def gray(self) -> tuple[Revision, Audience] | None:
         """The gray release that is under way."""
     @_call
-    def promote_gray(self, *, fence: Fence | None = None) -> int:
+    def promote_gray(self, *, message: str | None = None, fence: Fence | None = None) -> int:
         """Publishes the gray value to all, and gives its revision."""
     @_call
     def abort_gray(self, *, fence: Fence | None = None) -> None:
@@ -679,6 +692,28 @@ class Config[M = Blocking](_InMode[M]):
     @_call
     def subscribers(self) -> dict[int, list[Subscriber] | Error]:
         """By each member's id, its subscribers, or why it did not tell."""
+    @_call
+    def wait_applied(self, revision: int, *, wait: _Seconds) -> Rollout:
+        """Waits until every live subscriber has answered for the revision, or for this long."""
+    @_call
+    def wait_gray_applied(self, *, wait: _Seconds) -> Rollout:
+        """The same for the gray release and its audience."""
+    @_call
+    def diff(self, since: int | None = None, up_to: int | None = None) -> str:
+        """A unified diff, by default of the present revision against the one before."""
+    @_call
+    def set_schema(
+        self,
+        format: Literal["json", "yaml", "toml"] | None,
+        json_schema: str = "",
+        *,
+        acl: str | None = None,
+        fence: Fence | None = None,
+    ) -> None:
+        """Makes any later write of a value that does not fit fail. `None` allows any value again."""
+    @_call
+    def schema(self) -> Schema | None:
+        """What the values must be."""
 
 class Service[M = Blocking](_InMode[M]):
     """A service. Where it takes an instance, a `host:port` will do."""

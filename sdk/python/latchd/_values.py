@@ -1,8 +1,9 @@
 """The plain values that calls take and give. The native module fills their fields in this order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Protocol
 
 
 class Blocking:
@@ -235,16 +236,44 @@ class Revision:
     zxid: int
     published_ms: int
     gray: bool
+    author: str
+    """Whom the writer had logged in as, or else its IP address."""
+    message: str
+
+
+class _Answerer(Protocol):
+    def acknowledge(self) -> None: ...
+    def reject(self, reason: str) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigUpdate:
-    """What a config's subscriber hears."""
+    """What a config's subscriber hears. Answer each one, in order."""
 
     current: Revision | None
     """None while the name has no value."""
     gap: bool
     """Revisions before this one may have been missed."""
+    stale: bool
+    """It is from the cache file, since no member could be reached. The present value follows when one can."""
+    _answerer: _Answerer = field(repr=False, compare=False)
+
+    def acknowledge(self) -> None:
+        """Says that the revision is applied. It returns at once, also under asyncio."""
+        self._answerer.acknowledge()
+
+    def reject(self, reason: str) -> None:
+        """Says why the revision will not be applied. The cache file gets its earlier value back."""
+        self._answerer.reject(reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """What a config's values must be."""
+
+    format: str
+    json_schema: str
+    """Empty if a value need only be well formed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,3 +293,26 @@ class Subscriber:
     address: str
     revision: int
     gray: bool
+    applied: bool
+    """It has acknowledged that revision."""
+    rejection: str
+    """Why it rejected that revision. Empty unless it did."""
+    last_applied: int
+    """The revision that it last acknowledged, or 0."""
+    member: int
+    disconnected: bool
+    """Its connection has broken, and it still counts as live."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    """How far a revision has come."""
+
+    complete: bool
+    """Every member answered, and every live subscriber has applied the revision."""
+    applied: int
+    remaining: int
+    subscribers: list[Subscriber]
+    """Those that have not applied it, up to 1,000."""
+    unanswered: list[int]
+    """The ids of the members that did not answer for their subscribers."""

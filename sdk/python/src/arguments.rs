@@ -43,7 +43,7 @@ macro_rules! plain_arguments {
     )+};
 }
 
-plain_arguments!(String, i32, u32, u64, NonZeroU32);
+plain_arguments!(std::path::PathBuf, String, i32, u32, u64, NonZeroU32);
 
 macro_rules! arguments {
     ($($(#[$doc:meta])+ $name:ident($type:ty) = $extract:ident;)+) => {$(

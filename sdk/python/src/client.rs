@@ -26,7 +26,7 @@ to_python!(for latchd_client::Client, |client, py, &Caller { runtime, mode, .. }
 #[pyo3(signature = (
     is_async, servers, *, session_timeout=None, connect_timeout=None, logins=None, cacert=None, cert=None,
     key=None, server_name=None, only_given_servers=None, in_order=false, without_session=false,
-    default_acl=None
+    allow_offline=false, default_acl=None
 ))]
 pub fn connect(
     py: Python<'_>,
@@ -42,6 +42,7 @@ pub fn connect(
     only_given_servers: Option<bool>,
     in_order: bool,
     without_session: bool,
+    allow_offline: bool,
     default_acl: Option<Acl>,
 ) -> PyResult<Object> {
     let options = ConnectOptions {
@@ -56,7 +57,8 @@ pub fn connect(
         server_name,
     };
     let builder = options.or_env().and_then(|options| options.builder()).map_err(Fault::Call)?;
-    let builder = with!(builder.connector(sockets::connect), default_acl; in_order, without_session);
+    let builder =
+        with!(builder.connector(sockets::connect), default_acl; in_order, without_session, allow_offline);
     let runtime = Runtime::get(py)?;
     let mode = if is_async { Mode::Async } else { Mode::Blocking };
     Caller::new(runtime, mode, CancellationToken::new()).run(runtime.run_as_task(builder.connect()))

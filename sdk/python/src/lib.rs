@@ -28,7 +28,7 @@ mod _native {
         doorbell::Doorbell,
         hold::Hold,
         recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting},
-        recipes::config::Config,
+        recipes::config::{Answerer, Config},
         recipes::counter::Counter,
         recipes::group::{Group, KeptNode, Membership},
         recipes::latch::Latch,

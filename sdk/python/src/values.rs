@@ -8,7 +8,7 @@ use std::time::Duration;
 use latchd_client::proto::{CounterChange, ItemCounts, OperationResult};
 use latchd_client::{
     Acl, Audience, Changes, Claimant, ConfigUpdate, Created, Event, Fence, GroupMember, Instance, Item,
-    Listing, LockState, Node, Revision, Roster, Stat, Subscriber,
+    Listing, LockState, Node, Revision, Rollout, Roster, Schema, Stat, Subscriber,
 };
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -134,8 +134,13 @@ dataclasses! {
     Instance |it| (it.address, it.id, it.metadata, it.weight, it.draining, it.load, it.persistent);
     Roster<GroupMember> |it| (Arc::unwrap_or_clone(it.all), it.joined, it.changed, it.gone);
     Roster<Instance> |it| (Arc::unwrap_or_clone(it.all), it.joined, it.changed, it.gone);
-    Revision |it| (it.revision, it.value, it.zxid, it.published_ms, it.gray);
-    ConfigUpdate |it| (it.current, it.gap);
+    Revision |it| (it.revision, it.value, it.zxid, it.published_ms, it.gray, it.author, it.message);
+    ConfigUpdate |it| (it.current, it.gap, it.stale, it.answerer);
     Audience |it| (it.labels, it.percent);
-    Subscriber |it| (it.id, it.labels, it.address, it.revision, it.gray);
+    Schema |it| (it.format, it.json_schema);
+    Subscriber |it| (
+        it.id, it.labels, it.address, it.revision, it.gray, it.applied, it.rejection, it.last_applied,
+        it.member, it.disconnected
+    );
+    Rollout |it| (it.complete, it.applied, it.remaining, it.subscribers, it.unanswered);
 }

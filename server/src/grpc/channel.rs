@@ -341,6 +341,10 @@ impl Channel {
         if self.outbox.lock().has_written { Outcome::Unknown } else { Outcome::NotApplied }
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
     pub async fn ended(&self) {
         self.ended.cancelled().await;
     }

@@ -69,6 +69,8 @@ impl IntoFailure for Error {
             Self::Upgrade(_) => (Code::FailedPrecondition, "UPGRADE_REFUSED"),
             Self::WrongSize { .. } => (Code::FailedPrecondition, "WRONG_SIZE"),
             Self::Full { .. } => (Code::ResourceExhausted, "QUEUE_FULL"),
+            Self::BadValue(_) => (Code::InvalidArgument, "BAD_VALUE"),
+            Self::SchemaRace(_) => (Code::Aborted, "SCHEMA_RACE"),
             Self::NoGrayRelease(_) => (Code::FailedPrecondition, "NO_GRAY_RELEASE"),
         };
         let outcome = match self.class() {

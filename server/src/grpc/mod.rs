@@ -14,6 +14,7 @@ mod followers;
 mod health;
 mod hold_call;
 mod hold_metrics;
+mod later;
 mod leased_call;
 mod listing;
 mod opening;

@@ -159,10 +159,14 @@ mod tests {
             let data = Data::new(Some(&vec![7; length])).unwrap();
             let revision = Revision { revision: 3, gray: true, ..Default::default() };
             let inner = WithField::new(revision.clone(), 2, Value::of(&data));
-            let Encoded { head, tail } =
-                Encoded::of(&WithField::new(SubscribeResponse { current: None, gap: true }, 1, Some(inner)));
+            let Encoded { head, tail } = Encoded::of(&WithField::new(
+                SubscribeResponse { gap: true, ..Default::default() },
+                1,
+                Some(inner),
+            ));
             let whole = SubscribeResponse {
                 current: Some(Revision { value: vec![7; length], ..revision }),
+                acknowledge_again: false,
                 gap: true,
             };
             assert_eq!(SubscribeResponse::decode(&*[&head[..], &tail].concat()), Ok(whole));

@@ -23,7 +23,7 @@ use super::wait::{self, Acquire};
 use super::{hold_call, leased_call, opening, pipeline, typed};
 use crate::audit::Act;
 use crate::share::{LARGE, weight_of_request};
-use crate::{Context, trace};
+use crate::{Context, schema, trace};
 
 /// Whose permissions a method acts with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +136,10 @@ impl Routes {
             if let Some(flow) = put_off_if_large(call, weight_of_request(call.request)) {
                 return Ok(flow);
             }
-            let (steps, reply) = plan(call, call.decode()?)?;
+            let (mut steps, reply) = plan(call, call.decode()?)?;
+            if let Some(flow) = validate_values(call, &mut steps) {
+                return Ok(flow);
+            }
             let id = call.id;
             Ok(call.submit(call.write_of(steps)?, move |channel, _, outcome| {
                 channel.finish(id, outcome.as_ref().map(reply).map_err(|failed| failed.error.clone()));
@@ -244,4 +247,23 @@ impl Routes {
 fn put_off_if_large(call: &Call<'_>, weight: Option<usize>) -> Option<Flow> {
     let weight = weight.filter(|weight| *weight >= LARGE && call.in_background_since.is_none())?;
     Some(Flow::NeedsBackground { weight, is_read: false })
+}
+
+/// Gives each value that a schema applies to its verdict, or says what must happen first.
+fn validate_values(call: &Call<'_>, steps: &mut Plan) -> Option<Flow> {
+    if !schema::writes_config(steps) {
+        return None;
+    }
+    // Otherwise a schema that was just declared through another member would make the write fail.
+    if !call.fresh {
+        return Some(Flow::NeedsReadIndex);
+    }
+    let (link, caller) = (&call.channel.link, call.caller());
+    if call.in_background_since.is_some() {
+        schema::validate(&link.read(|view| view.state().clone()), caller, steps);
+        return None;
+    }
+    let is_needed = link.read(|view| schema::needs_validation(view.state(), caller, steps));
+    // A rollback must see the caller's earlier writes.
+    is_needed.then_some(Flow::NeedsBackground { weight: LARGE, is_read: true })
 }

@@ -48,8 +48,13 @@ impl Binding {
         Ok(Command::CloseSession(by))
     }
 
+    /// Whether its client has asked to end the session.
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
+    }
+
     /// Whether the error says no more than that `close` has worked. The connection then stays for the reply.
     pub fn is_own_close(&self, error: &Error) -> bool {
-        *error == Error::SessionExpired && self.is_closing.load(Ordering::Relaxed)
+        *error == Error::SessionExpired && self.is_closing()
     }
 }

@@ -19,9 +19,9 @@ use super::outbox::Ticket;
 use super::reconfig;
 use super::reply::put_outcome;
 use super::request::{Decoder, Read, Request};
-use crate::Context;
 use crate::session::Confirmation;
 use crate::share::{LARGE, weight_of_request};
+use crate::{Context, schema};
 
 /// How long the last replies get to reach a client once its connection is over.
 pub(super) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -133,6 +133,10 @@ impl Conversation<'_> {
                     .ok()?;
                 let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
                 match (self.screen(request), self.link) {
+                    (Request::Write { steps, .. }, Some(link)) if self.needs_validation(link, &steps) => {
+                        let writing = self.write_large(link, frame.to_vec(), arrived, LARGE);
+                        Box::pin(self.unless_gone(writing, &mut frames, reader, pings)).await??;
+                    }
                     (Request::Write { steps, ops }, Some(link)) => {
                         let write = write_of(self.connection, self.caller.clone(), steps);
                         submit(self.connection, link, write, ticket, queued, ops);
@@ -240,11 +244,19 @@ impl Conversation<'_> {
         Some(())
     }
 
-    /// Decodes and submits a long write in the background.
+    fn needs_validation(&self, link: &Link, steps: &[Step]) -> bool {
+        schema::writes_config(steps)
+            && link.read(|view| schema::needs_validation(view.state(), &self.caller, steps))
+    }
+
+    /// Decodes, validates and submits a long write in the background.
     async fn write_large(&self, link: &Link, frame: Vec<u8>, arrived: Instant, weight: usize) -> Option<()> {
         let (connection, link, caller) = (self.connection.clone(), link.clone(), self.caller.clone());
         let write = move || match decode(&connection, &caller, &frame, arrived)? {
-            (ticket, Request::Write { steps, ops }) => {
+            (ticket, Request::Write { mut steps, ops }) => {
+                if schema::writes_config(&steps) {
+                    schema::validate(&link.read(|view| view.state().clone()), &caller, &mut steps);
+                }
                 let queued = Queued { requests: 1, reads: 0, bytes: frame.len() };
                 submit(&connection, &link, write_of(&connection, caller, steps), ticket, queued, ops);
                 Ok(None)
@@ -368,8 +380,9 @@ fn submit(
     link.submit(command, move |view, outcome| {
         match &outcome {
             // The protocol has no room for a message.
-            Err(Failed { error: error @ Error::MixedLocks(_), .. }) => {
-                connection.context.warn_sparingly(format_args!("refused {}: {error}", connection.address));
+            Err(Failed { error: error @ (Error::MixedLocks(_) | Error::BadValue(_)), .. }) => {
+                let why = error.to_string().replace(char::is_control, " ");
+                connection.context.warn_sparingly(format_args!("refused {}: {why}", connection.address));
             }
             Ok(_) if ticket.op == Op::CloseSession => connection.set_confirmation(None),
             _ => {}

@@ -27,7 +27,7 @@ async fn every_kind_of_workload_reports(protocol: &str, more: &str) {
 
 #[tokio::test]
 async fn every_kind_of_workload_reports_over_grpc() {
-    every_kind_of_workload_reports("grpc", "read-write-lock semaphore multi-lock barrier double-barrier counter ids queue group subscribe children big-tree watches sessions pick registry-watch").await;
+    every_kind_of_workload_reports("grpc", "read-write-lock semaphore multi-lock barrier double-barrier counter ids queue group subscribe acknowledged children big-tree watches sessions pick registry-watch").await;
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 mod balancer;
 mod barriers;
 mod config;
+mod config_rollout;
+mod config_schema;
 mod counters;
 mod discovery_client;
 mod gray;

@@ -1,11 +1,11 @@
 //! `latchd config gray`, `promote`, `abort` and `subscribers`
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{ArgGroup, Subcommand};
-use latchd_client::{Audience, Client, Op, Subscriber};
+use latchd_client::{Audience, Client, Op};
 use serde_json::json;
 
-use crate::io::exit;
+use super::subscribers::{self, Release};
 use crate::io::input::Value;
 use crate::io::output::Output;
 use crate::options::connection::Access;
@@ -30,11 +30,15 @@ pub enum Command {
         #[arg(long, group = "audience", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
         percent: Option<u32>,
         #[command(flatten)]
+        release: Release,
+        #[command(flatten)]
         guarded: Guarded,
     },
     /// Publish the gray value to all, and print its revision
     Promote {
         name: String,
+        #[command(flatten)]
+        release: Release,
         #[command(flatten)]
         guarded: Guarded,
     },
@@ -44,7 +48,7 @@ pub enum Command {
         #[command(flatten)]
         guarded: Guarded,
     },
-    /// List the subscribers, and the revision that each was last sent
+    /// List the subscribers, the revision that each was last sent, and whether it has applied that
     Subscribers { name: String },
 }
 
@@ -55,44 +59,25 @@ impl Command {
 
     pub async fn call(self, client: &Client, output: &Output) -> Result<()> {
         match self {
-            Self::Gray { name, value, label, percent, guarded } => {
+            Self::Gray { name, value, label, percent, release, guarded } => {
                 let audience =
                     Audience { labels: label.into_iter().collect(), percent: percent.unwrap_or(100) };
-                client
-                    .config(&name)
-                    .start_gray(value.read()?, audience)
-                    .given(guarded.fence, Op::fence)
-                    .await?;
-                output.done(json!({ "gray": name }))
+                let (config, value) = (client.config(&name), value.read()?);
+                let start = config.start_gray(value.clone(), audience).message(&release.message);
+                start.given(guarded.fence, Op::fence).await?;
+                output.done(json!({ "gray": name }))?;
+                release.wait_for_gray(&config, &value).await
             }
-            Self::Promote { name, guarded } => {
-                let revision = client.config(name).promote_gray().given(guarded.fence, Op::fence).await?;
-                output.line(revision, json!({ "revision": revision }))
+            Self::Promote { name, release, guarded } => {
+                let config = client.config(name);
+                let promote = config.promote_gray().message(&release.message);
+                release.published(&config, promote.given(guarded.fence, Op::fence).await?, output).await
             }
             Self::Abort { name, guarded } => {
                 client.config(&name).abort_gray().given(guarded.fence, Op::fence).await?;
                 output.done(json!({ "aborted": name }))
             }
-            Self::Subscribers { name } => subscribers(client, &name, output).await,
+            Self::Subscribers { name } => subscribers::list(&client.config(name), output).await,
         }
     }
-}
-
-async fn subscribers(client: &Client, name: &str, output: &Output) -> Result<()> {
-    let mut rows = Vec::new();
-    let mut objects = Vec::new();
-    let mut is_whole = true;
-    for (member, found) in client.config(name).subscribers().await? {
-        is_whole &= found.is_ok();
-        let found = found.inspect_err(|error| exit::note(&format!("member {member}: {error}")));
-        for Subscriber { id, labels, address, revision, gray } in found.into_iter().flatten() {
-            objects.push(json!({ "id": id, "labels": labels, "address": address, "revision": revision, "gray": gray, "member": member }));
-            let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            let revision = format!("{revision}{}", if gray { " (gray)" } else { "" });
-            rows.push(vec![id, revision, address, member.to_string(), labels.join(",")]);
-        }
-    }
-    output.table(&["ID", "REVISION", "FROM", "MEMBER", "LABELS"], rows, objects.into())?;
-    ensure!(is_whole, "the list lacks the subscribers of those members");
-    Ok(())
 }

@@ -1,6 +1,8 @@
 //! `latchd config`
 
 mod gray;
+mod schema;
+mod subscribers;
 mod watch;
 
 use anyhow::Result;
@@ -8,6 +10,7 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Op, Revision};
 use serde_json::json;
 
+use self::subscribers::Release;
 use self::watch::to_json;
 use crate::io::input::Value;
 use crate::io::output::{Output, timestamp};
@@ -25,6 +28,8 @@ pub enum Command {
         name: String,
         #[command(flatten)]
         value: Value,
+        #[command(flatten)]
+        release: Release,
         #[command(flatten)]
         only: Conditions,
         #[command(flatten)]
@@ -44,10 +49,21 @@ pub enum Command {
     History {
         name: String,
     },
+    /// Compare two revisions
+    Diff {
+        name: String,
+        /// The old revision [default: the one before the new]
+        from: Option<i32>,
+        /// The new revision, or the number of the gray release [default: the present one]
+        to: Option<i32>,
+    },
+    Schema(schema::Schema),
     /// Publish an earlier revision's value again, and print the new revision
     Rollback {
         name: String,
         revision: i32,
+        #[command(flatten)]
+        release: Release,
         #[command(flatten)]
         only: Conditions,
     },
@@ -56,7 +72,7 @@ pub enum Command {
         /// Only this name and those below it
         under: Option<String>,
     },
-    /// Delete a value and its history
+    /// Delete a value, its history and its schema
     Delete {
         name: String,
         #[command(flatten)]
@@ -78,19 +94,20 @@ impl Command {
         let access = match self {
             Self::Publish { .. } | Self::Rollback { .. } | Self::Delete { .. } => Access::Write,
             Self::Gray(ref command) => command.access(),
+            Self::Schema(ref command) => command.access(),
             _ => Access::Read,
         };
         connection.run(access, async |client| self.call(client, output).await).await
     }
 
     async fn call(self, client: &Client, output: &Output) -> Result<()> {
-        let published = |revision: i32| output.line(revision, json!({ "revision": revision }));
         match self {
-            Self::Publish { name, value, only, acl } => {
+            Self::Publish { name, value, release, only, acl } => {
                 let config = client.config(name);
                 let publish =
                     config.publish(value.read()?).acl(acl.get()).given(only.guarded.fence, Op::fence);
-                published(publish.given(only.if_revision, |op, revision| op.if_revision(revision)).await?)
+                let publish = publish.given(only.if_revision, |op, revision| op.if_revision(revision));
+                release.published(&config, publish.message(&release.message).await?, output).await
             }
             Self::Get { name, revision } => {
                 let found = client.config(name).get().given(revision, Op::revision).await?;
@@ -102,14 +119,20 @@ impl Command {
                 let config = client.config(name);
                 let mut history = config.history().await?;
                 history.extend(config.gray().await?.map(|(gray, _)| gray));
-                let header = ["REVISION", "PUBLISHED", "BYTES", "VALUE"];
+                let header = ["REVISION", "PUBLISHED", "AUTHOR", "BYTES", "VALUE", "MESSAGE"];
                 output.table(&header, history.iter().map(to_row), history.iter().map(to_json).collect())
             }
-            Self::Rollback { name, revision, only } => {
+            Self::Rollback { name, revision, release, only } => {
                 let config = client.config(name);
                 let rollback = config.rollback(revision).given(only.guarded.fence, Op::fence);
-                published(rollback.given(only.if_revision, |op, revision| op.if_revision(revision)).await?)
+                let rollback = rollback.given(only.if_revision, |op, revision| op.if_revision(revision));
+                release.published(&config, rollback.message(&release.message).await?, output).await
             }
+            Self::Diff { name, from, to } => {
+                let diff = client.config(name).diff().given(from, Op::since).given(to, Op::up_to).await?;
+                output.value(diff.as_bytes(), json!({ "diff": diff }))
+            }
+            Self::Schema(command) => command.call(client, output).await,
             Self::List { under } => {
                 let names = client.config_names(&under.unwrap_or_default()).await?;
                 output.lines(&names, json!(names))
@@ -133,7 +156,9 @@ fn to_row(revision: &Revision) -> Vec<String> {
     vec![
         format!("{}{}", revision.revision, if revision.gray { " (gray)" } else { "" }),
         timestamp(revision.published_ms),
+        revision.author.clone(),
         revision.value.len().to_string(),
         preview,
+        revision.message.clone(),
     ]
 }

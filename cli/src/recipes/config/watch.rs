@@ -67,9 +67,12 @@ async fn keep_in_file(config: &Config, name: &str, file: &Path, reloader: &mut R
 }
 
 pub(super) fn to_json(revision: &Revision) -> serde_json::Value {
-    let Revision { revision, value, zxid, published_ms, gray } = revision;
+    let Revision { revision, value, zxid, published_ms, gray, author, message } = revision;
     with_bytes(
-        json!({ "revision": revision, "zxid": zxid.to_string(), "published_ms": published_ms, "gray": gray }),
+        json!({
+            "revision": revision, "zxid": zxid.to_string(), "published_ms": published_ms, "gray": gray,
+            "author": author, "message": message,
+        }),
         "value",
         Some(value),
     )

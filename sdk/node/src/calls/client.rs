@@ -28,6 +28,7 @@ pub fn connect(background: Rc<Background>, args: &mut Args) -> Result<Task> {
     let acl = args.or_default("defaultAcl")?;
     let in_order = args.or_default("inOrder")?;
     let without_session = args.or_default("withoutSession")?;
+    let allow_offline = args.or_default("allowOffline")?;
     Ok(task(async move {
         let options = options.or_variables(|name| variables.get(name).map(Into::into))?;
         let mut builder = options.builder()?.default_acl(acl);
@@ -36,6 +37,9 @@ pub fn connect(background: Rc<Background>, args: &mut Args) -> Result<Task> {
         }
         if without_session {
             builder = builder.without_session();
+        }
+        if allow_offline {
+            builder = builder.allow_offline();
         }
         let client = in_background(builder.connect()).await?;
         Ok(Value::Handle(background.adopt(client)))

@@ -36,6 +36,7 @@ pub fn on(target: &Handle, name: &str, args: &mut Args) -> Result<Task> {
         "queue" => recipes::on_queue(target.get()?, method, args),
         "counter" => recipes::on_counter(target.get()?, method, args),
         "group" => recipes::on_group(target.get()?, method, args),
+        "update" => config::answer(target.get()?, method, args),
         "config" => config::call(target.get()?, method, args),
         "service" => service::call(target.get()?, method, args),
         _ => Err(unknown(name)),

@@ -12,14 +12,15 @@ pub(super) fn add(routes: &mut Routes) {
     routes.write(|call, request: PublishRequest| {
         let value = Data::new(Some(&request.value))?;
         let acl = convert::acl_or_open(&request.acl, call.caller())?;
-        let plan =
-            config::publish(config::path(&request.name)?, value, request.expected_revision.map(Version), acl);
-        Ok((fenced(request.fence, plan)?, published))
+        let path = config::path(&request.name)?;
+        let plan = config::publish(path.clone(), value, request.expected_revision.map(Version), acl);
+        Ok((fenced(request.fence, config::with_message(plan, path, &request.message)?)?, published))
     });
     routes.write(|_, request: RollbackRequest| {
-        let to = Version(request.revision);
+        let path = config::path(&request.name)?;
         let expected = request.expected_revision.map(Version);
-        Ok((fenced(request.fence, config::rollback(config::path(&request.name)?, to, expected))?, published))
+        let plan = config::rollback(path.clone(), Version(request.revision), expected);
+        Ok((fenced(request.fence, config::with_message(plan, path, &request.message)?)?, published))
     });
     routes.write(|_, request: DeleteConfigRequest| {
         let plan = config::delete(config::path(&request.name)?, request.expected_revision.map(Version));
@@ -47,14 +48,18 @@ pub(super) fn add(routes: &mut Routes) {
             paging::page_of_names(config::names(reading.tree, &request.under, &request.after)?, PAGE_ITEMS);
         Ok(ListConfigsResponse { names, next })
     });
-    routes.write(|_, StartGrayRequest { name, value, audience, fence }| {
+    routes.write(|_, StartGrayRequest { name, value, audience, fence, message }| {
         let Audience { labels, percent } = audience.unwrap_or_default();
-        let plan =
-            gray::start(config::path(&name)?, Data::new(Some(&value))?, &gray::Audience { labels, percent })?;
-        Ok((fenced(fence, plan)?, |_: &Committed| StartGrayResponse {}))
+        let path = config::path(&name)?;
+        let plan = gray::start(path.clone(), Data::new(Some(&value))?, &gray::Audience { labels, percent })?;
+        Ok((
+            fenced(fence, config::with_message(plan, path, &message)?)?,
+            |_: &Committed| StartGrayResponse {},
+        ))
     });
-    routes.write(|_, PromoteGrayRequest { name, fence }| {
-        Ok((fenced(fence, gray::promote(config::path(&name)?))?, published))
+    routes.write(|_, PromoteGrayRequest { name, fence, message }| {
+        let path = config::path(&name)?;
+        Ok((fenced(fence, config::with_message(gray::promote(path.clone()), path, &message)?)?, published))
     });
     routes.write(|_, AbortGrayRequest { name, fence }| {
         Ok((fenced(fence, gray::abort(config::path(&name)?))?, |_: &Committed| AbortGrayResponse {}))
@@ -73,13 +78,15 @@ pub(super) fn shared_revision(mut found: latchd_core::Revision, gray: bool) -> W
 }
 
 fn revision(revision: latchd_core::Revision) -> Revision {
-    let latchd_core::Revision { version, data, zxid, time } = revision;
+    let latchd_core::Revision { version, data, zxid, time, note } = revision;
     Revision {
         revision: version.0,
         value: data.bytes().to_vec(),
         zxid: zxid.0,
         published_ms: time,
         gray: false,
+        author: note.author.into(),
+        message: note.message.into(),
     }
 }
 

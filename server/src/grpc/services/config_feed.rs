@@ -1,109 +1,88 @@
-//! Config subscriptions, and this member's record of what each was last sent.
+//! Config subscriptions, each of which is on this member's roll while it lasts.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use latchd_core::{Data, Error, Event, EventKind, Path, Topic, TreeView, Zxid};
-use latchd_proto::v1::{
-    self, Revision, SubscribeRequest, SubscribeResponse, SubscribersRequest, SubscribersResponse,
-};
+use latchd_core::{Data, Error, Event, EventKind, Topic, TreeView, Zxid};
+use latchd_proto::v1::{Revision, SubscribeRequest, SubscribeResponse};
 use latchd_recipes::gray::Subscriber;
 use latchd_recipes::{config, gray};
-use parking_lot::Mutex;
-use prost::Message;
 
 use super::config::shared_revision;
+use crate::budget::Charge;
+use crate::grpc::channel::Channel;
 use crate::grpc::feed::{Change, Feed, Start};
-use crate::grpc::paging::{self, PAGE_ITEMS};
 use crate::grpc::payload::{Value, WithField};
 use crate::grpc::routes::Routes;
+use crate::subscribers::{Entry, LEAST_GRACE, Subscribers, number_of};
 
 /// A subscriber's id and labels are kept for as long as it subscribes.
 const REQUEST_BYTES: usize = 8 << 10;
+/// About the most that its entry takes beside those, with a rejection.
+const ENTRY_BYTES: usize = 1536;
+const LABEL_BYTES: usize = 96;
 
-pub(super) fn add(routes: &mut Routes) {
-    let roll = Arc::new(Roll::default());
-    let listed = roll.clone();
-    routes.read(move |reading, SubscribersRequest { name, after }| {
-        let path = config::path(&name)?;
-        reading.tree.find(&path)?;
-        reading.afford(|| listed.entries.lock().len())?;
-        Ok(listed.page(path, after))
-    });
-    routes.feed(move |call, SubscribeRequest { name, after_zxid, id, labels }| {
+pub(super) fn add(routes: &mut Routes, subscribers: Arc<Subscribers>) {
+    routes.feed(move |call, SubscribeRequest { name, after_zxid, id, labels, key }| {
         Error::check_size("a subscriber's name, id and labels", call.request.len(), REQUEST_BYTES)?;
-        let key = (config::path(&name)?, roll.last_number.fetch_add(1, Ordering::Relaxed) + 1);
-        let entry = Arc::new(Entry {
-            subscriber: Subscriber { id, labels },
-            address: call.caller().address,
-            has: Mutex::default(),
-        });
-        roll.entries.lock().insert(key.clone(), entry.clone());
-        Ok(Subscription { roll: roll.clone(), key, entry, after_zxid, gray: None })
+        let channel = call.channel.clone();
+        let number = if key.is_empty() { rand::random_range(1..u64::MAX) } else { number_of(&key) };
+        let bytes = ENTRY_BYTES + labels.len() * LABEL_BYTES;
+        let mut charge = channel.charge();
+        charge.set(bytes);
+        let (subscriber, address) = (Subscriber { id, labels }, call.caller().address);
+        let entry = Entry::new(config::path(&name)?, number, subscriber, address, bytes + call.request.len());
+        let session_timeout = (channel.session.attachment())
+            .and_then(|by| channel.link.read(|view| Some(view.state().session(by.session)?.timeout)));
+        Ok(Subscription {
+            subscribers: subscribers.clone(),
+            entry: Arc::new(entry),
+            is_on_roll: false,
+            grace: (!key.is_empty()).then(|| session_timeout.unwrap_or_default().max(LEAST_GRACE)),
+            channel,
+            after_zxid,
+            gray: None,
+            _charge: charge,
+        })
     });
-}
-
-#[derive(Default)]
-struct Roll {
-    entries: Mutex<BTreeMap<(Path, u64), Arc<Entry>>>,
-    last_number: AtomicU64,
-}
-
-struct Entry {
-    subscriber: Subscriber,
-    address: Option<IpAddr>,
-    /// The revision, and whether it is gray.
-    has: Mutex<(i32, bool)>,
-}
-
-impl Roll {
-    fn page(&self, path: Path, after: u64) -> SubscribersResponse {
-        let entries = self.entries.lock();
-        let later =
-            entries.range((Bound::Excluded((path.clone(), after)), Bound::Included((path, u64::MAX))));
-        let described = later.map(|((_, number), entry)| {
-            let Subscriber { id, labels } = entry.subscriber.clone();
-            let (revision, gray) = *entry.has.lock();
-            let address = entry.address.map(|address| address.to_string()).unwrap_or_default();
-            (*number, v1::Subscriber { id, labels, address, revision, gray })
-        });
-        let size = |(_, subscriber): &(u64, v1::Subscriber)| subscriber.encoded_len();
-        let (page, next) = paging::page_and_next(described, PAGE_ITEMS, size, |(number, _)| *number);
-        SubscribersResponse {
-            subscribers: page.into_iter().map(|(_, subscriber)| subscriber).collect(),
-            next,
-        }
-    }
 }
 
 struct Subscription {
-    roll: Arc<Roll>,
-    key: (Path, u64),
+    subscribers: Arc<Subscribers>,
     entry: Arc<Entry>,
+    is_on_roll: bool,
+    /// How long it counts as live once its connection has broken. `None` if it has no key to come back with.
+    grace: Option<Duration>,
+    channel: Arc<Channel>,
     after_zxid: u64,
     /// The gray value that it has. Null if it may have one that this stream did not send.
     gray: Option<Data>,
+    _charge: Charge,
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.roll.entries.lock().remove(&self.key);
+        let is_cut_off = self.channel.has_ended() && !self.channel.session.is_closing();
+        match self.grace.filter(|_| self.is_on_roll && is_cut_off) {
+            Some(grace) => self.subscribers.roll.disconnect(&self.entry, grace),
+            None => self.subscribers.roll.remove(&self.entry),
+        }
     }
 }
+
+const CURRENT: u32 = 1;
 
 type Update = WithField<SubscribeResponse, WithField<Revision, Value>>;
 
 impl Subscription {
-    fn update(&self, current: Option<latchd_core::Revision>, gap: bool) -> Update {
-        const CURRENT: u32 = 1;
+    fn update(&mut self, current: Option<latchd_core::Revision>, gap: bool) -> Update {
         let is_gray = self.gray.is_some();
-        *self.entry.has.lock() =
-            current.as_ref().map(|current| (current.version.0, is_gray)).unwrap_or_default();
+        if !std::mem::replace(&mut self.is_on_roll, true) {
+            self.subscribers.roll.add(&self.entry);
+        }
+        self.entry.note_sent(current.as_ref(), is_gray);
         WithField::new(
-            SubscribeResponse { current: None, gap },
+            SubscribeResponse { gap, ..SubscribeResponse::default() },
             CURRENT,
             current.map(|current| shared_revision(current, is_gray)),
         )
@@ -115,9 +94,10 @@ impl Subscription {
     }
 
     fn present(&mut self, tree: TreeView<'_>, gap: bool) -> Result<Update, Error> {
-        let in_gray = gray::release_for(tree, &self.key.0, &self.entry.subscriber)?;
+        let in_gray = gray::release_for(tree, self.entry.path(), &self.entry.subscriber)?;
         self.gray = in_gray.as_ref().map(|in_gray| in_gray.data.clone());
-        Ok(self.update(in_gray.or(config::current(tree, &self.key.0)?), gap))
+        let current = in_gray.or(config::current(tree, self.entry.path())?);
+        Ok(self.update(current, gap))
     }
 
     /// The present value, if a gray release makes that another than the one that it has.
@@ -132,7 +112,7 @@ impl Feed for Subscription {
     type Item = Update;
 
     fn topics(&self) -> Vec<Topic> {
-        vec![Topic::Node(self.key.0.clone())]
+        vec![Topic::Node(self.entry.path().clone())]
     }
 
     fn resume_after(&self) -> Option<Zxid> {
@@ -141,12 +121,15 @@ impl Feed for Subscription {
 
     fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<Update>>, Error> {
         self.present(tree, false)?;
-        if gray::changed_after(tree, &self.key.0, zxid)? {
+        if gray::changed_after(tree, self.entry.path(), zxid)? {
             self.gray = Some(Data::NULL);
         }
-        let Some(published) = config::published_after(tree, &self.key.0, zxid)? else { return Ok(None) };
-        let mut missed: Vec<_> =
-            published.into_iter().map(|revision| self.published(Some(revision))).collect();
+        let Some(published) = config::published_after(tree, self.entry.path(), zxid)? else {
+            return Ok(None);
+        };
+        let reminder = SubscribeResponse { acknowledge_again: true, ..SubscribeResponse::default() };
+        let mut missed = Vec::from_iter(self.grace.map(|_| WithField::new(reminder, CURRENT, None)));
+        missed.extend(published.into_iter().map(|revision| self.published(Some(revision))));
         missed.extend(self.correction(tree)?);
         Ok(Some(missed))
     }
@@ -170,10 +153,10 @@ impl Feed for Subscription {
         };
         let Some(change) = changes.iter().rfind(has_news) else { return Ok(None) };
         if change.kind != EventKind::RecipeStateChanged {
-            return Ok(Some(self.published(change.revision())));
+            return Ok(Some(self.published(change.revision(tree))));
         }
         // In a replay, a later revision may have ended this release.
-        let is_latest = tree.find(&self.key.0)?.is_some_and(|node| node.mzxid == change.stat.mzxid);
+        let is_latest = tree.find(self.entry.path())?.is_some_and(|node| node.mzxid == change.stat.mzxid);
         if is_latest { self.correction(tree) } else { Ok(None) }
     }
 }

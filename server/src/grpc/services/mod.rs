@@ -5,7 +5,10 @@ mod balancer;
 mod barrier;
 mod cluster;
 mod config;
+mod config_diff;
 mod config_feed;
+mod config_schema;
+mod config_subscribers;
 mod counter;
 mod group;
 mod import;
@@ -22,6 +25,7 @@ mod tree_watch;
 
 pub(crate) use self::cluster::cluster_status;
 use super::routes::Routes;
+use crate::subscribers::Subscribers;
 
 pub(super) fn add(routes: &mut Routes) {
     backup::add(routes);
@@ -29,7 +33,11 @@ pub(super) fn add(routes: &mut Routes) {
     barrier::add(routes);
     cluster::add(routes);
     config::add(routes);
-    config_feed::add(routes);
+    config_diff::add(routes);
+    config_schema::add(routes);
+    let subscribers = Subscribers::start(&routes.context);
+    config_feed::add(routes, subscribers.clone());
+    config_subscribers::add(routes, &subscribers);
     counter::add(routes);
     group::add(routes);
     import::add(routes);

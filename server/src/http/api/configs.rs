@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::paging::{Place, Shown, VALUE_BYTES, page};
+use crate::schema::name_of_format;
 
 /// Past this, the differences are still right, but may not be the fewest.
 const DIFF_TIME: Duration = Duration::from_millis(100);
@@ -32,10 +33,16 @@ fn open(tree: TreeView<'_>, name: &str, wanted: Option<Version>) -> Result<Value
         json!({ "from": before.version, "hunks": hunks(&old.text, &value.text), "cut": old.cut || value.cut })
     });
     let revisions = history.iter().rev().map(|revision| {
-        json!({ "revision": revision.version, "time": revision.time, "bytes": revision.data.bytes().len() })
+        json!({
+            "revision": revision.version, "time": revision.time, "bytes": revision.data.bytes().len(),
+            "author": revision.note.author, "message": revision.note.message,
+        })
+    });
+    let schema = tree.read(&path)?.schema().map(|(schema, _)| {
+        json!({ "format": name_of_format(schema.format), "text": Shown::new(&schema.json_schema, VALUE_BYTES).text })
     });
     Ok(json!({
-        "name": name, "revision": chosen.version, "value": value, "changes": changes,
+        "schema": schema, "name": name, "revision": chosen.version, "value": value, "changes": changes,
         "history": revisions.collect::<Value>(),
     }))
 }

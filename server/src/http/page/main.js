@@ -1,6 +1,6 @@
 // Follows the address bar, and asks the member again each second.
 
-import { configs } from "./configs.js";
+import { configs, withSubscribers } from "./configs.js";
 import { leaders, locks, services, sessions } from "./lists.js";
 import { overview } from "./overview.js";
 import { empty, h, hashOf, pill, showAges } from "./parts.js";
@@ -47,9 +47,11 @@ async function follow(place, stop, show) {
   // The page's own address may hold a login, which fetch refuses.
   const url = new URL(`api/${hashOf(place).slice(1)}`, location.origin + location.pathname);
   while (!stop.aborted) {
-    const answer = await fetch(url, { signal: AbortSignal.any([stop, AbortSignal.timeout(PATIENCE_MS)]) })
+    const signal = AbortSignal.any([stop, AbortSignal.timeout(PATIENCE_MS)]);
+    const answer = await fetch(url, { signal })
       .then(async (response) => ({ ok: response.ok, text: await response.text() }))
       .catch(() => null);
+    if (answer?.ok && place.view === "configs") answer.text = await withSubscribers(answer.text, signal);
     if (!stop.aborted) show(answer);
     // A hidden tab gets no frames, and so asks for nothing.
     await new Promise((resolve) => setTimeout(() => requestAnimationFrame(resolve), EVERY_MS));

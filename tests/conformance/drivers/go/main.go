@@ -28,6 +28,10 @@ type command struct {
 	WaitMs                         *int64 `json:"wait_ms"`
 	IfRevision                     *int32 `json:"if_revision"`
 	CreatorOnly                    bool   `json:"creator_only"`
+	AllowOffline                   bool   `json:"allow_offline"`
+	SubscriberID                   string `json:"subscriber_id"`
+	CacheFile                      string `json:"cache_file"`
+	Message, Format                string
 	Logins                         [][2]string
 	Path, Data, Name, Owner        string
 	Service, Address               string
@@ -118,6 +122,9 @@ func (c command) connect(ctx context.Context) (any, error) {
 	if c.OnlyGivenServers != nil {
 		options = append(options, latchd.WithOnlyGivenServers(*c.OnlyGivenServers))
 	}
+	if c.AllowOffline {
+		options = append(options, latchd.WithAllowOffline())
+	}
 	if c.SessionTimeoutMs != nil {
 		options = append(options, latchd.WithSessionTimeout(duration(*c.SessionTimeoutMs)))
 	}
@@ -147,6 +154,7 @@ func (c command) options() (options []latchd.Option) {
 	add(c.Recursive, latchd.Recursive())
 	add(c.CreatorOnly, latchd.WithACL(latchd.CreatorOnlyACL()))
 	add(c.Owner != "", latchd.Owner(c.Owner))
+	add(c.Message != "", latchd.Message(c.Message))
 	add(c.Permits != 0, latchd.Permits(c.Permits))
 	add(c.Priority != 0, latchd.Priority(c.Priority))
 	if c.WaitMs != nil {

@@ -163,10 +163,6 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 			statuses[member.ID] = string(member.Status)
 		}
 		return statuses, err
-	case "publish":
-		return client.Config(c.Name).Publish(ctx, data, options...)
-	case "rollback":
-		return client.Config(c.Name).Rollback(ctx, c.Revision)
 	case "instances":
 		instances, err := client.Service(c.Service).Instances(ctx)
 		byID := object{}
@@ -181,14 +177,12 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 		return c.subscribe(client.Watch(ctx, c.Path, options...), describeChanges)
 	case "observe":
 		return c.subscribe(client.Latch(c.Path).Observe(ctx), leaderID)
-	case "subscribe":
-		return c.subscribe(client.Config(c.Name).Subscribe(ctx), describeRevision)
 	case "watch_service":
 		return c.subscribe(client.Service(c.Service).Watch(ctx), func(r latchd.Roster[latchd.Instance]) any {
 			return slices.AppendSeq([]string{}, maps.Keys(r.All))
 		})
 	}
-	return nil, fmt.Errorf("there is no op %q", c.Op)
+	return c.runOnConfig(ctx, client.Config(c.Name))
 }
 
 func (c command) claimed(held claim, err error) (any, error) {
@@ -260,13 +254,6 @@ func describeChanges(changes latchd.Changes) any {
 		events = append(events, object{"kind": event.Kind, "path": event.Path, "data": string(event.Data)})
 	}
 	return object{"reset": changes.Reset, "events": events}
-}
-
-func describeRevision(update latchd.ConfigUpdate) any {
-	if update.Current == nil {
-		return nil
-	}
-	return object{"revision": update.Current.Revision, "data": string(update.Current.Value)}
 }
 
 func leaderID(leader *latchd.Claimant) any {

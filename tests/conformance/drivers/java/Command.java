@@ -82,6 +82,7 @@ record Command(JsonObject fields) {
             case "wait_ms" -> Option.maxWait(Duration.ofMillis(value.getAsLong()));
             case "permits" -> Option.permits(value.getAsInt());
             case "priority" -> Option.priority(value.getAsInt());
+            case "message" -> Option.message(value.getAsString());
             case "if_revision" -> Option.ifRevision(value.getAsInt());
             default -> null;
         };

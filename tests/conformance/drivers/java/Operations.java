@@ -18,7 +18,6 @@ import latchd.Changes;
 import latchd.Claim;
 import latchd.Claimant;
 import latchd.Client;
-import latchd.Config;
 import latchd.Data;
 import latchd.Delivery;
 import latchd.Group;
@@ -135,17 +134,12 @@ final class Operations {
 
     private static Object byName(Command command, Client client) {
         return switch (command.text("op")) {
-            case "publish" ->
-                client.config(command.text("name")).publish(command.text("data"), command.options());
-            case "rollback" -> client.config(command.text("name")).rollback(command.number("revision"));
-            case "subscribe" ->
-                follow(command, client.config(command.text("name")).subscribe(), Operations::show);
             case "instances" -> client.service(command.text("service")).instances().stream()
                     .collect(Collectors.toMap(Instance::id, Operations::show));
             case "drain" -> done(() -> client.service(command.text("service")).drain(command.text("name")));
             case "watch_service" ->
                 follow(command, client.service(command.text("service")).watch(), now -> now.all().keySet());
-            default -> throw new UnsupportedOperationException(command.text("op"));
+            default -> ConfigOperations.run(command, client.config(command.text("name")));
         };
     }
 
@@ -158,6 +152,9 @@ final class Operations {
         text.apply("key").map(Path::of).ifPresent(builder::key);
         text.apply("server_name").ifPresent(builder::serverName);
         command.find("only_given_servers").ifPresent(only -> builder.onlyGivenServers(only.getAsBoolean()));
+        if (command.is("allow_offline")) {
+            builder.allowOffline();
+        }
         command.time("session_timeout_ms").ifPresent(builder::sessionTimeout);
         command.time("connect_timeout_ms").ifPresent(builder::connectTimeout);
         for (JsonElement login : command.list("logins")) {
@@ -238,12 +235,6 @@ final class Operations {
             return shown;
         });
         return Map.of("reset", changes.reset(), "events", events.toList());
-    }
-
-    private static Object show(Config.Update update) {
-        return update.current()
-                .map(now -> Map.of("revision", now.revision(), "data", now.text()))
-                .orElse(null);
     }
 
     private static Object show(Instance instance) {

@@ -22,12 +22,20 @@ function subscription(subscribe, view) {
   return { make };
 }
 
+function apply(update) {
+  const data = text(update.current.value);
+  if (data.startsWith("bad")) update.reject(data);
+  else update.acknowledge();
+  return { revision: update.current.revision, data, stale: update.stale || undefined };
+}
+
 /** The commands whose result is kept for later ones. */
 export const makers = {
   connect: {
     make: (_, args) =>
       connect(args.servers, {
         onlyGivenServers: args.only_given_servers,
+        allowOffline: args.allow_offline,
         logins: args.logins,
         sessionTimeout: args.session_timeout_ms,
         connectTimeout: args.connect_timeout_ms,
@@ -79,8 +87,9 @@ export const makers = {
     (leader) => leader?.label,
   ),
   subscribe: subscription(
-    (client, { name, signal }) => client.config(name).subscribe({ signal }),
-    ({ current }) => current && { revision: current.revision, data: text(current.value) },
+    (client, { name, subscriber_id, cache_file, signal }) =>
+      client.config(name).subscribe({ subscriberId: subscriber_id, cacheFile: cache_file, signal }),
+    (update) => update.current && apply(update),
   ),
   watch_service: subscription(
     (client, { service, signal }) => client.service(service).watch({ signal }),
@@ -155,9 +164,27 @@ export const operations = {
     (await client.reserveIds(path, count, { signal })).first,
   members: async (client, { path, signal }) =>
     byId(await client.group(path).members({ signal }), ({ status }) => text(status)),
-  publish: (client, { name, data, if_revision, signal }) =>
-    client.config(name).publish(data, { ifRevision: if_revision, signal }),
+  publish: (client, { name, data, if_revision, message, signal }) =>
+    client.config(name).publish(data, { ifRevision: if_revision, message, signal }),
   rollback: (client, { name, revision, signal }) => client.config(name).rollback(revision, { signal }),
+  start_gray: (client, { name, data }) => client.config(name).startGray(data, { percent: 100 }),
+  history: async (client, { name }) =>
+    (await client.config(name).history()).map(({ author, message }) => [author, message]),
+  diff: (client, { name }) => client.config(name).diff(),
+  set_schema: (client, { name, format, data }) => client.config(name).setSchema({ format, jsonSchema: data }),
+  async schema(client, { name }) {
+    const schema = await client.config(name).schema();
+    return schema && [schema.format, schema.jsonSchema];
+  },
+  async subscribers(client, { name }) {
+    const members = await client.config(name).subscribers();
+    return byId([...members.values()].flat(), ({ applied, rejection }) => [applied, rejection]);
+  },
+  async wait_applied(client, { name, revision, wait_ms, signal }) {
+    const [config, options] = [client.config(name), { wait: wait_ms, signal }];
+    const rollout = await (revision ? config.waitApplied(revision, options) : config.waitGrayApplied(options));
+    return [rollout.complete, rollout.applied, rollout.subscribers.map(({ id }) => id)];
+  },
   instances: async (client, { service, signal }) =>
     byId(await client.service(service).instances({ signal }), ({ address, draining }) => ({
       address,

@@ -35,6 +35,16 @@ def text(data: bytes | None) -> str | None:
     return None if data is None else data.decode()
 
 
+def apply(update: latchd.ConfigUpdate, current: latchd.Revision) -> Command:
+    data = current.value.decode()
+    if data.startswith("bad"):
+        update.reject(data)
+    else:
+        update.acknowledge()
+    result: Command = {"revision": current.revision, "data": data}
+    return result | {"stale": True} if update.stale else result
+
+
 def describe(value: Any) -> Any:
     """A result, as the protocol spells it."""
     match value:
@@ -64,7 +74,11 @@ def describe(value: Any) -> Any:
             events = [{"kind": e.kind.name, "path": e.path, "data": text(e.data)} for e in value.events]
             return {"reset": value.reset, "events": events}
         case latchd.ConfigUpdate(current=latchd.Revision() as current):
-            return {"revision": current.revision, "data": text(current.value)}
+            return apply(value, current)
+        case latchd.Schema():
+            return [value.format, value.json_schema]
+        case latchd.Rollout():
+            return [value.complete, value.applied, [subscriber.id for subscriber in value.subscribers]]
         case latchd.ConfigUpdate():
             return None
         case latchd.Roster():
@@ -98,9 +112,16 @@ CALLS: dict[str, Callable[..., Any]] = {
     "pop": lambda on, path: on.queue(path).pop(),
     "publish": lambda on, name, data, **o: on.config(name).publish(data, **o),
     "rollback": lambda on, name, revision: on.config(name).rollback(revision),
+    "start_gray": lambda on, name, data: on.config(name).start_gray(data, percent=100),
+    "diff": lambda on, name: on.config(name).diff(),
+    "set_schema": lambda on, name, format, data: on.config(name).set_schema(format, data),
+    "schema": lambda on, name: on.config(name).schema(),
+    "wait_applied": lambda on, name, wait, revision=None: (
+        on.config(name).wait_applied(revision, wait=wait) if revision else on.config(name).wait_gray_applied(wait=wait)
+    ),
     "drain": lambda on, service, name: on.service(service).drain(name),
     "observe": lambda on, path: on.latch(path).observe(),
-    "subscribe": lambda on, name: on.config(name).subscribe(),
+    "subscribe": lambda on, name, **o: on.config(name).subscribe(**o),
     "watch_service": lambda on, service: on.service(service).watch(),
 }
 
@@ -180,6 +201,13 @@ class Operations(ABC):
 
     async def op_counter_get(self, _: int, client: Any, path: str) -> str:
         return str(await result_of(client.counter(path).get()))
+
+    async def op_history(self, _: int, client: Any, name: str) -> list[list[str]]:
+        return [[one.author, one.message] for one in await result_of(client.config(name).history())]
+
+    async def op_subscribers(self, _: int, client: Any, name: str) -> Command:
+        members = await result_of(client.config(name).subscribers())
+        return {one.id: [one.applied, one.rejection] for found in members.values() for one in found}
 
     async def op_members(self, _: int, client: Any, path: str) -> Command:
         return {member.id: text(member.status) for member in await result_of(client.group(path).members())}

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use latchd_client::{
-    Acl, Claim, Client, Fence, Instance, LockGuard, Result, Subscription, Transaction, TreeCache,
+    Acl, Audience, Claim, Client, ConfigUpdate, Fence, Instance, LockGuard, Result, Subscription,
+    Transaction, TreeCache,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -44,7 +45,9 @@ impl Driver {
         let Command { id, on, .. } = command;
         Ok(match command.op.as_str() {
             "connect" => {
-                let client = command.into_options()?.builder()?.connect().await?;
+                let may_be_offline = command.allow_offline;
+                let builder = command.into_options()?.builder()?;
+                let client = with!(builder; allow_offline if may_be_offline).connect().await?;
                 let granted = client.session_timeout().unwrap_or_default().as_millis();
                 self.clients.lock().insert(id, client);
                 json!({"session_timeout_ms": granted})
@@ -198,9 +201,40 @@ impl Driver {
                 json!(members.map(|member| (member.id, text(&member.status))).collect::<BTreeMap<_, _>>())
             }
             "publish" => {
-                json!(with!(client.config(name).publish(data), if_revision(command.if_revision)).await?)
+                let config = client.config(name);
+                json!(
+                    with!(config.publish(data), if_revision(command.if_revision), message(command.message))
+                        .await?
+                )
             }
             "rollback" => json!(client.config(name).rollback(command.revision).await?),
+            "start_gray" => {
+                json!(
+                    client
+                        .config(name)
+                        .start_gray(data, Audience { percent: 100, ..Audience::default() })
+                        .await?
+                )
+            }
+            "history" => {
+                client.config(name).history().await?.iter().map(|it| json!([it.author, it.message])).collect()
+            }
+            "diff" => json!(client.config(name).diff().await?),
+            "set_schema" => json!(client.config(name).set_schema(&command.format, &data).await?),
+            "schema" => json!(client.config(name).schema().await?.map(|it| [it.format, it.json_schema])),
+            "subscribers" => {
+                let all = client.config(name).subscribers().await?.into_values().flatten().flatten();
+                Value::Object(all.map(|it| (it.id, json!([it.applied, it.rejection]))).collect())
+            }
+            "wait_applied" => {
+                let (config, wait) = (client.config(name), wait.unwrap_or_default());
+                let rollout = match command.revision {
+                    0 => config.wait_gray_applied(wait).await?,
+                    revision => config.wait_applied(revision, wait).await?,
+                };
+                let rest: Vec<_> = rollout.subscribers.iter().map(|it| &it.id).collect();
+                json!([rollout.complete, rollout.applied, rest])
+            }
             "instances" => {
                 let show = |it: Instance| (it.id, json!({"address": it.address, "draining": it.draining}));
                 Value::Object(service.instances().await?.into_iter().map(show).collect())
@@ -220,9 +254,14 @@ impl Driver {
             "observe" => self.keep_updates(id, client.latch(path).observe().await?, |leader| {
                 json!(leader.map(|leader| leader.label))
             }),
-            "subscribe" => self.keep_updates(id, client.config(name).subscribe().await?, |update| {
-                json!(update.current.map(|it| json!({"revision": it.revision, "data": text(&it.value)})))
-            }),
+            "subscribe" => {
+                let config = with!(
+                    client.config(name),
+                    subscriber_id(command.subscriber_id),
+                    cache_file(command.cache_file)
+                );
+                self.keep_updates(id, config.subscribe().await?, apply)
+            }
             "watch_service" => {
                 self.keep_updates(id, service.watch().await?, |roster| roster.all.keys().cloned().collect())
             }
@@ -263,6 +302,21 @@ fn add_step<'a>(client: &Client, transaction: Transaction<'a>, step: Command) ->
         "delete" => transaction.then(client.delete(step.path)),
         _ => transaction.check_version(step.path, step.version.expect("a check names a version")),
     }
+}
+
+fn apply(update: ConfigUpdate) -> Value {
+    let Some(current) = &update.current else { return Value::Null };
+    let data = text(&current.value);
+    if data.starts_with("bad") {
+        update.reject(&data);
+    } else {
+        update.acknowledge();
+    }
+    let mut result = json!({"revision": current.revision, "data": data});
+    if update.stale {
+        result["stale"] = true.into();
+    }
+    result
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -23,7 +23,7 @@ pub async fn work(client: Client) {
     let mut subscription = persist(|| config.subscribe()).await;
     let (heard, progress) = tokio::sync::watch::channel(None);
     let listening = async {
-        while let Ok(ConfigUpdate { current, gap }) = subscription.next().await {
+        while let Ok(ConfigUpdate { current, gap, .. }) = subscription.next().await {
             let revision = current.as_ref().map_or(0, |current| current.revision);
             let before = heard.send_replace(Some(revision));
             let follows = before.is_none_or(|before| revision == before + 1 || (gap && revision >= before));

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod config;
+mod config_rollout;
 mod hold_calls;
 mod holds;
 mod leases;
@@ -53,6 +54,7 @@ const WORKLOADS: &[Workload] = &[
     ("ids", |client| numbers::ids(client).boxed()),
     ("group", |client| services::join(client).boxed()),
     ("config", |client| config::work(client).boxed()),
+    ("config rollouts", |client| config_rollout::work(client).boxed()),
     ("registry", |client| beside_leases(services::register(client), leases::register).boxed()),
     ("balancer", |client| services::pick(client).boxed()),
 ];

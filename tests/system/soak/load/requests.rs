@@ -292,6 +292,12 @@ impl Sizes {
             publish.clone().into(),
             load(message!(SubscribeRequest, name: "big")).beside([publish, gray.clone()]),
             load(message!(SubscribersRequest, name: "big")),
+            load(message!(DiffRequest, name: "big")),
+            load(message!(GetSchemaRequest, name: "big")),
+            load(message!(SetSchemaRequest, name: "typed", format: "yaml", json_schema: r#"{"items": {}}"#))
+                .beside([grpc(message!(PublishRequest, name: "typed", value: "- 1\n".repeat(50_000)))]),
+            load(message!(AcknowledgeConfigRequest, name: "big")),
+            load(message!(WaitAppliedRequest, name: "big", wait_ms: 100u64)),
             gray.clone().into(),
             load(message!(PromoteGrayRequest, name: "big")).after([gray.clone()]),
             load(message!(AbortGrayRequest, name: "big")).after([gray]),

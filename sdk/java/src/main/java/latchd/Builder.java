@@ -35,6 +35,7 @@ public final class Builder {
     private Optional<TrustManager[]> trustManagers = Optional.empty();
     private Optional<KeyManager[]> keyManagers = Optional.empty();
     private Acl defaultAcl = Acl.empty();
+    private boolean allowsOffline;
     private boolean isInOrder;
     private boolean hasSession = true;
 
@@ -51,6 +52,15 @@ public final class Builder {
     /** Whether to use only the servers given, and not the others that they name, as behind a proxy. */
     public Builder onlyGivenServers(boolean only) {
         onlyGivenServers = Optional.of(only);
+        return this;
+    }
+
+    /**
+     * Gives a client even if no member serves within the connect timeout. It goes on looking for one, and a
+     * subscriber can start from its {@linkplain Config#cacheFile cache file} meanwhile.
+     */
+    public Builder allowOffline() {
+        allowsOffline = true;
         return this;
     }
 
@@ -151,6 +161,7 @@ public final class Builder {
         return new Settings(
                 seeds(),
                 !onlyGivenServers.or(() -> variables.flag("LATCHD_ONLY_GIVEN_SERVERS")).orElse(false),
+                allowsOffline,
                 hasSession ? bounded("session timeout", session) : null,
                 bounded("connect timeout", connect),
                 logins.isEmpty() ? variables.login("LATCHD_AUTH").stream().toList() : List.copyOf(logins),

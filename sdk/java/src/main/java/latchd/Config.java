@@ -2,18 +2,25 @@ package latchd;
 
 import com.google.protobuf.ByteString;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.SortedMap;
+import java.util.TreeMap;
 import java.util.UUID;
 import latchd.Caller.Page;
-import latchd.engine.Members;
+import latchd.engine.Failure;
 import latchd.v1.ConfigOuterClass;
 import latchd.v1.ConfigOuterClass.AbortGrayRequest;
 import latchd.v1.ConfigOuterClass.DeleteConfigRequest;
+import latchd.v1.ConfigOuterClass.DiffRequest;
+import latchd.v1.ConfigOuterClass.DiffResponse;
 import latchd.v1.ConfigOuterClass.GetConfigRequest;
+import latchd.v1.ConfigOuterClass.GetSchemaRequest;
 import latchd.v1.ConfigOuterClass.HistoryRequest;
 import latchd.v1.ConfigOuterClass.HistoryResponse;
 import latchd.v1.ConfigOuterClass.ListConfigsRequest;
@@ -22,13 +29,15 @@ import latchd.v1.ConfigOuterClass.PromoteGrayRequest;
 import latchd.v1.ConfigOuterClass.PublishRequest;
 import latchd.v1.ConfigOuterClass.PublishResponse;
 import latchd.v1.ConfigOuterClass.RollbackRequest;
+import latchd.v1.ConfigOuterClass.SetSchemaRequest;
 import latchd.v1.ConfigOuterClass.StartGrayRequest;
 import latchd.v1.ConfigOuterClass.SubscribeRequest;
 import latchd.v1.ConfigOuterClass.SubscribeResponse;
 import latchd.v1.ConfigOuterClass.SubscribersRequest;
 import latchd.v1.ConfigOuterClass.SubscribersResponse;
+import latchd.v1.ConfigOuterClass.WaitAppliedRequest;
 
-/** A config value with a history, by its name. Each of its writes takes a fence as an option. */
+/** A named value with a history. Its writes take a fence, and those of a value a message. */
 public final class Config {
     private static final Decoder<Integer> PUBLISHED = bytes -> PublishResponse.parseFrom(bytes).getRevision();
     private static final Decoder<Revision> REVISION =
@@ -36,14 +45,51 @@ public final class Config {
 
     private final Caller caller;
     private final String name;
+    /** Null if there is none. */
+    private final Path cacheFile;
 
-    /**
-     * What a subscriber hears.
-     *
-     * @param current nothing while the name has no value
-     * @param gap revisions before this one may have been missed
-     */
-    public record Update(Optional<Revision> current, boolean gap) {}
+    /** What a subscriber hears. Answer each one, in order. */
+    public static final class Update {
+        private final SubscribeResponse response;
+        /** Null if it is stale. */
+        private final ConfigSubscriber subscriber;
+
+        private Update(SubscribeResponse response, ConfigSubscriber subscriber) {
+            this.response = response;
+            this.subscriber = subscriber;
+        }
+
+        /** Nothing while the name has no value. */
+        public Optional<Revision> current() {
+            return response.hasCurrent() ? Optional.of(Revision.of(response.getCurrent())) : Optional.empty();
+        }
+
+        /** Revisions before this one may have been missed. */
+        public boolean gap() {
+            return response.getGap();
+        }
+
+        /** It is from the cache file, since no member could be reached. The present value follows. */
+        public boolean stale() {
+            return subscriber == null;
+        }
+
+        /** Says that the revision is applied. It returns at once, and the client sees to the delivery. */
+        public void acknowledge() {
+            answer(null);
+        }
+
+        /** Says why the revision will not be applied. The cache file gets its earlier value back. */
+        public void reject(String reason) {
+            answer(Objects.toString(reason, ""));
+        }
+
+        private void answer(String rejection) {
+            if (!stale() && response.hasCurrent()) {
+                subscriber.answer(response.getCurrent().getZxid(), rejection);
+            }
+        }
+    }
 
     /** Who gets a gray release: {@code percent}, from 1 to 100, of the subscribers with all these labels. */
     public record Audience(Map<String, String> labels, int percent) {}
@@ -51,14 +97,52 @@ public final class Config {
     /** A gray release that is under way. */
     public record Gray(Revision revision, Audience audience) {}
 
-    /** A subscriber, with the revision that it was last sent, or 0 while the name has no value. */
+    /**
+     * A subscriber, and what it answered.
+     *
+     * @param revision what it was last sent, or 0 while the name has no value
+     * @param applied it has acknowledged that revision
+     * @param rejection why it rejected that revision, or empty
+     * @param lastApplied the revision that it last acknowledged, or 0
+     * @param member the id of the member that it is on
+     * @param disconnected its connection has broken, and it still counts as live
+     */
     public record Subscriber(
-            String id, Map<String, String> labels, String address, int revision, boolean gray) {}
+            String id,
+            Map<String, String> labels,
+            String address,
+            int revision,
+            boolean gray,
+            boolean applied,
+            String rejection,
+            int lastApplied,
+            long member,
+            boolean disconnected) {
+        static Subscriber of(ConfigOuterClass.Subscriber wire) {
+            return new Subscriber(
+                    wire.getId(), wire.getLabelsMap(), wire.getAddress(), wire.getRevision(), wire.getGray(),
+                    wire.getApplied(), wire.getRejection(), wire.getLastApplied(), wire.getMember(),
+                    wire.getDisconnected());
+        }
+    }
 
     /** One member's subscribers, or why they are not known. */
     public record Subscribers(List<Subscriber> all, Optional<LatchdException> failure) {}
 
+    /**
+     * What a config's values must be.
+     *
+     * @param format "json", "yaml" or "toml"
+     * @param jsonSchema a JSON Schema, or empty if a value need only be well formed
+     */
+    public record Schema(String format, String jsonSchema) {}
+
     Config(Caller caller, String name) {
+        this(caller, name, null);
+    }
+
+    private Config(Caller caller, String name, Path cacheFile) {
+        this.cacheFile = cacheFile;
         this.caller = caller;
         this.name = name;
     }
@@ -104,7 +188,7 @@ public final class Config {
         return caller.write("Config/Rollback", request, PUBLISHED, options);
     }
 
-    /** Deletes the value and its history. Names below it stay. Its option is ifRevision. */
+    /** Deletes the value, its history and its schema. Names below it stay. Its option is ifRevision. */
     public void delete(Option... options) {
         var request = DeleteConfigRequest.newBuilder().setName(name);
         caller.write("Config/Delete", request, Decoder.NOTHING, options);
@@ -117,12 +201,62 @@ public final class Config {
 
     /** The same under an id and labels, which decide the subscriber's lot in a gray release. */
     public Subscription<Update> subscribe(String id, Map<String, String> labels) {
+        var engine = caller.engine();
+        var file = cacheFile == null ? null : new CacheFile(cacheFile, name);
+        var subscriber = new ConfigSubscriber(engine, name, file);
         var request = SubscribeRequest.newBuilder().setName(name).setId(id).putAllLabels(labels);
-        return caller.subscribe("Config/Subscribe", request, bytes -> {
-            var now = SubscribeResponse.parseFrom(bytes);
-            Revision current = now.hasCurrent() ? Revision.of(now.getCurrent()) : null;
-            return new Update(Optional.ofNullable(current), now.getGap());
-        });
+        var feed = engine.subscribe("Config/Subscribe", request.setKey(subscriber.key).build());
+        Decoder<Update> fold = bytes -> {
+            SubscribeResponse response = subscriber.hear(bytes);
+            return response == null ? null : new Update(response, subscriber);
+        };
+        if (file == null || file.kept() == null) {
+            return Subscription.start(feed, fold);
+        }
+        long patience = engine.server().isPresent() ? engine.settings().connectTimeout().toNanos() : 0;
+        var stale = new Update(SubscribeResponse.newBuilder().setCurrent(file.kept()).build(), null);
+        return Subscription.start(feed, fold, patience, stale);
+    }
+
+    /**
+     * A copy that subscribes with this file, which keeps the last value that was not rejected. While no
+     * member can be reached, the first update comes from it and is stale. See {@link Builder#allowOffline}.
+     */
+    public Config cacheFile(Path file) {
+        return new Config(caller, name, Objects.requireNonNull(file));
+    }
+
+    /** A unified diff of the present revision against the one before. It is empty if they are equal. */
+    public String diff() {
+        return diff(DiffRequest.newBuilder());
+    }
+
+    /** The same between two revisions. The number after the present one stands for the gray release. */
+    public String diff(int from, int to) {
+        return diff(DiffRequest.newBuilder().setFromRevision(from).setToRevision(to));
+    }
+
+    private String diff(DiffRequest.Builder request) {
+        return caller.read("Config/Diff", request.setName(name), DiffResponse::parseFrom).getDiff();
+    }
+
+    /**
+     * Makes any later write of a value that does not fit fail with {@code BAD_VALUE}. With both arguments
+     * empty, any value is allowed again. Its option is an ACL.
+     *
+     * @see Schema
+     */
+    public void setSchema(String format, String jsonSchema, Option... options) {
+        var request = SetSchemaRequest.newBuilder().setName(name).setFormat(format).setJsonSchema(jsonSchema);
+        caller.write("Config/SetSchema", request, Decoder.NOTHING, options);
+    }
+
+    /** What the values must be, if that is declared. */
+    public Optional<Schema> schema() {
+        var request = GetSchemaRequest.newBuilder().setName(name);
+        var wire = caller.read("Config/GetSchema", request, ConfigOuterClass.Schema::parseFrom);
+        var schema = new Schema(wire.getFormat(), wire.getJsonSchema());
+        return schema.format.isEmpty() ? Optional.empty() : Optional.of(schema);
     }
 
     /** Gives a value to some subscribers only. Call it again to change the value or who gets it. */
@@ -158,24 +292,34 @@ public final class Config {
 
     /** The subscribers on each member, by the member's id. */
     public SortedMap<Long, Subscribers> subscribers() {
-        return Members.askAll(
-                caller.engine(),
-                this::subscribersAt,
-                error -> new Subscribers(List.of(), Optional.of(error)));
+        SortedMap<Long, Subscribers> members = new TreeMap<>();
+        var request = SubscribersRequest.newBuilder().setName(name);
+        do {
+            var page = caller.read("Config/Subscribers", request, SubscribersResponse::parseFrom);
+            for (long id : page.getAnsweredList()) {
+                members.putIfAbsent(id, new Subscribers(new ArrayList<>(), Optional.empty()));
+            }
+            page.getSubscribersList().stream()
+                    .filter(one -> members.get(one.getMember()).failure.isEmpty())
+                    .forEach(one -> members.get(one.getMember()).all.add(Subscriber.of(one)));
+            for (long id : page.getUnansweredList()) {
+                var silence = new Failure(ErrorKind.CONNECTION_LOST, Outcome.UNKNOWN, "it did not answer");
+                members.put(id, new Subscribers(List.of(), Optional.of(silence.toException())));
+            }
+            request.setAfter(page.getNext());
+        } while (request.getAfter() != 0);
+        return members;
     }
 
-    private Subscribers subscribersAt(Members.Member member) {
-        List<Subscriber> all = new ArrayList<>();
-        var page = SubscribersResponse.getDefaultInstance();
-        do {
-            var request = SubscribersRequest.newBuilder().setName(name).setAfter(page.getNext());
-            page = member.call("Config/Subscribers", request.build(), page);
-            for (var one : page.getSubscribersList()) {
-                all.add(new Subscriber(
-                        one.getId(), one.getLabelsMap(), one.getAddress(), one.getRevision(), one.getGray()));
-            }
-        } while (page.getNext() != 0);
-        return new Subscribers(all, Optional.empty());
+    /** Waits until every live subscriber has answered for the revision, or for this long. */
+    public Rollout waitApplied(int revision, Duration wait) {
+        var request = WaitAppliedRequest.newBuilder().setName(name).setRevision(revision);
+        return Rollout.await(caller, request, wait);
+    }
+
+    /** The same for the gray release and its audience. */
+    public Rollout waitGrayApplied(Duration wait) {
+        return Rollout.await(caller, WaitAppliedRequest.newBuilder().setName(name).setGray(true), wait);
     }
 
     private HistoryResponse readHistory() {

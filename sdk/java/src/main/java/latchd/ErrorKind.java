@@ -46,6 +46,10 @@ public enum ErrorKind {
     QUEUE_FULL,
     /** The config has no gray release under way. */
     NO_GRAY_RELEASE,
+    /** The value does not fit its config's schema. The message has the line and the cause. */
+    BAD_VALUE,
+    /** The config changed while a value was being checked against its schema. Send the request again. */
+    SCHEMA_RACE,
     /** This is an admin call: log in as the admin. */
     NOT_ADMIN,
     /** The session has no such hold. */

@@ -121,6 +121,11 @@ public sealed interface Option permits Fields, Fence, Acl {
         return Fields.of("ifRevision", "expected_revision", revision);
     }
 
+    /** Says why a config changes, in up to 1 KiB. It is kept with the revision. */
+    static Option message(String text) {
+        return Fields.of("message", "message", text);
+    }
+
     private static int atLeast(int least, String name, int value) {
         return Fields.atLeast(least, name, value);
     }

@@ -25,15 +25,22 @@ public final class Subscription<T> implements Iterable<T>, AutoCloseable {
     /** An update that was taken from the feed, and not yet by the consumer. */
     private T ahead;
 
-    private Subscription(Feed feed, Decoder<T> fold) {
+    Subscription(Feed feed, Decoder<T> fold) {
         this.feed = feed;
         this.fold = fold;
     }
 
     static <T> Subscription<T> start(Feed feed, Decoder<T> fold) {
+        return start(feed, fold, Long.MAX_VALUE, null);
+    }
+
+    /** {@code fallback} is the first update if the feed has none within so many nanoseconds. */
+    static <T> Subscription<T> start(Feed feed, Decoder<T> fold, long patience, T fallback) {
         var subscription = new Subscription<>(feed, fold);
         try {
-            subscription.fill(Long.MAX_VALUE);
+            if (!subscription.fill(patience)) {
+                subscription.ahead = fallback;
+            }
             return subscription;
         } catch (RuntimeException error) {
             subscription.close();

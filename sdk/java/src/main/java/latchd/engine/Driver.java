@@ -287,6 +287,9 @@ final class Driver {
     }
 
     private void searchFailed(Failure failure) {
+        if (settings.allowsOffline() && failure.is(ErrorKind.UNAVAILABLE)) {
+            started.complete(Answer.DONE);
+        }
         if (started.complete(Answer.failed(failure))) {
             state.close();
             return;

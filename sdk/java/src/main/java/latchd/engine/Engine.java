@@ -49,7 +49,7 @@ public final class Engine {
         }
     }
 
-    Settings settings() {
+    public Settings settings() {
         return settings;
     }
 

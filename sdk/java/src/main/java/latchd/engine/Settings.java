@@ -14,6 +14,7 @@ import java.util.List;
 public record Settings(
         List<Address> seeds,
         boolean learnsMembers,
+        boolean allowsOffline,
         Duration sessionTimeout,
         Duration connectTimeout,
         List<String> logins,
