@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
-from processes import session
+from processes import Dialogue, session
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)"
 

@@ -42,7 +42,7 @@ impl ConfigUpdate {
 
     /// Rejects the revision, but will try it again. So those who wait for it go on waiting.
     pub fn reject_for_now(&self, reason: &str) {
-        self.answerer.answer(Some(reason), true);
+        self.answerer.reject_for_now(reason);
     }
 }
 
@@ -63,6 +63,11 @@ impl Answerer {
     /// As [`ConfigUpdate::reject`].
     pub fn reject(&self, reason: &str) {
         self.answer(Some(reason), false);
+    }
+
+    /// As [`ConfigUpdate::reject_for_now`].
+    pub fn reject_for_now(&self, reason: &str) {
+        self.answer(Some(reason), true);
     }
 
     fn answer(&self, rejection: Option<&str>, will_retry: bool) {

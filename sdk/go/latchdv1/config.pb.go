@@ -28,7 +28,10 @@ type Revision struct {
 	Zxid        uint64 `protobuf:"varint,3,opt,name=zxid,proto3" json:"zxid,omitempty"`
 	PublishedMs int64  `protobuf:"varint,4,opt,name=published_ms,json=publishedMs,proto3" json:"published_ms,omitempty"`
 	// It is a gray release, and has the number that it will get if it is promoted.
-	Gray          bool `protobuf:"varint,5,opt,name=gray,proto3" json:"gray,omitempty"`
+	Gray bool `protobuf:"varint,5,opt,name=gray,proto3" json:"gray,omitempty"`
+	// Whom the writer had logged in as, or else its IP address. Empty if it is not known.
+	Author        string `protobuf:"bytes,6,opt,name=author,proto3" json:"author,omitempty"`
+	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +101,20 @@ func (x *Revision) GetGray() bool {
 	return false
 }
 
+func (x *Revision) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Revision) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type PublishRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It may contain "/".
@@ -107,8 +124,10 @@ type PublishRequest struct {
 	ExpectedRevision *int32 `protobuf:"varint,3,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
 	// Used when the name has no value yet, or when its ACL lets just anyone do what this one does not.
 	// Changing the ACL of a node that exists needs ADMIN.
-	Acl           []*AclEntry `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
-	Fence         *Fence      `protobuf:"bytes,5,opt,name=fence,proto3" json:"fence,omitempty"`
+	Acl   []*AclEntry `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
+	Fence *Fence      `protobuf:"bytes,5,opt,name=fence,proto3" json:"fence,omitempty"`
+	// Says why, in up to 1 KiB.
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -176,6 +195,13 @@ func (x *PublishRequest) GetFence() *Fence {
 		return x.Fence
 	}
 	return nil
+}
+
+func (x *PublishRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type PublishResponse struct {
@@ -500,8 +526,10 @@ type SubscribeRequest struct {
 	// Resumes after this zxid, with the revisions published since.
 	AfterZxid uint64 `protobuf:"varint,2,opt,name=after_zxid,json=afterZxid,proto3" json:"after_zxid,omitempty"`
 	// Names this subscriber, and decides its lot in a gray release. With none, it is in the last percent.
-	Id            string            `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
-	Labels        map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Id     string            `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Labels map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A random secret, with which it acknowledges. It stays the same when the stream is resumed.
+	Key           string `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,14 +592,24 @@ func (x *SubscribeRequest) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *SubscribeRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 type SubscribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset while the name has no value.
 	Current *Revision `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
 	// The stream could not resume without a gap: changes before this one may be missing.
-	Gap           bool `protobuf:"varint,2,opt,name=gap,proto3" json:"gap,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Gap bool `protobuf:"varint,2,opt,name=gap,proto3" json:"gap,omitempty"`
+	// The message is not an update. A stream with a key was resumed, and its last acknowledgement may be
+	// lost: send that again.
+	AcknowledgeAgain bool `protobuf:"varint,3,opt,name=acknowledge_again,json=acknowledgeAgain,proto3" json:"acknowledge_again,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *SubscribeResponse) Reset() {
@@ -618,6 +656,66 @@ func (x *SubscribeResponse) GetGap() bool {
 	return false
 }
 
+func (x *SubscribeResponse) GetAcknowledgeAgain() bool {
+	if x != nil {
+		return x.AcknowledgeAgain
+	}
+	return false
+}
+
+// The file in which a client keeps a subscriber's last value.
+type CachedConfig struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Revision      *Revision              `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CachedConfig) Reset() {
+	*x = CachedConfig{}
+	mi := &file_latchd_v1_config_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CachedConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CachedConfig) ProtoMessage() {}
+
+func (x *CachedConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CachedConfig.ProtoReflect.Descriptor instead.
+func (*CachedConfig) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CachedConfig) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CachedConfig) GetRevision() *Revision {
+	if x != nil {
+		return x.Revision
+	}
+	return nil
+}
+
 type HistoryRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -627,7 +725,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[10]
+	mi := &file_latchd_v1_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +737,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[10]
+	mi := &file_latchd_v1_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +750,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HistoryRequest) GetName() string {
@@ -675,7 +773,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_latchd_v1_config_proto_msgTypes[11]
+	mi := &file_latchd_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +785,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[11]
+	mi := &file_latchd_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +798,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HistoryResponse) GetRevisions() []*Revision {
@@ -730,13 +828,14 @@ type RollbackRequest struct {
 	Revision         int32                  `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	ExpectedRevision *int32                 `protobuf:"varint,3,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
 	Fence            *Fence                 `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	Message          string                 `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[12]
+	mi := &file_latchd_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +847,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[12]
+	mi := &file_latchd_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +860,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RollbackRequest) GetName() string {
@@ -792,6 +891,13 @@ func (x *RollbackRequest) GetFence() *Fence {
 	return nil
 }
 
+func (x *RollbackRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // Who gets a gray release: `percent` of the subscribers that have all these labels.
 type Audience struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -804,7 +910,7 @@ type Audience struct {
 
 func (x *Audience) Reset() {
 	*x = Audience{}
-	mi := &file_latchd_v1_config_proto_msgTypes[13]
+	mi := &file_latchd_v1_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +922,7 @@ func (x *Audience) String() string {
 func (*Audience) ProtoMessage() {}
 
 func (x *Audience) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[13]
+	mi := &file_latchd_v1_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +935,7 @@ func (x *Audience) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audience.ProtoReflect.Descriptor instead.
 func (*Audience) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{13}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Audience) GetLabels() map[string]string {
@@ -853,13 +959,14 @@ type StartGrayRequest struct {
 	Value         []byte    `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	Audience      *Audience `protobuf:"bytes,3,opt,name=audience,proto3" json:"audience,omitempty"`
 	Fence         *Fence    `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	Message       string    `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartGrayRequest) Reset() {
 	*x = StartGrayRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[14]
+	mi := &file_latchd_v1_config_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +978,7 @@ func (x *StartGrayRequest) String() string {
 func (*StartGrayRequest) ProtoMessage() {}
 
 func (x *StartGrayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[14]
+	mi := &file_latchd_v1_config_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +991,7 @@ func (x *StartGrayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGrayRequest.ProtoReflect.Descriptor instead.
 func (*StartGrayRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{14}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StartGrayRequest) GetName() string {
@@ -915,6 +1022,13 @@ func (x *StartGrayRequest) GetFence() *Fence {
 	return nil
 }
 
+func (x *StartGrayRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type StartGrayResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -923,7 +1037,7 @@ type StartGrayResponse struct {
 
 func (x *StartGrayResponse) Reset() {
 	*x = StartGrayResponse{}
-	mi := &file_latchd_v1_config_proto_msgTypes[15]
+	mi := &file_latchd_v1_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1049,7 @@ func (x *StartGrayResponse) String() string {
 func (*StartGrayResponse) ProtoMessage() {}
 
 func (x *StartGrayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[15]
+	mi := &file_latchd_v1_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,20 +1062,22 @@ func (x *StartGrayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGrayResponse.ProtoReflect.Descriptor instead.
 func (*StartGrayResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{15}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{16}
 }
 
 type PromoteGrayRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Fence         *Fence                 `protobuf:"bytes,2,opt,name=fence,proto3" json:"fence,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Fence *Fence                 `protobuf:"bytes,2,opt,name=fence,proto3" json:"fence,omitempty"`
+	// With none, the revision keeps the gray release's.
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PromoteGrayRequest) Reset() {
 	*x = PromoteGrayRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[16]
+	mi := &file_latchd_v1_config_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1089,7 @@ func (x *PromoteGrayRequest) String() string {
 func (*PromoteGrayRequest) ProtoMessage() {}
 
 func (x *PromoteGrayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[16]
+	mi := &file_latchd_v1_config_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1102,7 @@ func (x *PromoteGrayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteGrayRequest.ProtoReflect.Descriptor instead.
 func (*PromoteGrayRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{16}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PromoteGrayRequest) GetName() string {
@@ -1003,6 +1119,13 @@ func (x *PromoteGrayRequest) GetFence() *Fence {
 	return nil
 }
 
+func (x *PromoteGrayRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type AbortGrayRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1013,7 +1136,7 @@ type AbortGrayRequest struct {
 
 func (x *AbortGrayRequest) Reset() {
 	*x = AbortGrayRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[17]
+	mi := &file_latchd_v1_config_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1148,7 @@ func (x *AbortGrayRequest) String() string {
 func (*AbortGrayRequest) ProtoMessage() {}
 
 func (x *AbortGrayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[17]
+	mi := &file_latchd_v1_config_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1161,7 @@ func (x *AbortGrayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortGrayRequest.ProtoReflect.Descriptor instead.
 func (*AbortGrayRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{17}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AbortGrayRequest) GetName() string {
@@ -1063,7 +1186,7 @@ type AbortGrayResponse struct {
 
 func (x *AbortGrayResponse) Reset() {
 	*x = AbortGrayResponse{}
-	mi := &file_latchd_v1_config_proto_msgTypes[18]
+	mi := &file_latchd_v1_config_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1198,7 @@ func (x *AbortGrayResponse) String() string {
 func (*AbortGrayResponse) ProtoMessage() {}
 
 func (x *AbortGrayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[18]
+	mi := &file_latchd_v1_config_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1211,344 @@ func (x *AbortGrayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortGrayResponse.ProtoReflect.Descriptor instead.
 func (*AbortGrayResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{18}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{19}
+}
+
+type DiffRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The default is the revision before `to_revision`.
+	FromRevision *int32 `protobuf:"varint,2,opt,name=from_revision,json=fromRevision,proto3,oneof" json:"from_revision,omitempty"`
+	// The default is the present revision. The number after that stands for the gray release.
+	ToRevision    *int32 `protobuf:"varint,3,opt,name=to_revision,json=toRevision,proto3,oneof" json:"to_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffRequest) Reset() {
+	*x = DiffRequest{}
+	mi := &file_latchd_v1_config_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffRequest) ProtoMessage() {}
+
+func (x *DiffRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffRequest.ProtoReflect.Descriptor instead.
+func (*DiffRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *DiffRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetFromRevision() int32 {
+	if x != nil && x.FromRevision != nil {
+		return *x.FromRevision
+	}
+	return 0
+}
+
+func (x *DiffRequest) GetToRevision() int32 {
+	if x != nil && x.ToRevision != nil {
+		return *x.ToRevision
+	}
+	return 0
+}
+
+type DiffResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A unified diff. Empty if the values are equal.
+	Diff string `protobuf:"bytes,1,opt,name=diff,proto3" json:"diff,omitempty"`
+	// 0 if `to_revision` is the first.
+	FromRevision  int32 `protobuf:"varint,2,opt,name=from_revision,json=fromRevision,proto3" json:"from_revision,omitempty"`
+	ToRevision    int32 `protobuf:"varint,3,opt,name=to_revision,json=toRevision,proto3" json:"to_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffResponse) Reset() {
+	*x = DiffResponse{}
+	mi := &file_latchd_v1_config_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffResponse) ProtoMessage() {}
+
+func (x *DiffResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffResponse.ProtoReflect.Descriptor instead.
+func (*DiffResponse) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *DiffResponse) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
+}
+
+func (x *DiffResponse) GetFromRevision() int32 {
+	if x != nil {
+		return x.FromRevision
+	}
+	return 0
+}
+
+func (x *DiffResponse) GetToRevision() int32 {
+	if x != nil {
+		return x.ToRevision
+	}
+	return 0
+}
+
+type Schema struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "json", "yaml" or "toml". Empty if any value is allowed.
+	Format string `protobuf:"bytes,1,opt,name=format,proto3" json:"format,omitempty"`
+	// A JSON Schema, in JSON. With none, a value need only be well formed.
+	JsonSchema    string `protobuf:"bytes,2,opt,name=json_schema,json=jsonSchema,proto3" json:"json_schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schema) Reset() {
+	*x = Schema{}
+	mi := &file_latchd_v1_config_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schema) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schema) ProtoMessage() {}
+
+func (x *Schema) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schema.ProtoReflect.Descriptor instead.
+func (*Schema) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Schema) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Schema) GetJsonSchema() string {
+	if x != nil {
+		return x.JsonSchema
+	}
+	return ""
+}
+
+type SetSchemaRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It need not have a value yet. Its value and its gray release, if any, must fit the schema.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Schema. With neither, any value is allowed again.
+	Format     string `protobuf:"bytes,2,opt,name=format,proto3" json:"format,omitempty"`
+	JsonSchema string `protobuf:"bytes,3,opt,name=json_schema,json=jsonSchema,proto3" json:"json_schema,omitempty"`
+	// Used when the name has no node yet.
+	Acl           []*AclEntry `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
+	Fence         *Fence      `protobuf:"bytes,5,opt,name=fence,proto3" json:"fence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSchemaRequest) Reset() {
+	*x = SetSchemaRequest{}
+	mi := &file_latchd_v1_config_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSchemaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSchemaRequest) ProtoMessage() {}
+
+func (x *SetSchemaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSchemaRequest.ProtoReflect.Descriptor instead.
+func (*SetSchemaRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SetSchemaRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetSchemaRequest) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *SetSchemaRequest) GetJsonSchema() string {
+	if x != nil {
+		return x.JsonSchema
+	}
+	return ""
+}
+
+func (x *SetSchemaRequest) GetAcl() []*AclEntry {
+	if x != nil {
+		return x.Acl
+	}
+	return nil
+}
+
+func (x *SetSchemaRequest) GetFence() *Fence {
+	if x != nil {
+		return x.Fence
+	}
+	return nil
+}
+
+type SetSchemaResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSchemaResponse) Reset() {
+	*x = SetSchemaResponse{}
+	mi := &file_latchd_v1_config_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSchemaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSchemaResponse) ProtoMessage() {}
+
+func (x *SetSchemaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSchemaResponse.ProtoReflect.Descriptor instead.
+func (*SetSchemaResponse) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{24}
+}
+
+type GetSchemaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSchemaRequest) Reset() {
+	*x = GetSchemaRequest{}
+	mi := &file_latchd_v1_config_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSchemaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSchemaRequest) ProtoMessage() {}
+
+func (x *GetSchemaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSchemaRequest.ProtoReflect.Descriptor instead.
+func (*GetSchemaRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *GetSchemaRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 type SubscribersRequest struct {
@@ -1102,7 +1562,7 @@ type SubscribersRequest struct {
 
 func (x *SubscribersRequest) Reset() {
 	*x = SubscribersRequest{}
-	mi := &file_latchd_v1_config_proto_msgTypes[19]
+	mi := &file_latchd_v1_config_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1574,7 @@ func (x *SubscribersRequest) String() string {
 func (*SubscribersRequest) ProtoMessage() {}
 
 func (x *SubscribersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[19]
+	mi := &file_latchd_v1_config_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1587,7 @@ func (x *SubscribersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribersRequest.ProtoReflect.Descriptor instead.
 func (*SubscribersRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{19}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SubscribersRequest) GetName() string {
@@ -1148,14 +1608,18 @@ type SubscribersResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Subscribers []*Subscriber          `protobuf:"bytes,1,rep,name=subscribers,proto3" json:"subscribers,omitempty"`
 	// 0 on the last page.
-	Next          uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	Next uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	// The ids of the members that answered.
+	Answered []uint64 `protobuf:"varint,3,rep,packed,name=answered,proto3" json:"answered,omitempty"`
+	// The ids of the others, whose subscribers are missing.
+	Unanswered    []uint64 `protobuf:"varint,4,rep,packed,name=unanswered,proto3" json:"unanswered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubscribersResponse) Reset() {
 	*x = SubscribersResponse{}
-	mi := &file_latchd_v1_config_proto_msgTypes[20]
+	mi := &file_latchd_v1_config_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1631,7 @@ func (x *SubscribersResponse) String() string {
 func (*SubscribersResponse) ProtoMessage() {}
 
 func (x *SubscribersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[20]
+	mi := &file_latchd_v1_config_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1644,7 @@ func (x *SubscribersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribersResponse.ProtoReflect.Descriptor instead.
 func (*SubscribersResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{20}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SubscribersResponse) GetSubscribers() []*Subscriber {
@@ -1197,22 +1661,46 @@ func (x *SubscribersResponse) GetNext() uint64 {
 	return 0
 }
 
+func (x *SubscribersResponse) GetAnswered() []uint64 {
+	if x != nil {
+		return x.Answered
+	}
+	return nil
+}
+
+func (x *SubscribersResponse) GetUnanswered() []uint64 {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
 type Subscriber struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Its IP address.
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	// 0 while the name has no value.
-	Revision      int32 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	Gray          bool  `protobuf:"varint,5,opt,name=gray,proto3" json:"gray,omitempty"`
+	// The revision that it was last sent, or 0 while the name has no value.
+	Revision int32 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Gray     bool  `protobuf:"varint,5,opt,name=gray,proto3" json:"gray,omitempty"`
+	// It has acknowledged that revision.
+	Applied bool `protobuf:"varint,6,opt,name=applied,proto3" json:"applied,omitempty"`
+	// Why it rejected that revision. Empty unless it did.
+	Rejection string `protobuf:"bytes,7,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// The revision that it last acknowledged, or 0.
+	LastApplied int32 `protobuf:"varint,8,opt,name=last_applied,json=lastApplied,proto3" json:"last_applied,omitempty"`
+	// The id of the member that it is on.
+	Member uint64 `protobuf:"varint,9,opt,name=member,proto3" json:"member,omitempty"`
+	// Its connection has broken. It counts as live for its session timeout, and at least 3 s.
+	Disconnected  bool `protobuf:"varint,10,opt,name=disconnected,proto3" json:"disconnected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subscriber) Reset() {
 	*x = Subscriber{}
-	mi := &file_latchd_v1_config_proto_msgTypes[21]
+	mi := &file_latchd_v1_config_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1712,7 @@ func (x *Subscriber) String() string {
 func (*Subscriber) ProtoMessage() {}
 
 func (x *Subscriber) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_config_proto_msgTypes[21]
+	mi := &file_latchd_v1_config_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1725,7 @@ func (x *Subscriber) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscriber.ProtoReflect.Descriptor instead.
 func (*Subscriber) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_config_proto_rawDescGZIP(), []int{21}
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Subscriber) GetId() string {
@@ -1275,23 +1763,338 @@ func (x *Subscriber) GetGray() bool {
 	return false
 }
 
+func (x *Subscriber) GetApplied() bool {
+	if x != nil {
+		return x.Applied
+	}
+	return false
+}
+
+func (x *Subscriber) GetRejection() string {
+	if x != nil {
+		return x.Rejection
+	}
+	return ""
+}
+
+func (x *Subscriber) GetLastApplied() int32 {
+	if x != nil {
+		return x.LastApplied
+	}
+	return 0
+}
+
+func (x *Subscriber) GetMember() uint64 {
+	if x != nil {
+		return x.Member
+	}
+	return 0
+}
+
+func (x *Subscriber) GetDisconnected() bool {
+	if x != nil {
+		return x.Disconnected
+	}
+	return false
+}
+
+type AcknowledgeConfigRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in its SubscribeRequest.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The revision's.
+	Zxid uint64 `protobuf:"varint,3,opt,name=zxid,proto3" json:"zxid,omitempty"`
+	// When set, the revision is rejected for this reason, of which 1 KiB is kept.
+	Rejection *string `protobuf:"bytes,4,opt,name=rejection,proto3,oneof" json:"rejection,omitempty"`
+	// It will try the rejected revision again, so a wait for that goes on.
+	WillRetry     bool `protobuf:"varint,5,opt,name=will_retry,json=willRetry,proto3" json:"will_retry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeConfigRequest) Reset() {
+	*x = AcknowledgeConfigRequest{}
+	mi := &file_latchd_v1_config_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeConfigRequest) ProtoMessage() {}
+
+func (x *AcknowledgeConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeConfigRequest.ProtoReflect.Descriptor instead.
+func (*AcknowledgeConfigRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *AcknowledgeConfigRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AcknowledgeConfigRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AcknowledgeConfigRequest) GetZxid() uint64 {
+	if x != nil {
+		return x.Zxid
+	}
+	return 0
+}
+
+func (x *AcknowledgeConfigRequest) GetRejection() string {
+	if x != nil && x.Rejection != nil {
+		return *x.Rejection
+	}
+	return ""
+}
+
+func (x *AcknowledgeConfigRequest) GetWillRetry() bool {
+	if x != nil {
+		return x.WillRetry
+	}
+	return false
+}
+
+type AcknowledgeConfigResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if no member that answered has a subscriber with that key.
+	Subscribed    bool `protobuf:"varint,1,opt,name=subscribed,proto3" json:"subscribed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeConfigResponse) Reset() {
+	*x = AcknowledgeConfigResponse{}
+	mi := &file_latchd_v1_config_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeConfigResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeConfigResponse) ProtoMessage() {}
+
+func (x *AcknowledgeConfigResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeConfigResponse.ProtoReflect.Descriptor instead.
+func (*AcknowledgeConfigResponse) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *AcknowledgeConfigResponse) GetSubscribed() bool {
+	if x != nil {
+		return x.Subscribed
+	}
+	return false
+}
+
+type WaitAppliedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The default is the present revision.
+	Revision *int32 `protobuf:"varint,2,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
+	// Waits for the gray release instead, and only for its audience.
+	Gray bool `protobuf:"varint,3,opt,name=gray,proto3" json:"gray,omitempty"`
+	// With 0, it only looks.
+	WaitMs        uint64 `protobuf:"varint,4,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitAppliedRequest) Reset() {
+	*x = WaitAppliedRequest{}
+	mi := &file_latchd_v1_config_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitAppliedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitAppliedRequest) ProtoMessage() {}
+
+func (x *WaitAppliedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitAppliedRequest.ProtoReflect.Descriptor instead.
+func (*WaitAppliedRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *WaitAppliedRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WaitAppliedRequest) GetRevision() int32 {
+	if x != nil && x.Revision != nil {
+		return *x.Revision
+	}
+	return 0
+}
+
+func (x *WaitAppliedRequest) GetGray() bool {
+	if x != nil {
+		return x.Gray
+	}
+	return false
+}
+
+func (x *WaitAppliedRequest) GetWaitMs() uint64 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
+}
+
+// How far a revision has come.
+type Rollout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every member answered, and every live subscriber has applied the revision.
+	Complete bool `protobuf:"varint,1,opt,name=complete,proto3" json:"complete,omitempty"`
+	// How many subscribers have applied it, and how many have not.
+	Applied   uint32 `protobuf:"varint,2,opt,name=applied,proto3" json:"applied,omitempty"`
+	Remaining uint32 `protobuf:"varint,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// Those that have not, up to 1,000 or about 1 MiB. Their `rejection` is about this revision.
+	Subscribers []*Subscriber `protobuf:"bytes,4,rep,name=subscribers,proto3" json:"subscribers,omitempty"`
+	// The ids of the members that did not answer, or whose subscribers may still be on their way back.
+	Unanswered    []uint64 `protobuf:"varint,5,rep,packed,name=unanswered,proto3" json:"unanswered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rollout) Reset() {
+	*x = Rollout{}
+	mi := &file_latchd_v1_config_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rollout) ProtoMessage() {}
+
+func (x *Rollout) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_config_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
+func (*Rollout) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_config_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Rollout) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+func (x *Rollout) GetApplied() uint32 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Rollout) GetRemaining() uint32 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *Rollout) GetSubscribers() []*Subscriber {
+	if x != nil {
+		return x.Subscribers
+	}
+	return nil
+}
+
+func (x *Rollout) GetUnanswered() []uint64 {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
 var File_latchd_v1_config_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x16latchd/v1/config.proto\x12\tlatchd.v1\x1a\x15latchd/v1/types.proto\"\x87\x01\n" +
+	"\x16latchd/v1/config.proto\x12\tlatchd.v1\x1a\x15latchd/v1/types.proto\"\xb9\x01\n" +
 	"\bRevision\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x05R\brevision\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x12\n" +
 	"\x04zxid\x18\x03 \x01(\x04R\x04zxid\x12!\n" +
 	"\fpublished_ms\x18\x04 \x01(\x03R\vpublishedMs\x12\x12\n" +
-	"\x04gray\x18\x05 \x01(\bR\x04gray\"\xd1\x01\n" +
+	"\x04gray\x18\x05 \x01(\bR\x04gray\x12\x16\n" +
+	"\x06author\x18\x06 \x01(\tR\x06author\x12\x18\n" +
+	"\amessage\x18\a \x01(\tR\amessage\"\xeb\x01\n" +
 	"\x0ePublishRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x120\n" +
 	"\x11expected_revision\x18\x03 \x01(\x05H\x00R\x10expectedRevision\x88\x01\x01\x12%\n" +
 	"\x03acl\x18\x04 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12&\n" +
-	"\x05fence\x18\x05 \x01(\v2\x10.latchd.v1.FenceR\x05fenceB\x14\n" +
+	"\x05fence\x18\x05 \x01(\v2\x10.latchd.v1.FenceR\x05fence\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessageB\x14\n" +
 	"\x12_expected_revision\"A\n" +
 	"\x0fPublishResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x05R\brevision\x12\x12\n" +
@@ -1312,66 +2115,137 @@ const file_latchd_v1_config_proto_rawDesc = "" +
 	"\x11expected_revision\x18\x02 \x01(\x05H\x00R\x10expectedRevision\x88\x01\x01\x12&\n" +
 	"\x05fence\x18\x03 \x01(\v2\x10.latchd.v1.FenceR\x05fenceB\x14\n" +
 	"\x12_expected_revision\"\x16\n" +
-	"\x14DeleteConfigResponse\"\xd1\x01\n" +
+	"\x14DeleteConfigResponse\"\xe3\x01\n" +
 	"\x10SubscribeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"after_zxid\x18\x02 \x01(\x04R\tafterZxid\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12?\n" +
-	"\x06labels\x18\x04 \x03(\v2'.latchd.v1.SubscribeRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x04 \x03(\v2'.latchd.v1.SubscribeRequest.LabelsEntryR\x06labels\x12\x10\n" +
+	"\x03key\x18\x05 \x01(\tR\x03key\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
 	"\x11SubscribeResponse\x12-\n" +
 	"\acurrent\x18\x01 \x01(\v2\x13.latchd.v1.RevisionR\acurrent\x12\x10\n" +
-	"\x03gap\x18\x02 \x01(\bR\x03gap\"$\n" +
+	"\x03gap\x18\x02 \x01(\bR\x03gap\x12+\n" +
+	"\x11acknowledge_again\x18\x03 \x01(\bR\x10acknowledgeAgain\"S\n" +
+	"\fCachedConfig\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\brevision\x18\x02 \x01(\v2\x13.latchd.v1.RevisionR\brevision\"$\n" +
 	"\x0eHistoryRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x9e\x01\n" +
 	"\x0fHistoryResponse\x121\n" +
 	"\trevisions\x18\x01 \x03(\v2\x13.latchd.v1.RevisionR\trevisions\x12'\n" +
 	"\x04gray\x18\x02 \x01(\v2\x13.latchd.v1.RevisionR\x04gray\x12/\n" +
-	"\baudience\x18\x03 \x01(\v2\x13.latchd.v1.AudienceR\baudience\"\xb1\x01\n" +
+	"\baudience\x18\x03 \x01(\v2\x13.latchd.v1.AudienceR\baudience\"\xcb\x01\n" +
 	"\x0fRollbackRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x05R\brevision\x120\n" +
 	"\x11expected_revision\x18\x03 \x01(\x05H\x00R\x10expectedRevision\x88\x01\x01\x12&\n" +
-	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fenceB\x14\n" +
+	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fence\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessageB\x14\n" +
 	"\x12_expected_revision\"\x98\x01\n" +
 	"\bAudience\x127\n" +
 	"\x06labels\x18\x01 \x03(\v2\x1f.latchd.v1.Audience.LabelsEntryR\x06labels\x12\x18\n" +
 	"\apercent\x18\x02 \x01(\rR\apercent\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x01\n" +
 	"\x10StartGrayRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12/\n" +
 	"\baudience\x18\x03 \x01(\v2\x13.latchd.v1.AudienceR\baudience\x12&\n" +
-	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fence\"\x13\n" +
-	"\x11StartGrayResponse\"P\n" +
+	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fence\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"\x13\n" +
+	"\x11StartGrayResponse\"j\n" +
 	"\x12PromoteGrayRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
-	"\x05fence\x18\x02 \x01(\v2\x10.latchd.v1.FenceR\x05fence\"N\n" +
+	"\x05fence\x18\x02 \x01(\v2\x10.latchd.v1.FenceR\x05fence\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"N\n" +
 	"\x10AbortGrayRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x05fence\x18\x02 \x01(\v2\x10.latchd.v1.FenceR\x05fence\"\x13\n" +
-	"\x11AbortGrayResponse\">\n" +
+	"\x11AbortGrayResponse\"\x93\x01\n" +
+	"\vDiffRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
+	"\rfrom_revision\x18\x02 \x01(\x05H\x00R\ffromRevision\x88\x01\x01\x12$\n" +
+	"\vto_revision\x18\x03 \x01(\x05H\x01R\n" +
+	"toRevision\x88\x01\x01B\x10\n" +
+	"\x0e_from_revisionB\x0e\n" +
+	"\f_to_revision\"h\n" +
+	"\fDiffResponse\x12\x12\n" +
+	"\x04diff\x18\x01 \x01(\tR\x04diff\x12#\n" +
+	"\rfrom_revision\x18\x02 \x01(\x05R\ffromRevision\x12\x1f\n" +
+	"\vto_revision\x18\x03 \x01(\x05R\n" +
+	"toRevision\"A\n" +
+	"\x06Schema\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\tR\x06format\x12\x1f\n" +
+	"\vjson_schema\x18\x02 \x01(\tR\n" +
+	"jsonSchema\"\xae\x01\n" +
+	"\x10SetSchemaRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06format\x18\x02 \x01(\tR\x06format\x12\x1f\n" +
+	"\vjson_schema\x18\x03 \x01(\tR\n" +
+	"jsonSchema\x12%\n" +
+	"\x03acl\x18\x04 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12&\n" +
+	"\x05fence\x18\x05 \x01(\v2\x10.latchd.v1.FenceR\x05fence\"\x13\n" +
+	"\x11SetSchemaResponse\"&\n" +
+	"\x10GetSchemaRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\">\n" +
 	"\x12SubscribersRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\x04R\x05after\"b\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\"\x9e\x01\n" +
 	"\x13SubscribersResponse\x127\n" +
 	"\vsubscribers\x18\x01 \x03(\v2\x15.latchd.v1.SubscriberR\vsubscribers\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\x04R\x04next\"\xdc\x01\n" +
+	"\x04next\x18\x02 \x01(\x04R\x04next\x12\x1a\n" +
+	"\banswered\x18\x03 \x03(\x04R\banswered\x12\x1e\n" +
+	"\n" +
+	"unanswered\x18\x04 \x03(\x04R\n" +
+	"unanswered\"\xf3\x02\n" +
 	"\n" +
 	"Subscriber\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\x06labels\x18\x02 \x03(\v2!.latchd.v1.Subscriber.LabelsEntryR\x06labels\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x05R\brevision\x12\x12\n" +
-	"\x04gray\x18\x05 \x01(\bR\x04gray\x1a9\n" +
+	"\x04gray\x18\x05 \x01(\bR\x04gray\x12\x18\n" +
+	"\aapplied\x18\x06 \x01(\bR\aapplied\x12\x1c\n" +
+	"\trejection\x18\a \x01(\tR\trejection\x12!\n" +
+	"\flast_applied\x18\b \x01(\x05R\vlastApplied\x12\x16\n" +
+	"\x06member\x18\t \x01(\x04R\x06member\x12\"\n" +
+	"\fdisconnected\x18\n" +
+	" \x01(\bR\fdisconnected\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x8d\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +
+	"\x18AcknowledgeConfigRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04zxid\x18\x03 \x01(\x04R\x04zxid\x12!\n" +
+	"\trejection\x18\x04 \x01(\tH\x00R\trejection\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"will_retry\x18\x05 \x01(\bR\twillRetryB\f\n" +
+	"\n" +
+	"_rejection\";\n" +
+	"\x19AcknowledgeConfigResponse\x12\x1e\n" +
+	"\n" +
+	"subscribed\x18\x01 \x01(\bR\n" +
+	"subscribed\"\x83\x01\n" +
+	"\x12WaitAppliedRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\brevision\x18\x02 \x01(\x05H\x00R\brevision\x88\x01\x01\x12\x12\n" +
+	"\x04gray\x18\x03 \x01(\bR\x04gray\x12\x17\n" +
+	"\await_ms\x18\x04 \x01(\x04R\x06waitMsB\v\n" +
+	"\t_revision\"\xb6\x01\n" +
+	"\aRollout\x12\x1a\n" +
+	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12\x18\n" +
+	"\aapplied\x18\x02 \x01(\rR\aapplied\x12\x1c\n" +
+	"\tremaining\x18\x03 \x01(\rR\tremaining\x127\n" +
+	"\vsubscribers\x18\x04 \x03(\v2\x15.latchd.v1.SubscriberR\vsubscribers\x12\x1e\n" +
+	"\n" +
+	"unanswered\x18\x05 \x03(\x04R\n" +
+	"unanswered2\xe9\b\n" +
 	"\x06Config\x12@\n" +
 	"\aPublish\x12\x19.latchd.v1.PublishRequest\x1a\x1a.latchd.v1.PublishResponse\x127\n" +
 	"\x03Get\x12\x1b.latchd.v1.GetConfigRequest\x1a\x13.latchd.v1.Revision\x12E\n" +
@@ -1382,8 +2256,13 @@ const file_latchd_v1_config_proto_rawDesc = "" +
 	"\bRollback\x12\x1a.latchd.v1.RollbackRequest\x1a\x1a.latchd.v1.PublishResponse\x12F\n" +
 	"\tStartGray\x12\x1b.latchd.v1.StartGrayRequest\x1a\x1c.latchd.v1.StartGrayResponse\x12H\n" +
 	"\vPromoteGray\x12\x1d.latchd.v1.PromoteGrayRequest\x1a\x1a.latchd.v1.PublishResponse\x12F\n" +
-	"\tAbortGray\x12\x1b.latchd.v1.AbortGrayRequest\x1a\x1c.latchd.v1.AbortGrayResponse\x12L\n" +
-	"\vSubscribers\x12\x1d.latchd.v1.SubscribersRequest\x1a\x1e.latchd.v1.SubscribersResponseb\x06proto3"
+	"\tAbortGray\x12\x1b.latchd.v1.AbortGrayRequest\x1a\x1c.latchd.v1.AbortGrayResponse\x127\n" +
+	"\x04Diff\x12\x16.latchd.v1.DiffRequest\x1a\x17.latchd.v1.DiffResponse\x12F\n" +
+	"\tSetSchema\x12\x1b.latchd.v1.SetSchemaRequest\x1a\x1c.latchd.v1.SetSchemaResponse\x12;\n" +
+	"\tGetSchema\x12\x1b.latchd.v1.GetSchemaRequest\x1a\x11.latchd.v1.Schema\x12L\n" +
+	"\vSubscribers\x12\x1d.latchd.v1.SubscribersRequest\x1a\x1e.latchd.v1.SubscribersResponse\x12X\n" +
+	"\vAcknowledge\x12#.latchd.v1.AcknowledgeConfigRequest\x1a$.latchd.v1.AcknowledgeConfigResponse\x12B\n" +
+	"\vWaitApplied\x12\x1d.latchd.v1.WaitAppliedRequest\x1a\x12.latchd.v1.Rollout0\x01b\x06proto3"
 
 var (
 	file_latchd_v1_config_proto_rawDescOnce sync.Once
@@ -1397,82 +2276,107 @@ func file_latchd_v1_config_proto_rawDescGZIP() []byte {
 	return file_latchd_v1_config_proto_rawDescData
 }
 
-var file_latchd_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_latchd_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_latchd_v1_config_proto_goTypes = []any{
-	(*Revision)(nil),             // 0: latchd.v1.Revision
-	(*PublishRequest)(nil),       // 1: latchd.v1.PublishRequest
-	(*PublishResponse)(nil),      // 2: latchd.v1.PublishResponse
-	(*GetConfigRequest)(nil),     // 3: latchd.v1.GetConfigRequest
-	(*ListConfigsRequest)(nil),   // 4: latchd.v1.ListConfigsRequest
-	(*ListConfigsResponse)(nil),  // 5: latchd.v1.ListConfigsResponse
-	(*DeleteConfigRequest)(nil),  // 6: latchd.v1.DeleteConfigRequest
-	(*DeleteConfigResponse)(nil), // 7: latchd.v1.DeleteConfigResponse
-	(*SubscribeRequest)(nil),     // 8: latchd.v1.SubscribeRequest
-	(*SubscribeResponse)(nil),    // 9: latchd.v1.SubscribeResponse
-	(*HistoryRequest)(nil),       // 10: latchd.v1.HistoryRequest
-	(*HistoryResponse)(nil),      // 11: latchd.v1.HistoryResponse
-	(*RollbackRequest)(nil),      // 12: latchd.v1.RollbackRequest
-	(*Audience)(nil),             // 13: latchd.v1.Audience
-	(*StartGrayRequest)(nil),     // 14: latchd.v1.StartGrayRequest
-	(*StartGrayResponse)(nil),    // 15: latchd.v1.StartGrayResponse
-	(*PromoteGrayRequest)(nil),   // 16: latchd.v1.PromoteGrayRequest
-	(*AbortGrayRequest)(nil),     // 17: latchd.v1.AbortGrayRequest
-	(*AbortGrayResponse)(nil),    // 18: latchd.v1.AbortGrayResponse
-	(*SubscribersRequest)(nil),   // 19: latchd.v1.SubscribersRequest
-	(*SubscribersResponse)(nil),  // 20: latchd.v1.SubscribersResponse
-	(*Subscriber)(nil),           // 21: latchd.v1.Subscriber
-	nil,                          // 22: latchd.v1.SubscribeRequest.LabelsEntry
-	nil,                          // 23: latchd.v1.Audience.LabelsEntry
-	nil,                          // 24: latchd.v1.Subscriber.LabelsEntry
-	(*AclEntry)(nil),             // 25: latchd.v1.AclEntry
-	(*Fence)(nil),                // 26: latchd.v1.Fence
-	(Consistency)(0),             // 27: latchd.v1.Consistency
+	(*Revision)(nil),                  // 0: latchd.v1.Revision
+	(*PublishRequest)(nil),            // 1: latchd.v1.PublishRequest
+	(*PublishResponse)(nil),           // 2: latchd.v1.PublishResponse
+	(*GetConfigRequest)(nil),          // 3: latchd.v1.GetConfigRequest
+	(*ListConfigsRequest)(nil),        // 4: latchd.v1.ListConfigsRequest
+	(*ListConfigsResponse)(nil),       // 5: latchd.v1.ListConfigsResponse
+	(*DeleteConfigRequest)(nil),       // 6: latchd.v1.DeleteConfigRequest
+	(*DeleteConfigResponse)(nil),      // 7: latchd.v1.DeleteConfigResponse
+	(*SubscribeRequest)(nil),          // 8: latchd.v1.SubscribeRequest
+	(*SubscribeResponse)(nil),         // 9: latchd.v1.SubscribeResponse
+	(*CachedConfig)(nil),              // 10: latchd.v1.CachedConfig
+	(*HistoryRequest)(nil),            // 11: latchd.v1.HistoryRequest
+	(*HistoryResponse)(nil),           // 12: latchd.v1.HistoryResponse
+	(*RollbackRequest)(nil),           // 13: latchd.v1.RollbackRequest
+	(*Audience)(nil),                  // 14: latchd.v1.Audience
+	(*StartGrayRequest)(nil),          // 15: latchd.v1.StartGrayRequest
+	(*StartGrayResponse)(nil),         // 16: latchd.v1.StartGrayResponse
+	(*PromoteGrayRequest)(nil),        // 17: latchd.v1.PromoteGrayRequest
+	(*AbortGrayRequest)(nil),          // 18: latchd.v1.AbortGrayRequest
+	(*AbortGrayResponse)(nil),         // 19: latchd.v1.AbortGrayResponse
+	(*DiffRequest)(nil),               // 20: latchd.v1.DiffRequest
+	(*DiffResponse)(nil),              // 21: latchd.v1.DiffResponse
+	(*Schema)(nil),                    // 22: latchd.v1.Schema
+	(*SetSchemaRequest)(nil),          // 23: latchd.v1.SetSchemaRequest
+	(*SetSchemaResponse)(nil),         // 24: latchd.v1.SetSchemaResponse
+	(*GetSchemaRequest)(nil),          // 25: latchd.v1.GetSchemaRequest
+	(*SubscribersRequest)(nil),        // 26: latchd.v1.SubscribersRequest
+	(*SubscribersResponse)(nil),       // 27: latchd.v1.SubscribersResponse
+	(*Subscriber)(nil),                // 28: latchd.v1.Subscriber
+	(*AcknowledgeConfigRequest)(nil),  // 29: latchd.v1.AcknowledgeConfigRequest
+	(*AcknowledgeConfigResponse)(nil), // 30: latchd.v1.AcknowledgeConfigResponse
+	(*WaitAppliedRequest)(nil),        // 31: latchd.v1.WaitAppliedRequest
+	(*Rollout)(nil),                   // 32: latchd.v1.Rollout
+	nil,                               // 33: latchd.v1.SubscribeRequest.LabelsEntry
+	nil,                               // 34: latchd.v1.Audience.LabelsEntry
+	nil,                               // 35: latchd.v1.Subscriber.LabelsEntry
+	(*AclEntry)(nil),                  // 36: latchd.v1.AclEntry
+	(*Fence)(nil),                     // 37: latchd.v1.Fence
+	(Consistency)(0),                  // 38: latchd.v1.Consistency
 }
 var file_latchd_v1_config_proto_depIdxs = []int32{
-	25, // 0: latchd.v1.PublishRequest.acl:type_name -> latchd.v1.AclEntry
-	26, // 1: latchd.v1.PublishRequest.fence:type_name -> latchd.v1.Fence
-	27, // 2: latchd.v1.GetConfigRequest.consistency:type_name -> latchd.v1.Consistency
-	26, // 3: latchd.v1.DeleteConfigRequest.fence:type_name -> latchd.v1.Fence
-	22, // 4: latchd.v1.SubscribeRequest.labels:type_name -> latchd.v1.SubscribeRequest.LabelsEntry
+	36, // 0: latchd.v1.PublishRequest.acl:type_name -> latchd.v1.AclEntry
+	37, // 1: latchd.v1.PublishRequest.fence:type_name -> latchd.v1.Fence
+	38, // 2: latchd.v1.GetConfigRequest.consistency:type_name -> latchd.v1.Consistency
+	37, // 3: latchd.v1.DeleteConfigRequest.fence:type_name -> latchd.v1.Fence
+	33, // 4: latchd.v1.SubscribeRequest.labels:type_name -> latchd.v1.SubscribeRequest.LabelsEntry
 	0,  // 5: latchd.v1.SubscribeResponse.current:type_name -> latchd.v1.Revision
-	0,  // 6: latchd.v1.HistoryResponse.revisions:type_name -> latchd.v1.Revision
-	0,  // 7: latchd.v1.HistoryResponse.gray:type_name -> latchd.v1.Revision
-	13, // 8: latchd.v1.HistoryResponse.audience:type_name -> latchd.v1.Audience
-	26, // 9: latchd.v1.RollbackRequest.fence:type_name -> latchd.v1.Fence
-	23, // 10: latchd.v1.Audience.labels:type_name -> latchd.v1.Audience.LabelsEntry
-	13, // 11: latchd.v1.StartGrayRequest.audience:type_name -> latchd.v1.Audience
-	26, // 12: latchd.v1.StartGrayRequest.fence:type_name -> latchd.v1.Fence
-	26, // 13: latchd.v1.PromoteGrayRequest.fence:type_name -> latchd.v1.Fence
-	26, // 14: latchd.v1.AbortGrayRequest.fence:type_name -> latchd.v1.Fence
-	21, // 15: latchd.v1.SubscribersResponse.subscribers:type_name -> latchd.v1.Subscriber
-	24, // 16: latchd.v1.Subscriber.labels:type_name -> latchd.v1.Subscriber.LabelsEntry
-	1,  // 17: latchd.v1.Config.Publish:input_type -> latchd.v1.PublishRequest
-	3,  // 18: latchd.v1.Config.Get:input_type -> latchd.v1.GetConfigRequest
-	4,  // 19: latchd.v1.Config.List:input_type -> latchd.v1.ListConfigsRequest
-	6,  // 20: latchd.v1.Config.Delete:input_type -> latchd.v1.DeleteConfigRequest
-	8,  // 21: latchd.v1.Config.Subscribe:input_type -> latchd.v1.SubscribeRequest
-	10, // 22: latchd.v1.Config.History:input_type -> latchd.v1.HistoryRequest
-	12, // 23: latchd.v1.Config.Rollback:input_type -> latchd.v1.RollbackRequest
-	14, // 24: latchd.v1.Config.StartGray:input_type -> latchd.v1.StartGrayRequest
-	16, // 25: latchd.v1.Config.PromoteGray:input_type -> latchd.v1.PromoteGrayRequest
-	17, // 26: latchd.v1.Config.AbortGray:input_type -> latchd.v1.AbortGrayRequest
-	19, // 27: latchd.v1.Config.Subscribers:input_type -> latchd.v1.SubscribersRequest
-	2,  // 28: latchd.v1.Config.Publish:output_type -> latchd.v1.PublishResponse
-	0,  // 29: latchd.v1.Config.Get:output_type -> latchd.v1.Revision
-	5,  // 30: latchd.v1.Config.List:output_type -> latchd.v1.ListConfigsResponse
-	7,  // 31: latchd.v1.Config.Delete:output_type -> latchd.v1.DeleteConfigResponse
-	9,  // 32: latchd.v1.Config.Subscribe:output_type -> latchd.v1.SubscribeResponse
-	11, // 33: latchd.v1.Config.History:output_type -> latchd.v1.HistoryResponse
-	2,  // 34: latchd.v1.Config.Rollback:output_type -> latchd.v1.PublishResponse
-	15, // 35: latchd.v1.Config.StartGray:output_type -> latchd.v1.StartGrayResponse
-	2,  // 36: latchd.v1.Config.PromoteGray:output_type -> latchd.v1.PublishResponse
-	18, // 37: latchd.v1.Config.AbortGray:output_type -> latchd.v1.AbortGrayResponse
-	20, // 38: latchd.v1.Config.Subscribers:output_type -> latchd.v1.SubscribersResponse
-	28, // [28:39] is the sub-list for method output_type
-	17, // [17:28] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	0,  // 6: latchd.v1.CachedConfig.revision:type_name -> latchd.v1.Revision
+	0,  // 7: latchd.v1.HistoryResponse.revisions:type_name -> latchd.v1.Revision
+	0,  // 8: latchd.v1.HistoryResponse.gray:type_name -> latchd.v1.Revision
+	14, // 9: latchd.v1.HistoryResponse.audience:type_name -> latchd.v1.Audience
+	37, // 10: latchd.v1.RollbackRequest.fence:type_name -> latchd.v1.Fence
+	34, // 11: latchd.v1.Audience.labels:type_name -> latchd.v1.Audience.LabelsEntry
+	14, // 12: latchd.v1.StartGrayRequest.audience:type_name -> latchd.v1.Audience
+	37, // 13: latchd.v1.StartGrayRequest.fence:type_name -> latchd.v1.Fence
+	37, // 14: latchd.v1.PromoteGrayRequest.fence:type_name -> latchd.v1.Fence
+	37, // 15: latchd.v1.AbortGrayRequest.fence:type_name -> latchd.v1.Fence
+	36, // 16: latchd.v1.SetSchemaRequest.acl:type_name -> latchd.v1.AclEntry
+	37, // 17: latchd.v1.SetSchemaRequest.fence:type_name -> latchd.v1.Fence
+	28, // 18: latchd.v1.SubscribersResponse.subscribers:type_name -> latchd.v1.Subscriber
+	35, // 19: latchd.v1.Subscriber.labels:type_name -> latchd.v1.Subscriber.LabelsEntry
+	28, // 20: latchd.v1.Rollout.subscribers:type_name -> latchd.v1.Subscriber
+	1,  // 21: latchd.v1.Config.Publish:input_type -> latchd.v1.PublishRequest
+	3,  // 22: latchd.v1.Config.Get:input_type -> latchd.v1.GetConfigRequest
+	4,  // 23: latchd.v1.Config.List:input_type -> latchd.v1.ListConfigsRequest
+	6,  // 24: latchd.v1.Config.Delete:input_type -> latchd.v1.DeleteConfigRequest
+	8,  // 25: latchd.v1.Config.Subscribe:input_type -> latchd.v1.SubscribeRequest
+	11, // 26: latchd.v1.Config.History:input_type -> latchd.v1.HistoryRequest
+	13, // 27: latchd.v1.Config.Rollback:input_type -> latchd.v1.RollbackRequest
+	15, // 28: latchd.v1.Config.StartGray:input_type -> latchd.v1.StartGrayRequest
+	17, // 29: latchd.v1.Config.PromoteGray:input_type -> latchd.v1.PromoteGrayRequest
+	18, // 30: latchd.v1.Config.AbortGray:input_type -> latchd.v1.AbortGrayRequest
+	20, // 31: latchd.v1.Config.Diff:input_type -> latchd.v1.DiffRequest
+	23, // 32: latchd.v1.Config.SetSchema:input_type -> latchd.v1.SetSchemaRequest
+	25, // 33: latchd.v1.Config.GetSchema:input_type -> latchd.v1.GetSchemaRequest
+	26, // 34: latchd.v1.Config.Subscribers:input_type -> latchd.v1.SubscribersRequest
+	29, // 35: latchd.v1.Config.Acknowledge:input_type -> latchd.v1.AcknowledgeConfigRequest
+	31, // 36: latchd.v1.Config.WaitApplied:input_type -> latchd.v1.WaitAppliedRequest
+	2,  // 37: latchd.v1.Config.Publish:output_type -> latchd.v1.PublishResponse
+	0,  // 38: latchd.v1.Config.Get:output_type -> latchd.v1.Revision
+	5,  // 39: latchd.v1.Config.List:output_type -> latchd.v1.ListConfigsResponse
+	7,  // 40: latchd.v1.Config.Delete:output_type -> latchd.v1.DeleteConfigResponse
+	9,  // 41: latchd.v1.Config.Subscribe:output_type -> latchd.v1.SubscribeResponse
+	12, // 42: latchd.v1.Config.History:output_type -> latchd.v1.HistoryResponse
+	2,  // 43: latchd.v1.Config.Rollback:output_type -> latchd.v1.PublishResponse
+	16, // 44: latchd.v1.Config.StartGray:output_type -> latchd.v1.StartGrayResponse
+	2,  // 45: latchd.v1.Config.PromoteGray:output_type -> latchd.v1.PublishResponse
+	19, // 46: latchd.v1.Config.AbortGray:output_type -> latchd.v1.AbortGrayResponse
+	21, // 47: latchd.v1.Config.Diff:output_type -> latchd.v1.DiffResponse
+	24, // 48: latchd.v1.Config.SetSchema:output_type -> latchd.v1.SetSchemaResponse
+	22, // 49: latchd.v1.Config.GetSchema:output_type -> latchd.v1.Schema
+	27, // 50: latchd.v1.Config.Subscribers:output_type -> latchd.v1.SubscribersResponse
+	30, // 51: latchd.v1.Config.Acknowledge:output_type -> latchd.v1.AcknowledgeConfigResponse
+	32, // 52: latchd.v1.Config.WaitApplied:output_type -> latchd.v1.Rollout
+	37, // [37:53] is the sub-list for method output_type
+	21, // [21:37] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_latchd_v1_config_proto_init() }
@@ -1484,14 +2388,17 @@ func file_latchd_v1_config_proto_init() {
 	file_latchd_v1_config_proto_msgTypes[1].OneofWrappers = []any{}
 	file_latchd_v1_config_proto_msgTypes[3].OneofWrappers = []any{}
 	file_latchd_v1_config_proto_msgTypes[6].OneofWrappers = []any{}
-	file_latchd_v1_config_proto_msgTypes[12].OneofWrappers = []any{}
+	file_latchd_v1_config_proto_msgTypes[13].OneofWrappers = []any{}
+	file_latchd_v1_config_proto_msgTypes[20].OneofWrappers = []any{}
+	file_latchd_v1_config_proto_msgTypes[29].OneofWrappers = []any{}
+	file_latchd_v1_config_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_latchd_v1_config_proto_rawDesc), len(file_latchd_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

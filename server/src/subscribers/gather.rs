@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use latchd_core::{Path, Zxid};
+use latchd_core::Zxid;
 use latchd_proto::v1::{Rollout, Subscriber, SubscribersResponse};
 use latchd_recipes::config;
 use latchd_replica::Replica;
@@ -113,11 +113,6 @@ impl Subscribers {
         let weight = answers.values().flatten().map(|answer| answer.len() / 64).sum();
         let decode = |(id, answer): (u64, Option<Bytes>)| (id, answer.and_then(|it| Answer::decode(it).ok()));
         share.in_background(weight, move || merge(answers.into_iter().map(decode).collect())).await
-    }
-
-    /// False if the subscriber is not connected to this member.
-    pub fn acknowledge_here(&self, path: &Path, answer: &Acknowledgement) -> bool {
-        self.roll.acknowledge(path, answer)
     }
 
     /// False if no member that answers has the subscriber.

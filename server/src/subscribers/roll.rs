@@ -167,7 +167,7 @@ impl Roll {
     }
 
     /// False if the subscriber is not connected to this member.
-    pub(super) fn acknowledge(&self, path: &Path, answer: &Acknowledgement) -> bool {
+    pub fn acknowledge(&self, path: &Path, answer: &Acknowledgement) -> bool {
         let entry = self.0.lock().all.get(&(path.clone(), answer.number)).cloned();
         entry.is_some_and(|entry| {
             entry.progress.lock().record(answer.clone());

@@ -59,7 +59,7 @@ pub(super) fn add(routes: &mut Routes, subscribers: &Arc<Subscribers>) {
                 Err(error) => return channel.finish(id, Err::<(), _>(error)),
             };
             let answer = Acknowledgement { number, zxid, revision, rejection, will_retry };
-            if all.acknowledge_here(&path, &answer) {
+            if all.roll.acknowledge(&path, &answer) {
                 return channel.finish(id, Ok(AcknowledgeConfigResponse { subscribed: true }));
             }
             let share = channel.share.clone();
