@@ -655,14 +655,25 @@ class Config[M = Blocking](_InMode[M]):
     def history(self) -> list[Revision]:
         """The revisions that are kept, oldest first."""
     @_call
-    def rollback(self, revision: int, *, message: str | None = None, if_revision: int | None = None, fence: Fence | None = None) -> int:
+    def rollback(
+        self,
+        revision: int,
+        *,
+        message: str | None = None,
+        if_revision: int | None = None,
+        fence: Fence | None = None,
+    ) -> int:
         """Publishes the value of an earlier revision again, and gives the new revision."""
     @_call
     def delete(self, *, if_revision: int | None = None, fence: Fence | None = None) -> None:
         """Deletes the value, its history and its schema."""
     @_call
     def subscribe(
-        self, *, subscriber_id: str | None = None, labels: Mapping[str, str] | None = None, cache_file: str | PathLike[str] | None = None
+        self,
+        *,
+        subscriber_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        cache_file: str | PathLike[str] | None = None,
     ) -> Subscription[ConfigUpdate, M]:
         """The present value, then each change. A gray release chooses by the id and the labels.
 

@@ -117,7 +117,9 @@ CALLS: dict[str, Callable[..., Any]] = {
     "set_schema": lambda on, name, format, data: on.config(name).set_schema(format, data),
     "schema": lambda on, name: on.config(name).schema(),
     "wait_applied": lambda on, name, wait, revision=None: (
-        on.config(name).wait_applied(revision, wait=wait) if revision else on.config(name).wait_gray_applied(wait=wait)
+        on.config(name).wait_applied(revision, wait=wait)
+        if revision
+        else on.config(name).wait_gray_applied(wait=wait)
     ),
     "drain": lambda on, service, name: on.service(service).drain(name),
     "observe": lambda on, path: on.latch(path).observe(),
