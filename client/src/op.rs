@@ -103,6 +103,7 @@ macro_rules! expose {
 
 expose!(Fenced::fence_mut -> fence: Option<Fence>;
     CreateRequest, SetRequest, DeleteRequest, SetAclRequest, PublishRequest, RollbackRequest, DeleteConfigRequest,
-    StartGrayRequest, PromoteGrayRequest, AbortGrayRequest, SetSchemaRequest, PutRequest, AddRequest, SetCounterRequest);
+    StartGrayRequest, PromoteGrayRequest, AbortGrayRequest, SetSchemaRequest, PutRequest, AddRequest,
+    SetCounterRequest);
 expose!(Read::consistency_mut -> consistency: i32;
     GetRequest, ExistsRequest, ListRequest, GetAclRequest, GetConfigRequest, GetCounterRequest);

@@ -55,6 +55,8 @@ pub struct Connection {
 #[derive(Clone, Copy)]
 pub enum Access {
     Read,
+    /// A read that goes on while no member can be reached.
+    ReadOrOffline,
     Write,
     /// A write that is an admin call.
     Admin,
@@ -125,6 +127,7 @@ impl Connection {
     pub async fn run(&self, access: Access, work: impl AsyncFnOnce(&Client) -> Result<()>) -> Result<()> {
         let client = match access {
             Access::Read => self.builder()?.without_session().connect().await?,
+            Access::ReadOrOffline => self.builder()?.without_session().allow_offline().connect().await?,
             Access::Write => self.connect(self.builder()?).await?,
             Access::Admin => self.connect(self.admin_builder().await?).await?,
         };

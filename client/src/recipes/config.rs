@@ -91,7 +91,8 @@ impl Config {
     }
 
     /// Subscribes with this file, which keeps the last value that was not rejected. While no member can be
-    /// reached, the first update comes from it and is stale. See [`allow_offline`](crate::Builder::allow_offline).
+    /// reached, the first update comes from it and is stale.
+    /// See [`allow_offline`](crate::Builder::allow_offline).
     pub fn cache_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.cache_file = Some(path.into());
         self
@@ -146,8 +147,8 @@ impl Config {
         self.client.read(DiffRequest { name: self.name.clone(), ..Default::default() }, |found| found.diff)
     }
 
-    /// From now on, each value must be well formed in `format`, which is "json", "yaml" or "toml", and must fit
-    /// the JSON Schema unless that is empty. With both empty, any value is allowed again.
+    /// From now on, each value must be well formed in `format`, which is "json", "yaml" or "toml", and
+    /// must fit the JSON Schema unless that is empty. With both empty, any value is allowed again.
     pub fn set_schema(&self, format: &str, json_schema: &str) -> Op<'_, SetSchemaRequest, ()> {
         let request = SetSchemaRequest {
             name: self.name.clone(),
@@ -224,7 +225,9 @@ macro_rules! with_message {
     )*};
 }
 
-with_message!(PublishRequest => i32, RollbackRequest => i32, StartGrayRequest => (), PromoteGrayRequest => i32);
+with_message! {
+    PublishRequest => i32, RollbackRequest => i32, StartGrayRequest => (), PromoteGrayRequest => i32
+}
 
 /// The options of [`Config::diff`].
 impl Op<'_, DiffRequest, String> {

@@ -1,7 +1,7 @@
 //! Validates configs' values before they are logged, whichever protocol writes them.
 //!
-//! All of it but `needs_validation` is long work, for a background thread. Apply only checks that a verdict is
-//! about the present schema.
+//! All of it but `needs_validation` is long work, for a background thread. Apply only checks that a
+//! verdict is about the present schema.
 
 mod cost;
 mod document;

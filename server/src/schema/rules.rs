@@ -70,7 +70,7 @@ fn check_limits(root: &Value) -> Result<(), Fault> {
         }
         if let Some(reference) = part["$ref"].as_str().filter(|target| resolve(root, target).is_none()) {
             return Err(fault(format!(
-                "$ref {reference:?} does not point into this schema, as \"#/$defs/NAME\" does: none is fetched"
+                "$ref {reference:?} is not a pointer into this schema, such as #/$defs/NAME: none is fetched"
             )));
         }
         let below_top = [id, "$schema"].into_iter().filter(|_| !std::ptr::eq(part, root));

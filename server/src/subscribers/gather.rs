@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use latchd_core::Zxid;
+use latchd_core::{Caller, State};
 use latchd_proto::v1::{Rollout, Subscriber, SubscribersResponse};
 use latchd_recipes::config;
 use latchd_replica::Replica;
@@ -51,7 +51,10 @@ impl Subscribers {
 
     /// A restart or a loss of the quorum cuts all subscribers off, and those may take a moment to be back.
     async fn follow_quorum(&self) {
-        let mut has_served = self.replica.read(|view| view.state().zxid()) != Zxid::default();
+        let is_in_use = |state: &State| {
+            state.sessions().len() > 0 || state.view(&Caller::SERVER).read(&config::root()).is_ok()
+        };
+        let mut has_served = self.replica.read(|view| is_in_use(view.state()));
         loop {
             let link = self.replica.linked().await;
             if has_served {

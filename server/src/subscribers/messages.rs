@@ -1,4 +1,4 @@
-//! What members ask each other about subscribers. Members of different versions read these, so tags never change.
+//! What members ask each other about subscribers. Other versions read these, so tags never change.
 
 use latchd_proto::v1::{Audience, Subscriber};
 use prost::{Message, Oneof};

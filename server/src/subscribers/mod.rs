@@ -1,6 +1,6 @@
 //! Who subscribes to each config, and what they have applied.
 //!
-//! None of it is in the log. Each member keeps a `roll` of its own subscribers, and `gather` asks all members.
+//! None of it is logged. Each member keeps a `roll` of its subscribers, and `gather` asks all members.
 
 mod gather;
 mod messages;

@@ -178,3 +178,36 @@ async fn a_subscriber_starts_from_its_last_good_value_while_the_cluster_is_down(
     proxy.set(Flow::Open);
     assert_eq!(seen(next(&mut updates).await), (false, "better".into()));
 }
+
+#[tokio::test]
+async fn watchers_and_templates_answer_by_how_their_reloads_end() {
+    let cluster = Cluster::lone().await;
+    let (config, folder) = (cluster.client().await.config("c"), cluster.folder.path());
+    config.publish("one").await.unwrap();
+    std::fs::write(folder.join("t.j2"), "{{ config('c') }}").unwrap();
+    let reload = ["--", "test", "!", "-e", "broken"];
+    let _watch = cluster.spawn(&[&["config", "watch", "c", "-o", "a"][..], &reload].concat());
+    let _template = cluster.spawn(&[&["template", "t.j2", "-o", "b"][..], &reload].concat());
+    let both = async |is: fn(&Subscriber) -> bool| listed(&config).await.into_iter().filter(is).count() == 2;
+    until(async || both(|it| it.applied).await).await;
+
+    std::fs::write(folder.join("broken"), "").unwrap();
+    config.publish("two").await.unwrap();
+    until(async || both(|it| it.rejection == "test exited with 1").await).await;
+    std::fs::remove_file(folder.join("broken")).unwrap();
+    assert_eq!(soon(config.wait_applied(2, LONG)).await.unwrap().applied, 2);
+}
+
+#[tokio::test]
+async fn a_watcher_starts_from_its_cache_while_the_cluster_is_down() {
+    let mut cluster = Cluster::lone().await;
+    cluster.run(&["config", "publish", "c", "one"]).await.success();
+    let watch = ["config", "watch", "c", "--cache", "cache", "--json"];
+    assert!(cluster.spawn(&watch).line().await.contains(r#""stale":false"#));
+    cluster.members[0].kill().await;
+    let mut watch = cluster.spawn(&[&watch[..], &["--connect-timeout", "50ms"]].concat());
+    let line = watch.line().await;
+    assert!(line.contains(r#""stale":true"#) && line.contains(r#""value":"one""#), "{line}");
+    cluster.members[0].spawn();
+    assert!(watch.line().await.contains(r#""stale":false"#));
+}

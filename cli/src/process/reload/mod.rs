@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use latchd_client::Answerer;
 use tokio::time::{Instant, sleep_until};
 
 pub use self::command::ReloadCommand;
@@ -30,6 +31,18 @@ pub enum Outcome {
     Applied,
     /// With the reason, such as `nginx exited with 1`.
     Failed(String),
+}
+
+impl Outcome {
+    /// Acknowledges or rejects the revisions that the file was made from. A failed reload is always tried again.
+    pub fn answer<'a>(&self, revisions: impl IntoIterator<Item = &'a Answerer>) {
+        for revision in revisions {
+            match self {
+                Self::Applied => revision.acknowledge(),
+                Self::Failed(reason) => revision.reject_for_now(reason),
+            }
+        }
+    }
 }
 
 /// Why [`Reloader::run`] returned.

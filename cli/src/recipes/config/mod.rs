@@ -95,6 +95,7 @@ impl Command {
             Self::Publish { .. } | Self::Rollback { .. } | Self::Delete { .. } => Access::Write,
             Self::Gray(ref command) => command.access(),
             Self::Schema(ref command) => command.access(),
+            Self::Watch(ref command) => command.access(),
             _ => Access::Read,
         };
         connection.run(access, async |client| self.call(client, output).await).await

@@ -98,7 +98,8 @@ async fn follow(
         }
         last_problem = rendered.err();
         loop {
-            reloader.reload().await?;
+            let outcome = reloader.reload().await?;
+            last_problem.clone().map_or(outcome, Outcome::Failed).answer(&sources.answerers());
             tokio::select! {
                 biased;
                 () = sources.changed() => break,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use latchd_client::{Client, Config, Service};
+use latchd_client::{Answerer, Client, Config, ConfigUpdate, Service};
 use minijinja::Value;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -32,7 +32,7 @@ enum Latest {
     Loading,
     /// By id.
     Instances(BTreeMap<String, Value>),
-    Config(Option<Vec<u8>>),
+    Config(ConfigUpdate),
     Failed(String),
 }
 
@@ -58,11 +58,18 @@ pub struct Sources {
     subscriber: Subscriber,
     followers: BTreeMap<Source, Follower>,
     changed: Arc<Notify>,
+    answerers: Mutex<Vec<Answerer>>,
 }
 
 impl Sources {
     pub fn new(client: &Client, subscriber: Subscriber) -> Self {
-        Self { client: client.clone(), subscriber, followers: BTreeMap::new(), changed: Arc::default() }
+        Self {
+            client: client.clone(),
+            subscriber,
+            followers: BTreeMap::new(),
+            changed: Arc::default(),
+            answerers: Mutex::default(),
+        }
     }
 
     /// Begins to follow those that are new, and says whether there were any.
@@ -90,8 +97,16 @@ impl Sources {
         {
             self.changed().await;
         }
-        let read = |(source, follower): (&Source, &Follower)| (source.clone(), follower.slot.read());
+        let mut answerers = self.answerers.lock();
+        answerers.clear();
+        let read =
+            |(source, follower): (&Source, &Follower)| (source.clone(), follower.slot.read(&mut answerers));
         self.followers.iter().map(read).collect()
+    }
+
+    /// For the revisions of the configs in the last snapshot.
+    pub fn answerers(&self) -> Vec<Answerer> {
+        self.answerers.lock().clone()
     }
 
     /// Resolves when a source has changed since this last resolved. Safe to cancel.
@@ -101,11 +116,12 @@ impl Sources {
 }
 
 impl Slot {
-    fn read(&self) -> Result<Value, String> {
+    fn read(&self, answerers: &mut Vec<Answerer>) -> Result<Value, String> {
         match &*self.latest.lock() {
             Latest::Instances(instances) => Ok(instances.values().collect()),
-            Latest::Config(value) => {
-                let text = value.as_deref().map(str::from_utf8).transpose();
+            Latest::Config(update) => {
+                answerers.push(update.answerer.clone());
+                let text = update.current.as_ref().map(|current| str::from_utf8(&current.value)).transpose();
                 text.map(Value::from).map_err(|_| "its value is not UTF-8".to_owned())
             }
             Latest::Failed(problem) => Err(problem.clone()),
@@ -137,8 +153,8 @@ async fn follow(client: Client, subscriber: Subscriber, source: Source, slot: Ar
 async fn follow_config(config: Config, slot: &Slot) -> latchd_client::Result<Infallible> {
     let mut updates = config.subscribe().await?;
     loop {
-        let value = updates.next().await?.current.map(|current| current.value);
-        slot.update(|latest| *latest = Latest::Config(value));
+        let update = updates.next().await?;
+        slot.update(|latest| *latest = Latest::Config(update));
     }
 }
 

@@ -18,7 +18,8 @@ pub fn call(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Task> {
     let config = client.config(args.string("name")?);
     match method {
         "publish" => send!(args, config.publish(args.bytes("value")?),
-            "message" => message(String), "ifRevision" => if_revision(_), "acl" => acl(_), "fence" => fence(_)),
+            "message" => message(String), "ifRevision" => if_revision(_), "acl" => acl(_),
+            "fence" => fence(_)),
         "get" => send!(args, config.get(), "revision" => revision(_), "local" => local()),
         "rollback" => send!(args, config.rollback(args.required("revision")?),
             "message" => message(String), "ifRevision" => if_revision(_), "fence" => fence(_)),

@@ -39,7 +39,8 @@ fn open(tree: TreeView<'_>, name: &str, wanted: Option<Version>) -> Result<Value
         })
     });
     let schema = tree.read(&path)?.schema().map(|(schema, _)| {
-        json!({ "format": name_of_format(schema.format), "text": Shown::new(&schema.json_schema, VALUE_BYTES).text })
+        let text = Shown::new(&schema.json_schema, VALUE_BYTES).text;
+        json!({ "format": name_of_format(schema.format), "text": text })
     });
     Ok(json!({
         "schema": schema, "name": name, "revision": chosen.version, "value": value, "changes": changes,

@@ -182,7 +182,9 @@ export const operations = {
   },
   async wait_applied(client, { name, revision, wait_ms, signal }) {
     const [config, options] = [client.config(name), { wait: wait_ms, signal }];
-    const rollout = await (revision ? config.waitApplied(revision, options) : config.waitGrayApplied(options));
+    const rollout = await (revision
+      ? config.waitApplied(revision, options)
+      : config.waitGrayApplied(options));
     return [rollout.complete, rollout.applied, rollout.subscribers.map(({ id }) => id)];
   },
   instances: async (client, { service, signal }) =>
