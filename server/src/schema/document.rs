@@ -79,7 +79,7 @@ impl<'a> Document<'a> {
             }
             Format::Toml => toml_fault(text, &stop.deserialize(toml::Deserializer::parse(text).ok()?).err()?),
         };
-        fault.line
+        fault.line.or(path.is_empty().then_some(1))
     }
 }
 
