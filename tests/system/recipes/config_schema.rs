@@ -6,7 +6,7 @@ use serde_json::json;
 use zookeeper_client::{Error, MultiWriteError};
 
 use crate::harness::http::post;
-use crate::harness::{Cluster, refusal};
+use crate::harness::{BRIEF_SESSIONS, Cluster, refusal};
 
 const PORT: &str = r#"{"properties": {"port": {"type": "integer"}}, "required": ["port"]}"#;
 
@@ -95,8 +95,8 @@ async fn a_write_never_passes_a_schema_that_is_declared_just_before_it() {
 
 #[tokio::test]
 async fn a_backup_has_the_schema_and_the_authors() {
-    let mut cluster = Cluster::lone().await;
-    let config = cluster.client().await.config("c");
+    let mut cluster = Cluster::start(1, BRIEF_SESSIONS).await;
+    let config = cluster.builder().without_session().connect().await.unwrap().config("c");
     config.set_schema("toml", PORT).await.unwrap();
     config.publish("port = 1").message("first").await.unwrap();
     config.publish("port = 2").message("second").await.unwrap();
