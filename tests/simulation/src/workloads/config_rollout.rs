@@ -1,11 +1,11 @@
 //! A config never has a value that breaks its schema, and a wait for a revision is complete only if each
 //! subscriber that stayed connected has applied it.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use latchd_client::{Client, ErrorKind};
+use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::{persist, rounds, unique};
@@ -25,7 +25,7 @@ pub async fn work(client: Client) {
 async fn roll_out(client: &Client) {
     let config = client.config(format!("rollout/{}", unique()));
     let mut subscription = persist(|| config.subscribe()).await;
-    let applied = RefCell::new(BTreeSet::new());
+    let applied = Mutex::new(BTreeSet::new());
     let applying = async {
         while let Ok(update) = subscription.next().await {
             let Some(current) = &update.current else { continue };
@@ -33,7 +33,7 @@ async fn roll_out(client: &Client) {
             if one_in(4) {
                 update.reject("it is unlucky");
             } else {
-                applied.borrow_mut().insert(current.revision);
+                applied.lock().insert(current.revision);
                 update.acknowledge();
             }
         }
@@ -41,7 +41,7 @@ async fn roll_out(client: &Client) {
     let publishing = rounds(|| async {
         let revision = config.publish(unique()).await?;
         let rollout = config.wait_applied(revision, WAIT).await?;
-        let is_true = !rollout.complete || applied.borrow().contains(&revision);
+        let is_true = !rollout.complete || applied.lock().contains(&revision);
         check!("config rollouts", is_true, "revision {revision} is not applied, and yet {rollout:?}");
         let count = rollout.applied + rollout.remaining;
         check!("config rollouts", count <= 1, "one subscriber is counted {count} times");
