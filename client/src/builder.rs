@@ -145,6 +145,11 @@ impl Builder {
         Ok(Cluster { settings: self.settings()? })
     }
 
+    /// The servers that were given, each as `host:port`. Fails if one is malformed, or there is none.
+    pub fn servers(&self) -> Result<Vec<String>> {
+        Ok(self.clone().settings()?.seeds.clone())
+    }
+
     pub(crate) fn settings(mut self) -> Result<Arc<Settings>> {
         if self.0.seeds.is_empty() {
             return Err(Error::rejected(

@@ -117,14 +117,26 @@ impl Access {
         remote: &Remote,
         logins: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Arc<Caller>, AccessError> {
+        self.logged_in(remote, logins).and_then(|caller| self.admit(&caller).map(|()| caller))
+    }
+
+    fn logged_in(
+        &self,
+        remote: &Remote,
+        logins: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Arc<Caller>, AccessError> {
         let mut caller = self.before_login(remote);
         logins.into_iter().try_for_each(|login| self.log_in(&mut caller, login.as_ref()))?;
-        self.admit(&caller)?;
         Ok(Arc::new(caller))
     }
 
     /// The caller behind an HTTP or gRPC request.
     pub(crate) fn caller_of_request(&self, request: &Parts) -> Result<Arc<Caller>, AccessError> {
+        self.logged_in_by_request(request).and_then(|caller| self.admit(&caller).map(|()| caller))
+    }
+
+    /// `caller_of_request`, which has yet to be admitted.
+    pub(crate) fn logged_in_by_request(&self, request: &Parts) -> Result<Arc<Caller>, AccessError> {
         let remote =
             request.extensions.get::<Remote>().expect("the listener names the remote end of every request");
         // A proxy may add credentials of other schemes, and may join the headers with commas.
@@ -133,7 +145,7 @@ impl Access {
             headers.flat_map(|value| value.split(',')).filter_map(|item| item.trim().split_once(' '));
         let basic = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic"));
         let logins: Result<Vec<_>, _> = basic.map(|(_, login)| STANDARD.decode(login.trim())).collect();
-        self.caller(remote, logins.map_err(|_| AccessError::MalformedLogin)?)
+        self.logged_in(remote, logins.map_err(|_| AccessError::MalformedLogin)?)
     }
 
     pub fn require_admin(&self, caller: &Caller) -> Result<(), AccessError> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 const LINGER: Duration = Duration::from_secs(1);
 const READ_AHEAD_BYTES: usize = 16 << 10;
@@ -19,6 +20,10 @@ pub struct Remote {
     /// The subject of its verified client certificate.
     pub certificate: Option<Arc<str>>,
 }
+
+/// Cancelling it closes an HTTP connection once its open requests have ended. Each of those has it in its extensions.
+#[derive(Clone)]
+pub(crate) struct GoAway(pub CancellationToken);
 
 /// A connection, with TLS taken off.
 pub(crate) struct Socket {

@@ -6,7 +6,7 @@ from pathlib import Path
 SERVER_NAME = "latchd.test"
 
 
-def write(folder: Path) -> None:
+def write(folder: Path, server_name: str = f"DNS:{SERVER_NAME}") -> None:
     """NAME.pem and NAME.key for `ca`, for the `server` and `client` that it signs, and for a `stranger` authority."""
 
     def issue(name: str, *options: str) -> None:
@@ -17,7 +17,7 @@ def write(folder: Path) -> None:
     issue("ca")
     issue("stranger")
     signed = ("-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
-    issue("server", *signed, "-addext", f"subjectAltName=DNS:{SERVER_NAME}")
+    issue("server", *signed, "-addext", f"subjectAltName={server_name}")
     issue("client", *signed)
     (folder / "client-with-key.pem").write_text(
         (folder / "client.pem").read_text() + (folder / "client.key").read_text()

@@ -12,3 +12,4 @@ mod sessions;
 mod soak;
 mod storage;
 mod tree;
+mod xds;

@@ -143,7 +143,7 @@ impl Connection {
     }
 
     /// The variables have been read already, as the flags' defaults.
-    fn options_for(&self, servers: &str) -> Result<ConnectOptions> {
+    pub fn options_for(&self, servers: &str) -> Result<ConnectOptions> {
         Ok(ConnectOptions {
             servers: Some(servers.to_owned()),
             only_given_servers: Some(self.only_given_servers),

@@ -10,3 +10,4 @@ pub mod lock_admin;
 pub mod queue;
 pub mod service;
 pub mod template;
+mod xds_bootstrap;

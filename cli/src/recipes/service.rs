@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Instance, Service};
 use serde_json::{Value, json};
 
+use super::xds_bootstrap::XdsBootstrap;
 use crate::io::output::Output;
 use crate::options::connection::{Access, Connection};
 use crate::options::flags::{NewAcl, parse_pair};
@@ -57,6 +58,7 @@ pub enum Command {
         #[command(flatten)]
         matching: Matching,
     },
+    XdsBootstrap(XdsBootstrap),
 }
 
 /// Register an instance while a command runs, or until stopped
@@ -87,6 +89,7 @@ impl Command {
     pub async fn run(self, connection: &Connection, output: &Output) -> Result<()> {
         match self {
             Self::Register(register) => register.run(connection, output).await,
+            Self::XdsBootstrap(bootstrap) => bootstrap.run(connection, output),
             Self::Deregister { name, id } => {
                 connection
                     .run(Access::Write, async |client| Ok(client.service(name).deregister(&id).await?))

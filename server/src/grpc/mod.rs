@@ -32,6 +32,7 @@ mod transport;
 mod typed;
 mod unary;
 mod wait;
+mod xds;
 
 use std::sync::Arc;
 
@@ -47,9 +48,10 @@ pub(crate) use self::transport::{
 };
 use crate::Context;
 
-/// The standard health and reflection services.
+/// The standard health, reflection and xDS services.
 pub(crate) fn standard_services(context: Arc<Context>) -> Router {
-    health::router(context).route_layer(from_fn(transport::refuse_other_protocols))
+    let services = health::router(context.clone()).merge(xds::router(context));
+    services.route_layer(from_fn(transport::refuse_other_protocols))
 }
 
 /// latchd's own services. They take every request for gRPC.

@@ -65,7 +65,7 @@ pub(super) struct Incoming {
     /// A long message that waits for its turn. It is kept here, since the wait may be cancelled.
     arrived: Option<Bytes>,
     account: Option<Arc<Account>>,
-    share: Share,
+    pub share: Share,
     /// How much has arrived since the last whole message.
     unread: Arc<Mutex<(usize, Charge)>>,
     /// For a compressed call: its largest message, for which tonic keeps a buffer.
@@ -74,9 +74,16 @@ pub(super) struct Incoming {
 
 impl Incoming {
     pub fn accept(context: Arc<Context>, request: Request) -> Result<Self, Failure> {
+        let incoming = Self::accept_before_admission(context, request)?;
+        incoming.context.access.admit(&incoming.caller).map_err(AccessError::into_failure)?;
+        Ok(incoming)
+    }
+
+    /// For a method whose first message may have a login. It must ask `Access::admit` itself.
+    pub fn accept_before_admission(context: Arc<Context>, request: Request) -> Result<Self, Failure> {
         let (parts, body) = request.into_parts();
         let encoding = encoding_of(&parts.headers)?;
-        let caller = context.access.caller_of_request(&parts).map_err(AccessError::into_failure)?;
+        let caller = context.access.logged_in_by_request(&parts).map_err(AccessError::into_failure)?;
         // tonic takes a cancelled stream for one that was closed cleanly, and only that may free a hold.
         let body = body.map_err(|error| Status::unavailable(error.to_string()));
         let account = parts.extensions.get::<Arc<Account>>().cloned();

@@ -18,7 +18,7 @@ use crate::Context;
 use crate::budget::Account;
 use crate::grpc::STREAM_WINDOW;
 use crate::share::Share;
-use crate::socket::Remote;
+use crate::socket::{GoAway, Remote};
 
 const CONNECTION_WINDOW: u32 = 16 << 20;
 /// Each hold of a generated stub is a stream, and many may share a connection.
@@ -37,7 +37,9 @@ pub(super) fn serve(
     routes: Router,
     context: &Context,
 ) -> BoxFuture<'_, ()> {
+    let closing = context.stopping.child_token();
     let service = ServiceBuilder::new()
+        .layer(Extension(GoAway(closing.clone())))
         .layer(Extension(remote))
         .layer(Extension(account.clone()))
         .layer(Extension(share.clone()));
@@ -64,7 +66,7 @@ pub(super) fn serve(
         .keep_alive_timeout(PING_TIMEOUT);
     Box::pin(async move {
         let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
-        let ended = match context.stopping.run_until_cancelled(connection.as_mut()).await {
+        let ended = match closing.run_until_cancelled(connection.as_mut()).await {
             Some(ended) => ended,
             None => {
                 connection.as_mut().graceful_shutdown();

@@ -84,6 +84,15 @@ impl Share {
         self.background.run(self.client.id, weight, work).await
     }
 
+    /// Runs `work` at once if it is small, and otherwise in the background.
+    pub async fn by_weight<T: Send + 'static>(
+        &self,
+        weight: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        if weight < LARGE { work() } else { self.in_background(weight, work).await }
+    }
+
     /// Comes before a long piece of work, so that the turn which has it counts as long.
     pub async fn begin_long_turn(&self) {
         if self.scheduler.is_crowded() {

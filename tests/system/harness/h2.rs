@@ -48,8 +48,18 @@ impl Connection {
         metadata: &[(&str, &str)],
         messages: impl Stream<Item = Bytes> + Send + 'static,
     ) -> Result<Replies, String> {
-        let request = Request::post(format!("http://localhost/latchd.v1.{method}"))
-            .header("content-type", "application/grpc");
+        self.call_path(&format!("/latchd.v1.{method}"), metadata, messages).await
+    }
+
+    /// `call`, for a method of any service.
+    pub async fn call_path(
+        &mut self,
+        path: &str,
+        metadata: &[(&str, &str)],
+        messages: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<Replies, String> {
+        let request =
+            Request::post(format!("http://localhost{path}")).header("content-type", "application/grpc");
         let request = metadata.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let body = StreamBody::new(messages.map(|message| Ok(Frame::data(message)))).boxed_unsync();
         let (head, body) =

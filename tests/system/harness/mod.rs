@@ -1,6 +1,7 @@
 //! Servers, commands and faults for the tests. All of it stays on loopback or in namespaces of the
 //! test's own, and ends when dropped.
 
+pub mod ads;
 mod authority;
 mod cluster;
 pub mod files;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use envoy_types::pb::envoy::service::discovery::v3::DiscoveryRequest;
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 use latchd_proto::Method;
 use latchd_proto::v1::{CloseRequest, ForceReleaseRequest, SessionInfo, SessionRequest, StatusRequest};
@@ -12,10 +14,13 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, sink};
 use tokio::net::{TcpStream, UdpSocket};
 
+use crate::harness::ads::Ads;
 use crate::harness::h2::{BROKEN, Connection, framed};
 use crate::harness::wire;
 
 pub const OK: &str = "ok";
+/// Every xDS stream of one client has had a response after its first.
+pub const UPDATED: &str = "updated";
 /// The crowd is slow, and is not meant to expire.
 const SESSION: Duration = Duration::from_secs(3600);
 
@@ -45,6 +50,11 @@ pub enum Request {
     /// A page's request or a four-letter word.
     Text(String),
     Dns(Bytes),
+    /// So many streams on one connection each send it, and accept every response.
+    Xds {
+        request: Arc<DiscoveryRequest>,
+        streams: usize,
+    },
 }
 
 pub fn grpc<M: Method>(request: M) -> Request {
@@ -119,6 +129,15 @@ impl Caller {
                 tokio::io::copy(&mut socket, &mut sink()).await.map_err(broken)?;
                 let status = start.strip_prefix(b"HTTP/1.0 ").filter(|status| *status != b"200");
                 tally.note(status.map_or(OK, |status| str::from_utf8(status).unwrap()));
+            }
+            Request::Xds { request, streams } => {
+                let connection = Connection::open(address).await?;
+                let open = async |_| Ads::open_on(&mut connection.clone(), &[], (**request).clone()).await;
+                let mut streams = try_join_all((0..*streams).map(open)).await?;
+                for outcome in [OK].into_iter().chain(std::iter::repeat(UPDATED)) {
+                    try_join_all(streams.iter_mut().map(Ads::accept)).await?;
+                    tally.note(outcome);
+                }
             }
             Request::Dns(query) => {
                 let socket = UdpSocket::bind("127.0.0.1:0").await.map_err(broken)?;

@@ -6,7 +6,8 @@ use latchd_proto::v1::operation::Operation as Op;
 use latchd_proto::v1::*;
 use serde_json::{Value, json};
 
-use super::crowd::{OK, Request, grpc};
+use super::crowd::{OK, Request, UPDATED, grpc};
+use crate::harness::ads;
 use crate::harness::h2::framed;
 use crate::harness::wire;
 
@@ -173,7 +174,7 @@ impl Sizes {
 
     /// Member 4 waits to be added at `spare`, and `follower` leads in the end.
     pub fn loads(self, spare: &str, follower: u64) -> Vec<Load> {
-        let of_grpc = [self.of_tree(), self.of_locks(), self.of_values(), self.of_services()];
+        let of_grpc = [self.of_tree(), self.of_locks(), self.of_values(), self.of_services(), self.of_xds()];
         of_grpc
             .into_iter()
             .chain([self.of_json_and_leases(), self.of_other_protocols(), self.of_cluster(spare, follower)])
@@ -346,6 +347,36 @@ impl Sizes {
             load(message!(RegisterPersistentRequest, service: "labelled", instance: labelled.clone())),
             load(message!(UpdateInstanceRequest, service: "labelled", instance: labelled)),
             load(message!(DeregisterRequest, service: "labelled", id: "10.0.0.1:80")),
+        ]
+    }
+
+    fn of_xds(self) -> Vec<Load> {
+        let xds = |name: &str, request, streams| {
+            Load::from(Request::Xds { request: std::sync::Arc::new(request), streams })
+                .named(&format!("xds {name}"))
+        };
+        let endpoints = |service| ads::in_zone("1", ads::request(ads::ENDPOINTS, &[service]));
+        let drains = |service: &str| {
+            [false, true]
+                .map(|undo| grpc(message!(DrainRequest, service: service, id: "10.0.0.1:80", undo: undo)))
+        };
+        let register = |service: &str, number| {
+            grpc(message!(RegisterPersistentRequest, service: service, instance: Self::instance(number)))
+        };
+        let deregister = grpc(message!(DeregisterRequest, service: "fleeting", id: "10.0.0.0:80"));
+        let names: Vec<_> = (0..self.of(200)).map(|number| format!("small{number}")).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        vec![
+            // Ten for each client of the crowd, unless that has 10,000 by itself.
+            xds("streams", endpoints("followed"), 10_000usize.div_ceil(self.0).min(10))
+                .after((0..self.of(100)).map(|number| register("followed", number)))
+                .beside(drains("followed"))
+                .ending_in(UPDATED),
+            xds("endpoints", endpoints("big"), 1).beside(drains("big")).ending_in(UPDATED),
+            xds("names", ads::request(ads::ENDPOINTS, &names), 1).beside(drains("small1")).ending_in(UPDATED),
+            xds("clusters", ads::request(ads::CLUSTER, &[]), 1)
+                .beside([register("fleeting", 0), deregister])
+                .ending_in(UPDATED),
         ]
     }
 
