@@ -98,9 +98,19 @@ def test_tls_and_a_login_give_what_acls_allow(kind: str, instances: Instances, t
         ssl.keyStore.location={tmp_path}/server.pem
         ssl.keyStore.keyLocation={tmp_path}/server.key
         ssl.trustStore.location={tmp_path}/ca.pem
+        ssl.clientAuth=want
         latchd.adminPassword=root
         latchd.requireAuth=true
         latchd.users=app:secret"""
+    allowed = ["open", "by-login", "by-certificate"]
+    if kind == "java":
+        # It ignores the bootstrap's files: it trusts whom the JVM does, and shows no certificate.
+        allowed.remove("by-certificate")
+        store = tmp_path / "trusted.p12"
+        keytool = ["keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", store.name]
+        subprocess.run([*keytool, "-storepass", "public"], cwd=tmp_path, check=True)
+        options = f"-Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStorePassword=public"
+        monkeypatch.setenv("JDK_JAVA_OPTIONS", options)
     with Ensemble("latchd", 1, settings) as node:
         monkeypatch.setenv("LATCHD_SERVER", node.hosts)
         monkeypatch.setenv("LATCHD_AUTH", "super:root")
@@ -110,11 +120,11 @@ def test_tls_and_a_login_give_what_acls_allow(kind: str, instances: Instances, t
         instances.register("hidden", "--acl auth::r")
         tls = [f"--cacert={tmp_path}/ca.pem", f"--cert={tmp_path}/client.pem", f"--key={tmp_path}/client.key"]
         with caller(kind, tmp_path, *tls, "--auth=app:secret") as call:
-            reaches(call, "open", "by-certificate", "by-login")
+            reaches(call, *allowed)
             run("set-acl /services/api auth::rwcda")
             reaches(call, NOBODY)
             run("set-acl /services/api world:anyone:r")
-            reaches(call, "open", "by-certificate", "by-login")
+            reaches(call, *allowed)
 
 
 def test_endpoints_are_kept_without_a_quorum(kind: str, instances: Instances, tmp_path: Path, monkeypatch) -> None:
