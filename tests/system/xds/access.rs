@@ -49,7 +49,7 @@ async fn a_stream_has_what_its_caller_may_read_as_acls_change() {
         next_localities(&mut Ads::open(&address, with_login("app:guess")).await.unwrap()).await.is_empty()
     );
 
-    owner.set_acl("/services/api", Acl::default()).await.unwrap();
+    owner.set_acl("/services/api", "world:anyone:r".parse::<Acl>().unwrap()).await.unwrap();
     assert_eq!(next_localities(stranger).await, ["0  1: 10.0.0.2*1"]);
     assert_eq!(next_clusters(proxy).await, ["api"]);
 }
