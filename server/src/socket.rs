@@ -21,7 +21,8 @@ pub struct Remote {
     pub certificate: Option<Arc<str>>,
 }
 
-/// Cancelling it closes an HTTP connection once its open requests have ended. Each of those has it in its extensions.
+/// Cancelling it closes an HTTP connection once its open requests have ended. Each of those has it in its
+/// extensions.
 #[derive(Clone)]
 pub(crate) struct GoAway(pub CancellationToken);
 

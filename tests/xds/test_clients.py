@@ -25,7 +25,8 @@ class Instances:
         self.servers: dict[str, grpc.Server] = {}
 
     def start(self, name: str) -> str:
-        method = grpc.unary_unary_rpc_method_handler(lambda *_: StringValue(value=name).SerializeToString())
+        reply = StringValue(value=name).SerializeToString()
+        method: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(lambda *_: reply)
         handler = grpc.method_handlers_generic_handler("test.Backend", {"Name": method})
         server = self.servers[name] = grpc.server(ThreadPoolExecutor(1), [handler])
         port = server.add_insecure_port("127.0.0.1:0")
@@ -60,7 +61,9 @@ def metric(port: int, name: str) -> float:
     return sum(float(line.split()[-1]) for line in lines if line.startswith(f"latchd_xds_{name}"))
 
 
-def test_calls_follow_weights_zones_and_drains(kind: str, instances: Instances, tmp_path: Path, monkeypatch) -> None:
+def test_calls_follow_weights_zones_and_drains(
+    kind: str, instances: Instances, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     with Ensemble("latchd", 1) as node:
         monkeypatch.setenv("LATCHD_SERVER", node.hosts)
         with caller(kind, tmp_path, "--zone", "a") as call:
@@ -92,7 +95,9 @@ def test_calls_follow_weights_zones_and_drains(kind: str, instances: Instances, 
             assert metric(node.ports[0], "rejections_total") == 0
 
 
-def test_tls_and_a_login_give_what_acls_allow(kind: str, instances: Instances, tmp_path: Path, monkeypatch) -> None:
+def test_tls_and_a_login_give_what_acls_allow(
+    kind: str, instances: Instances, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     certificates.write(tmp_path, "IP:127.0.0.1")
     settings = f"""
         ssl.keyStore.location={tmp_path}/server.pem
@@ -127,7 +132,9 @@ def test_tls_and_a_login_give_what_acls_allow(kind: str, instances: Instances, t
             reaches(call, *allowed)
 
 
-def test_endpoints_are_kept_without_a_quorum(kind: str, instances: Instances, tmp_path: Path, monkeypatch) -> None:
+def test_endpoints_are_kept_without_a_quorum(
+    kind: str, instances: Instances, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     monkeypatch.setenv("LATCHD_ELECTION_TIMEOUT", "500ms")
     with Ensemble("latchd", 3) as cluster:
         monkeypatch.setenv("LATCHD_SERVER", cluster.hosts)

@@ -1,9 +1,9 @@
-"""From a drain to the last follower's update, and to a gRPC caller's last call, on three servers of latchd and Consul.
+"""From a drain to the last follower's update and a caller's last call, on three latchd or Consul servers.
 
     python3 drain.py [FOLLOWERS...]    # 100 and 10,000
 
-Each follower has a connection: an xDS stream for latchd, and a blocking query for Consul, which is tried both with
-stale reads and through its agents' cache. It needs Go. Consul is $CONSUL, or the one on the PATH.
+Each follower has a connection: an xDS stream for latchd, and a blocking query for Consul, which is tried
+both with stale reads and through its agents' cache. It needs Go, and finds Consul by $CONSUL or the PATH.
 """
 
 import json
@@ -22,8 +22,9 @@ def measure(program: str, kind: str, followers: int) -> float:
     """Prints a row, and gives the median time to the last update."""
     with Ensemble(kind.removesuffix("-cached"), 3) as cluster:
         hosts = cluster.leader_first()
-        bootstrap = subprocess.check_output([latchd(), "service", "xds-bootstrap", "--server", hosts.split(",")[0]])
-        flags = [f"-kind={kind}", f"-servers={hosts}", f"-followers={followers}", f"-for={4 + followers / 1000}s"]
+        leader, seconds = hosts.split(",")[0], 4 + followers / 1000
+        bootstrap = subprocess.check_output([latchd(), "service", "xds-bootstrap", "--server", leader])
+        flags = [f"-kind={kind}", f"-servers={hosts}", f"-followers={followers}", f"-for={seconds}s"]
         environment = {"GRPC_XDS_BOOTSTRAP_CONFIG": bootstrap.decode()}
         lines = subprocess.check_output([program, *flags], env=environment, timeout=90).splitlines()
     rounds = [json.loads(line) for line in lines]

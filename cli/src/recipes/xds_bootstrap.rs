@@ -84,7 +84,7 @@ impl Tls {
 }
 
 fn for_grpc(node: Value, servers: &[String], tls: Option<Tls>) -> Result<Value> {
-    let credentials = match tls {
+    let creds = match tls {
         None => json!({ "type": "insecure" }),
         Some(Tls { authorities, identity, server_name }) => {
             let why =
@@ -101,7 +101,7 @@ fn for_grpc(node: Value, servers: &[String], tls: Option<Tls>) -> Result<Value> 
     if servers.len() > 1 {
         note(FALLBACK);
     }
-    let server = |address| json!({ "server_uri": address, "channel_creds": [credentials], "server_features": ["xds_v3"] });
+    let server = |uri| json!({ "server_uri": uri, "channel_creds": [creds], "server_features": ["xds_v3"] });
     Ok(json!({ "xds_servers": servers.iter().map(server).collect::<Vec<_>>(), "node": node }))
 }
 
@@ -146,8 +146,14 @@ fn for_envoy(node: Value, servers: &[String], tls: Option<Tls>) -> Result<Value>
 
 fn transport_socket(Tls { authorities, identity, server_name }: &Tls, hosts: &[&str]) -> Value {
     let names = server_name.as_deref().map_or_else(|| hosts.to_vec(), |name| vec![name]);
-    let matcher = |name: &&str| json!({ "san_type": if is_ip(name) { "IP_ADDRESS" } else { "DNS" }, "matcher": { "exact": name } });
-    let certificate = |(certificate, key): &(String, String)| json!({ "certificate_chain": { "filename": certificate }, "private_key": { "filename": key } });
+    let matcher = |name: &&str| {
+        let kind = if is_ip(name) { "IP_ADDRESS" } else { "DNS" };
+        json!({ "san_type": kind, "matcher": { "exact": name } })
+    };
+    let certificate = |(chain, key): &(String, String)| {
+        let [chain, key] = [chain, key].map(|path| json!({ "filename": path }));
+        json!({ "certificate_chain": chain, "private_key": key })
+    };
     json!({ "name": "envoy.transport_sockets.tls", "typed_config": {
         "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext",
         "common_tls_context": {

@@ -13,8 +13,9 @@ def channel(target: str) -> grpc.Channel:
 
 
 def call(target: str) -> str:
+    method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel(target).unary_unary("/test.Backend/Name")
     try:
-        reply: bytes = channel(target).unary_unary("/test.Backend/Name")(b"", timeout=30)
+        reply = method(b"", timeout=30)
     except grpc.RpcError as error:
         return error.code().name
     return StringValue.FromString(reply).value

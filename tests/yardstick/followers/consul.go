@@ -34,8 +34,9 @@ func (c consul) setDraining(instance *net.TCPAddr, draining bool) {
 
 func (c consul) follow(server string, report func([]string)) {
 	client := http.Client{Transport: &http.Transport{DisableCompression: true}}
+	url := "http://" + server + "/v1/health/service/api?passing&" + c.mode
 	for index := "0"; ; {
-		response := must(client.Get("http://" + server + "/v1/health/service/api?passing&" + c.mode + "&index=" + index))
+		response := must(client.Get(url + "&index=" + index))
 		body := must(io.ReadAll(response.Body))
 		check(response.Body.Close())
 		var entries []struct{ Service struct{ Port int } }

@@ -28,7 +28,8 @@ func (l latchd) setDraining(instance *net.TCPAddr, draining bool) {
 
 func (latchd) follow(server string, report func([]string)) {
 	small := []grpc.DialOption{plain, grpc.WithReadBufferSize(4096), grpc.WithWriteBufferSize(4096)}
-	stub := discovery.NewAggregatedDiscoveryServiceClient(must(grpc.NewClient("passthrough:///"+server, small...)))
+	channel := must(grpc.NewClient("passthrough:///"+server, small...))
+	stub := discovery.NewAggregatedDiscoveryServiceClient(channel)
 	stream := must(stub.StreamAggregatedResources(context.Background()))
 	request := &discovery.DiscoveryRequest{
 		TypeUrl:       "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",

@@ -1,5 +1,5 @@
-// Drains one instance of a service again and again, and times how its followers and one gRPC caller hear of it.
-// drain.py runs it.
+// Drains one instance of a service again and again, and times how its followers and one gRPC caller hear of
+// it. drain.py runs it.
 package main
 
 import (
@@ -58,9 +58,9 @@ func serve() *instance {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	served := &instance{address: listener.Addr().(*net.TCPAddr)}
 	served.lastCall.Store(&time.Time{})
-	note := func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	note := func(ctx context.Context, in any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 		served.lastCall.Store(new(time.Now()))
-		return next(ctx, request)
+		return next(ctx, in)
 	}
 	server := grpc.NewServer(grpc.UnaryInterceptor(note))
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
@@ -76,7 +76,8 @@ func keepCalling(channel *grpc.ClientConn) {
 	}
 }
 
-// startFollowers returns once all have the service. Each then calls Done whenever its number of instances changes.
+// startFollowers returns once all have the service. Each then calls Done whenever its number of instances
+// changes.
 func startFollowers(service registry, servers []string, count int) *sync.WaitGroup {
 	updated := new(sync.WaitGroup)
 	for number := range count {

@@ -1,4 +1,5 @@
-//! The nodes that xDS streams follow. Each has one watch, and one task that reads it anew and tells its followers.
+//! The nodes that xDS streams follow. Each has one watch, and one task that reads it anew and tells its
+//! followers.
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
@@ -19,7 +20,8 @@ use super::snapshot::Snapshot;
 use crate::Context;
 use crate::share::Share;
 
-/// After an update, further changes gather for this long for each child that was read and each stream that was told.
+/// After an update, further changes gather for this long for each child that was read and each stream that
+/// was told.
 const PAUSE_PER_ITEM: Duration = Duration::from_micros(25);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -49,7 +51,8 @@ impl Inbox {
 struct Source {
     path: Path,
     link: Link,
-    /// How often the node has been touched. It starts at 1, so that the first reading is awaited like any other.
+    /// How often the node has been touched. It starts at 1, so that the first reading is awaited like any
+    /// other.
     changes: AtomicU64,
     changed: Notify,
     /// Locked after the catalog.
@@ -82,7 +85,8 @@ impl Catalog {
         Arc::new(Self { sources: Mutex::default(), share: context.processors.share(), room })
     }
 
-    /// The inbox hears when there is a snapshot that has all that this member has applied so far, and of each later one.
+    /// The inbox hears when there is a snapshot that has all that this member has applied so far, and of each
+    /// later one.
     pub fn follow(self: &Arc<Self>, link: &Link, path: Path, inbox: &Arc<Inbox>) -> Following {
         let mut sources = self.sources.lock();
         let source = match sources.entry((link.id().generation, path.clone())) {

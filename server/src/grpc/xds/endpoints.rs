@@ -1,7 +1,8 @@
 //! A service's instances as localities.
 //!
-//! gRPC's clients weigh localities, and take turns within each whatever its endpoints weigh. So each zone has one
-//! locality for each weight, which weighs as much as its endpoints together. Envoy goes by the endpoints' own weights.
+//! gRPC's clients weigh localities, and take turns within each whatever its endpoints weigh. So each zone has
+//! one locality for each weight, which weighs as much as its endpoints together. Envoy goes by the endpoints'
+//! own weights.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -40,7 +41,8 @@ impl Endpoint {
     }
 }
 
-/// If `own_zone` has endpoints, the others have the next priority, and get calls only when those cannot be reached.
+/// If `own_zone` has endpoints, the others have the next priority, and get calls only when those cannot be
+/// reached.
 pub(super) fn assignment<'a>(
     service: &str,
     endpoints: impl Iterator<Item = &'a Endpoint>,

@@ -1,8 +1,9 @@
 //! xDS: the Aggregated Discovery Service, in its state-of-the-world form, for stock gRPC clients and Envoy.
 //!
-//! A service's listener, route and cluster follow from its name alone, so they exist before it does and tell nothing
-//! of the tree. Only its endpoints and the list of all clusters are read from there. For each, the `catalog` keeps one
-//! `snapshot`, however many streams follow it, and a snapshot keeps one encoding for all who see the same.
+//! A service's listener, route and cluster follow from its name alone, so they exist before it does and tell
+//! nothing of the tree. Only its endpoints and the list of all clusters are read from there. For each, the
+//! `catalog` keeps one `snapshot`, however many streams follow it, and a snapshot keeps one encoding for all
+//! who see the same.
 
 mod cache;
 mod catalog;

@@ -16,7 +16,8 @@ const REQUEST_BYTES: usize = 1 << 20;
 const NAMES: usize = 20_000;
 /// Of a client's text that is kept for the log.
 const SHOWN_CHARACTERS: usize = 500;
-/// gRPC's clients cannot add a header to their xDS streams, so a node's metadata may have `user:password` here.
+/// gRPC's clients cannot add a header to their xDS streams, so a node's metadata may have `user:password`
+/// here.
 const LOGIN_KEY: &str = "latchd.auth";
 
 pub(super) struct Request {

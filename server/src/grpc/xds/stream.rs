@@ -1,7 +1,8 @@
 //! One ADS stream.
 //!
-//! It begins only after a ReadIndex round, and ends with an error when its member loses the quorum. So a client is
-//! never sent what a member knows while it starts or is cut off, and goes on with the endpoints that it has.
+//! It begins only after a ReadIndex round, and ends with an error when its member loses the quorum. So a
+//! client is never sent what a member knows while it starts or is cut off, and goes on with the endpoints
+//! that it has.
 
 use std::future::pending;
 use std::sync::Arc;

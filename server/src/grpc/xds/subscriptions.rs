@@ -146,7 +146,8 @@ impl<'a> Subscriptions<'a> {
             return None;
         }
         let mut response = if self.followed.is_empty() { None } else { self.changes().await };
-        // The list of all clusters is never sent before it is known, since Envoy would drop those that it has.
+        // The list of all clusters is never sent before it is known, since Envoy would drop those that it
+        // has.
         let is_listed = self.kind == Kind::Cluster && self.is_wildcard;
         if std::mem::take(&mut self.owes_response) && !is_listed {
             response.get_or_insert_default().head.extend_from_slice(&self.fixed_part().await);

@@ -15,7 +15,7 @@ use prost::Message;
 use prost_types::FileDescriptorSet;
 
 use self::bystander::Bystanders;
-use self::crowd::{Caller, Tally, Target};
+use self::crowd::{Caller, OK, Tally, Target, UPDATED};
 use self::requests::{Load, Sizes};
 use crate::harness::{Cluster, LONG_SESSION, Port, allow_many_descriptors, until};
 
@@ -118,7 +118,10 @@ async fn run(load: &Load, clients: usize, target: &Target, owner: &mut Caller) -
     };
     let long_enough = async {
         tokio::time::sleep(super::duration()).await;
-        let has_worked = until(async || tally.0.lock().contains_key(load.outcome));
+        let count = |outcome: &str| tally.0.lock().get(outcome).copied().unwrap_or_default();
+        // Followers of xDS are a load only once all their streams are open.
+        let has_arrived = || load.outcome != UPDATED || count(OK) >= clients;
+        let has_worked = until(async || count(load.outcome) > 0 && has_arrived());
         let failure = async {
             tokio::time::sleep(Duration::from_secs(60)).await;
             panic!("{} gave only {:?}", load.name, tally.0.lock())
