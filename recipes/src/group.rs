@@ -13,7 +13,7 @@ pub fn member_path(group: &Path, id: &str) -> Result<Path, Error> {
     below(group, "a member's id", id)
 }
 
-/// A hold that waits for nothing, and is its plan's one node.
+/// A hold that is its plan's one node. It waits for nothing, unless the plan leaves another's node in place.
 pub struct Presence {
     pub(crate) node: Path,
     pub(crate) plan: Plan,
@@ -27,20 +27,31 @@ impl Recipe for Presence {
     }
 
     fn made(&self, hold: &Hold) -> bool {
-        only_node(hold) == Some(&self.node)
+        only_node(hold).or(hold.awaited_path()) == Some(&self.node)
     }
 
-    fn evaluate(&self, _: TreeView<'_>, hold: &Hold) -> Result<Verdict<Path>, Error> {
-        Ok(Verdict::Granted(first_node(hold)?.clone()))
+    fn evaluate(&self, view: TreeView<'_>, hold: &Hold) -> Result<Verdict<Path>, Error> {
+        Ok(match hold.awaited_path() {
+            None => Verdict::Granted(first_node(hold)?.clone()),
+            Some(path) if view.find(path)?.is_some() => Verdict::WaitFor(path.clone()),
+            Some(_) => Verdict::Exchange(self.plan.to_vec()),
+        })
     }
+}
+
+fn ensure_group(member: &Path, acl: &Acl) -> Plan {
+    let path = member.parent().unwrap_or(Path::ROOT);
+    let protect = protect(&path, acl);
+    protect
+        .into_iter()
+        .chain([Step::Ensure { path, lifetime: Lifetime::Container, acl: acl.clone() }])
+        .collect()
 }
 
 /// It takes the place of a node with the same id, so that the old session's end cannot take the new one away.
 pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> Step) -> Plan {
-    let group = path.parent().unwrap_or(Path::ROOT);
-    let mut plan: Plan = protect(&group, &acl).into_iter().collect();
+    let mut plan = ensure_group(path, &acl);
     plan.extend([
-        Step::Ensure { path: group, lifetime: Lifetime::Container, acl: acl.clone() },
         Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },
         Step::Discard { path: path.clone() },
         create(Create { target: Target::Exact(path.clone()), data, acl, lifetime: Lifetime::Persistent }),
@@ -50,6 +61,19 @@ pub(crate) fn replace(path: &Path, data: Data, acl: Acl, create: fn(Create) -> S
 
 pub fn join(member: Path, status: Data, acl: Acl) -> Presence {
     Presence { plan: replace(&member, status, acl, Step::CreateHeld), node: member }
+}
+
+/// Waits for a member with the same id to go. Of several that wait, one gets its place.
+pub fn join_when_absent(member: Path, status: Data, acl: Acl) -> Presence {
+    let mut plan = ensure_group(&member, &acl);
+    let target = Target::Exact(member.clone());
+    plan.push(Step::CreateHeldWhenAbsent(Create {
+        target,
+        data: status,
+        acl,
+        lifetime: Lifetime::Persistent,
+    }));
+    Presence { plan, node: member }
 }
 
 pub fn update(member: Path, status: Data) -> Plan {

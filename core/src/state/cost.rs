@@ -69,7 +69,10 @@ impl Estimate<'_> {
             {
                 1 + self.state?.tree.get(subject).map_or(0, |top| top.descendant_count(self.most))
             }
-            Step::Create(create) | Step::CreateOfKind(create, _) | Step::CreateHeld(create) => {
+            Step::Create(create)
+            | Step::CreateOfKind(create, _)
+            | Step::CreateHeld(create)
+            | Step::CreateHeldWhenAbsent(create) => {
                 let (Target::Exact(path) | Target::Sequential { parent: path, .. }) = &create.target;
                 1 + cost_of_indexing(path.as_str(), create.data.bytes().len())
             }
@@ -77,7 +80,9 @@ impl Estimate<'_> {
             Step::Registry(RegistryStep::SetFields { path, .. }) => {
                 1 + node(path)?.map_or(0, |node| cost_of_indexing(path.as_str(), node.data.bytes().len()))
             }
-            Step::DeleteTree { path, .. } => 1 + node(path)?.map_or(0, |top| top.descendant_count(self.most)),
+            Step::DeleteTree { path, .. } | Step::DeletePart { path, .. } => {
+                1 + node(path)?.map_or(0, |top| top.descendant_count(self.most))
+            }
             Step::Protect { path, .. } => {
                 let is_scanned = |node: &&Node| node.acl.is_open() && node.wait_queue().is_empty();
                 1 + node(path)?.filter(is_scanned).map_or(0, |node| node.child_count() / 32)

@@ -66,6 +66,7 @@ fn dispatch(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
         }
         Step::CreateOfKind(create, kind) => return tx.create_of_kind(create, kind),
         Step::CreateHeld(create) => return tx.create_held(create),
+        Step::CreateHeldWhenAbsent(create) => return tx.create_held_when_absent(create),
         Step::Ensure { path, lifetime, acl } => tx.ensure(&path, lifetime, &acl)?,
         Step::EnsureFolder { path, acl } => tx.ensure_folder(&path, &acl)?,
         Step::Keep { path, acl } => tx.keep(path, acl)?,
@@ -77,6 +78,7 @@ fn dispatch(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
         Step::SetAcl { path, acl, version } => return tx.set_acl(&path, acl, version),
         Step::Delete { path, version } => tx.delete(&path, version)?,
         Step::DeleteTree { path, version } => tx.delete_tree(&path, version)?,
+        Step::DeletePart { path, version } => return tx.delete_part(&path, version),
         Step::Discard { path } if tx.tree.get(path.as_str()).is_some() => tx.delete(&path, None)?,
         Step::Discard { .. } => {}
 

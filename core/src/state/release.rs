@@ -39,7 +39,7 @@ pub(super) fn give_back(
             (PartKind::Item, true) => tree.remove(path, zxid, events),
             (PartKind::Ephemeral | PartKind::Item, false) => result = Err(Error::Lost(path.clone())),
             (PartKind::Pick, true) => end_pick(tree, path),
-            (PartKind::Pick, false) => {}
+            (PartKind::Pick, false) | (PartKind::Awaited, _) => {}
         }
     }
     result

@@ -107,6 +107,7 @@ impl State {
                 return Err(failed);
             }
         };
+        let traded_hold = tx.traded_hold;
         let parts = tx.commit();
         self.zxid = zxid;
         let hold = (!parts.is_empty()).then(|| hold.unwrap_or(HoldId::of(write.request, zxid)));
@@ -129,6 +130,10 @@ impl State {
                     zxid,
                     &mut changes.events,
                 ));
+            }
+            if let Some(traded) = traded_hold {
+                changes.notices.extend(self.tree.notice_of_hold(session, traded));
+                drop(release(&mut self.tree, session, traded, TakenItems::Return, zxid, &mut changes.events));
             }
         }
         Ok(committed)

@@ -90,6 +90,11 @@ pub enum Step {
         path: Path,
         version: Option<Version>,
     },
+    /// As much of `DeleteTree` as one write may do. If the node is left, its effect has the node's stat.
+    DeletePart {
+        path: Path,
+        version: Option<Version>,
+    },
     /// Deletes the node if it exists.
     Discard {
         path: Path,
@@ -97,6 +102,8 @@ pub enum Step {
 
     /// Creates an ephemeral node that goes when this request's hold is released.
     CreateHeld(Create),
+    /// The same, unless the node exists. The hold then has no node yet, and waits for that one to go.
+    CreateHeldWhenAbsent(Create),
 
     Lock(LockStep),
     /// Fails if the users of a semaphore or a double barrier have agreed on another size, unless it is idle.
@@ -147,6 +154,7 @@ impl Step {
             | Self::Fail(_)
             | Self::Delete { .. }
             | Self::DeleteTree { .. }
+            | Self::DeletePart { .. }
             | Self::Discard { .. }
             | Self::Config(ConfigStep::Delete { .. } | ConfigStep::SetSchema { schema: None, .. })
             | Self::Queue(QueueStep::Take { .. }) => false,
@@ -158,10 +166,12 @@ impl Step {
     /// The JSON that it writes to an instance.
     pub(super) fn instance_data(&self) -> Option<&Data> {
         let (parent, data) = match self {
-            Self::Create(create) | Self::CreateHeld(create) => match &create.target {
-                Target::Exact(path) => (path.split()?.0, &create.data),
-                Target::Sequential { parent, .. } => (parent.as_str(), &create.data),
-            },
+            Self::Create(create) | Self::CreateHeld(create) | Self::CreateHeldWhenAbsent(create) => {
+                match &create.target {
+                    Target::Exact(path) => (path.split()?.0, &create.data),
+                    Target::Sequential { parent, .. } => (parent.as_str(), &create.data),
+                }
+            }
             Self::SetData { path, data, .. }
             | Self::Registry(RegistryStep::SetFields { path, fields: data }) => (path.split()?.0, data),
             _ => return None,

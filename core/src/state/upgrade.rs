@@ -4,7 +4,7 @@
 use super::command::{Command, WaitChange};
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{Arithmetic, ConfigStep, CounterStep};
+use crate::recipes::{Arithmetic, ConfigStep, CounterStep, LockStep};
 use crate::tree::{Lifetime, Node, NodeKind, TakenItems};
 use crate::types::{Acl, Caller, ClusterVersion, Error, Path, SessionId};
 
@@ -100,6 +100,12 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
             Step::Config(ConfigStep::SetMessage { .. } | ConfigStep::SetSchema { .. }) => {
                 return Err(too_new());
             }
+            Step::Lock(LockStep::Downgrade { .. }) => return Err(too_new()),
+            // These two fail where they would have more to do.
+            Step::DeletePart { path, version } => {
+                *step = Step::DeleteTree { path: path.clone(), version: *version };
+            }
+            Step::CreateHeldWhenAbsent(create) => *step = Step::CreateHeld(create.clone()),
             _ => {}
         }
     }

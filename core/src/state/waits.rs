@@ -15,10 +15,10 @@ use super::state_machine::State;
 use crate::tree::{Attempt, Changes, Hold, LinkId, Outcome, TakenItems, Tree, Wait};
 use crate::types::{Attachment, Caller, Error, HoldId, Path};
 
-/// Whether each of the hold's claims holds.
+/// Whether the hold has its nodes, and each of its claims holds.
 fn is_admitted(tree: &Tree, hold: &Hold) -> bool {
     let admits = |(parent, name)| tree.get(parent).is_none_or(|parent| parent.wait_queue().admits(name));
-    hold.nodes().filter_map(Path::split).all(admits)
+    hold.awaited_path().is_none() && hold.nodes().filter_map(Path::split).all(admits)
 }
 
 impl State {

@@ -87,6 +87,9 @@ stored!(enum Step as crate::Step {
     SetSchema { path: Path, schema: Option<Schema>, validated: u64 }
         = [Memory::Config(ConfigStep::SetSchema { path, schema, validated })],
     Validated(verdict: Validation, step: Box<Step>) = [Memory::Validated(verdict, step)],
+    Downgrade { hold: u64 } = [Memory::Lock(LockStep::Downgrade { hold })],
+    DeletePart { path: Path, version: Option<i32> } = [Memory::DeletePart { path, version }],
+    CreateHeldWhenAbsent(create: Create) = [Memory::CreateHeldWhenAbsent(create)],
 });
 
 stored!(enum Condition for crate::Condition {

@@ -172,7 +172,13 @@ impl Hold {
 
 stored!(struct HoldPart for crate::tree::HoldPart { kind: PartKind, path: Path, czxid: u64 });
 
-stored!(enum PartKind for crate::tree::PartKind { Ephemeral, Pick, Item });
+stored!(enum PartKind for crate::tree::PartKind {
+    Ephemeral,
+    Pick,
+    Item,
+    // Version 2.
+    Awaited,
+});
 
 // Version 2.
 stored!(enum Wait for crate::Wait { On(link: LinkId), Abandoned });

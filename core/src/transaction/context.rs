@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::tree::{Event, EventKind, HoldPart, Sessions, Tree, TreeView};
-use crate::types::{Caller, ClusterVersion, SessionId, Zxid};
+use crate::types::{Caller, ClusterVersion, HoldId, SessionId, Zxid};
 
 pub(crate) struct Transaction<'a> {
     pub tree: &'a mut Tree,
@@ -14,6 +14,8 @@ pub(crate) struct Transaction<'a> {
     pub time: i64,
     /// What the steps have added to the request's hold.
     pub hold_parts: SmallVec<HoldPart, 1>,
+    /// An earlier hold of the session, which is released once the request has its own.
+    pub traded_hold: Option<HoldId>,
     /// How many nodes of quotas it has written, and how many descendants it has deleted. Both are limited.
     pub(super) quota_nodes: usize,
     pub(super) descendants: usize,
@@ -61,6 +63,7 @@ impl<'a> Transaction<'a> {
             zxid,
             time,
             hold_parts: SmallVec::new(),
+            traded_hold: None,
             quota_nodes: 0,
             descendants: 0,
             validation: None,

@@ -23,6 +23,16 @@ impl Transaction<'_> {
         Ok(self.hold_ephemeral(created))
     }
 
+    pub fn create_held_when_absent(&mut self, create: Create) -> Result<Effect, Error> {
+        match self.create_held(create) {
+            Err(Error::NodeExists(path)) => {
+                self.hold(PartKind::Awaited, path, self.zxid);
+                Ok(Effect::None)
+            }
+            created => created,
+        }
+    }
+
     /// Adds the node that `created` names, and passes the effect on.
     pub fn hold_ephemeral(&mut self, created: Effect) -> Effect {
         if let Effect::Created { path, stat } = &created {

@@ -205,19 +205,40 @@ impl Transaction<'_> {
 
     /// It needs what a client would need to do the same node by node: READ and DELETE on each parent.
     pub fn delete_tree(&mut self, path: &Path, version: Option<Version>) -> Result<(), Error> {
-        let mut doomed = vec![path.clone()];
+        let doomed = self.first_of_subtree(path, version)?;
+        if self.descendants > limits::TRANSACTION_DESCENDANTS {
+            return Err(Error::Limit(format!(
+                "one write deletes at most {} descendants: delete {path} in parts",
+                limits::TRANSACTION_DESCENDANTS
+            )));
+        }
+        self.delete_from_last(&doomed)
+    }
+
+    /// As much of `delete_tree` as one write may do. If the node is left, the effect has its stat.
+    pub fn delete_part(&mut self, path: &Path, version: Option<Version>) -> Result<Effect, Error> {
+        let mut doomed = self.first_of_subtree(path, version)?;
+        if let Some(left) = doomed.pop_if(|_| self.descendants > limits::TRANSACTION_DESCENDANTS) {
+            self.descendants -= 1;
+            doomed.retain(|path| left.below(path).is_none());
+        }
+        self.delete_from_last(&doomed)?;
+        Ok(self.tree.get(path.as_str()).map_or(Effect::None, |left| Effect::Changed(left.stat())))
+    }
+
+    /// The node and its descendants, each parent before its children, up to the first that is over the limit.
+    fn first_of_subtree(&mut self, path: &Path, version: Option<Version>) -> Result<Vec<Path>, Error> {
+        let mut paths = vec![path.clone()];
         if self.deletable(path, version)?.child_count() > 0 {
             let room = limits::TRANSACTION_DESCENDANTS - self.descendants;
-            doomed.extend(self.view().walk(path, "")?.map(|(path, _)| path).take(room + 1));
-            self.descendants += doomed.len() - 1;
-            if self.descendants > limits::TRANSACTION_DESCENDANTS {
-                return Err(Error::Limit(format!(
-                    "one write deletes at most {} descendants: delete {path} in parts",
-                    limits::TRANSACTION_DESCENDANTS
-                )));
-            }
+            paths.extend(self.view().walk(path, "")?.map(|(path, _)| path).take(room + 1));
+            self.descendants += paths.len() - 1;
             self.expect_many_changes();
         }
+        Ok(paths)
+    }
+
+    fn delete_from_last(&mut self, doomed: &[Path]) -> Result<(), Error> {
         doomed.iter().rev().try_for_each(|path| match self.delete(path, None) {
             Err(Error::NotEmpty(path)) => Err(Error::NoAuth { path, needed: Permissions::READ }),
             // The double barrier's `ready` node was deleted with its last sibling.

@@ -86,7 +86,12 @@ impl Hold {
 
     /// The parts without which it is lost. A pick stays valid when its instance goes.
     pub(crate) fn essential_parts(&self) -> impl Iterator<Item = &HoldPart> {
-        self.parts.iter().filter(|part| part.kind != PartKind::Pick)
+        self.parts.iter().filter(|part| matches!(part.kind, PartKind::Ephemeral | PartKind::Item))
+    }
+
+    /// The path at which it waits to create its node.
+    pub fn awaited_path(&self) -> Option<&Path> {
+        self.parts.first().filter(|part| part.kind == PartKind::Awaited).map(|part| &part.path)
     }
 
     /// The nodes without which it is lost, in the order in which it took them.
@@ -119,6 +124,8 @@ pub(crate) enum PartKind {
     Pick,
     /// An item that is not acknowledged yet.
     Item,
+    /// Someone else's node, whose path the hold is to have once that is gone.
+    Awaited,
 }
 
 /// What becomes of a hold's items when it is released.

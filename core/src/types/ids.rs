@@ -91,6 +91,22 @@ impl Version {
 #[derive(Clone, Copy, Eq)]
 pub struct Password(pub [u8; 16]);
 
+impl Password {
+    /// How the password of a lease's session begins. That leaves it 96 random bits.
+    const LEASE_MARK: [u8; 4] = *b"leas";
+
+    /// Marks it as a lease's, which nothing else in the log or the state would show.
+    pub fn for_lease(mut self) -> Self {
+        self.0[..Self::LEASE_MARK.len()].copy_from_slice(&Self::LEASE_MARK);
+        self
+    }
+
+    /// Only for metrics and logs, since one random password in 2^32 has the mark too.
+    pub fn is_for_lease(self) -> bool {
+        self.0.starts_with(&Self::LEASE_MARK)
+    }
+}
+
 impl PartialEq for Password {
     fn eq(&self, other: &Self) -> bool {
         self.0.ct_eq(&other.0).into()

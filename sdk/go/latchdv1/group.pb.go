@@ -82,11 +82,13 @@ func (x *GroupMember) GetSinceMs() int64 {
 }
 
 type JoinRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Status        []byte                 `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
-	Acl           []*AclEntry            `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Id     string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Status []byte                 `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	Acl    []*AclEntry            `protobuf:"bytes,4,rep,name=acl,proto3" json:"acl,omitempty"`
+	// Waits for a member with the same id to go, rather than replacing it.
+	WhenAbsent    bool `protobuf:"varint,5,opt,name=when_absent,json=whenAbsent,proto3" json:"when_absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *JoinRequest) GetAcl() []*AclEntry {
 		return x.Acl
 	}
 	return nil
+}
+
+func (x *JoinRequest) GetWhenAbsent() bool {
+	if x != nil {
+		return x.WhenAbsent
+	}
+	return false
 }
 
 type Joined struct {
@@ -744,12 +753,14 @@ const file_latchd_v1_group_proto_rawDesc = "" +
 	"\vGroupMember\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\fR\x06status\x12\x19\n" +
-	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\"p\n" +
+	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\"\x91\x01\n" +
 	"\vJoinRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\fR\x06status\x12%\n" +
-	"\x03acl\x18\x04 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\"\x1c\n" +
+	"\x03acl\x18\x04 \x03(\v2\x13.latchd.v1.AclEntryR\x03acl\x12\x1f\n" +
+	"\vwhen_absent\x18\x05 \x01(\bR\n" +
+	"whenAbsent\"\x1c\n" +
 	"\x06Joined\x12\x12\n" +
 	"\x04hold\x18\x01 \x01(\x04R\x04hold\"Q\n" +
 	"\x13UpdateStatusRequest\x12\x12\n" +

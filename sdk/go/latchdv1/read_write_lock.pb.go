@@ -124,6 +124,51 @@ func (x *AcquireReadWriteRequest) GetLeaseMs() uint32 {
 	return 0
 }
 
+type DowngradeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The `hold` of the write lock's grant.
+	Hold          uint64 `protobuf:"varint,1,opt,name=hold,proto3" json:"hold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DowngradeRequest) Reset() {
+	*x = DowngradeRequest{}
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DowngradeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DowngradeRequest) ProtoMessage() {}
+
+func (x *DowngradeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DowngradeRequest.ProtoReflect.Descriptor instead.
+func (*DowngradeRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_read_write_lock_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DowngradeRequest) GetHold() uint64 {
+	if x != nil {
+		return x.Hold
+	}
+	return 0
+}
+
 type ReadWriteLockHoldRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Action:
@@ -140,7 +185,7 @@ type ReadWriteLockHoldRequest struct {
 
 func (x *ReadWriteLockHoldRequest) Reset() {
 	*x = ReadWriteLockHoldRequest{}
-	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[1]
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -152,7 +197,7 @@ func (x *ReadWriteLockHoldRequest) String() string {
 func (*ReadWriteLockHoldRequest) ProtoMessage() {}
 
 func (x *ReadWriteLockHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[1]
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -165,7 +210,7 @@ func (x *ReadWriteLockHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadWriteLockHoldRequest.ProtoReflect.Descriptor instead.
 func (*ReadWriteLockHoldRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_read_write_lock_proto_rawDescGZIP(), []int{1}
+	return file_latchd_v1_read_write_lock_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ReadWriteLockHoldRequest) GetAction() isReadWriteLockHoldRequest_Action {
@@ -248,7 +293,7 @@ type ReadWriteLockHoldResponse struct {
 
 func (x *ReadWriteLockHoldResponse) Reset() {
 	*x = ReadWriteLockHoldResponse{}
-	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[2]
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +305,7 @@ func (x *ReadWriteLockHoldResponse) String() string {
 func (*ReadWriteLockHoldResponse) ProtoMessage() {}
 
 func (x *ReadWriteLockHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[2]
+	mi := &file_latchd_v1_read_write_lock_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +318,7 @@ func (x *ReadWriteLockHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadWriteLockHoldResponse.ProtoReflect.Descriptor instead.
 func (*ReadWriteLockHoldResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_read_write_lock_proto_rawDescGZIP(), []int{2}
+	return file_latchd_v1_read_write_lock_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReadWriteLockHoldResponse) GetEvent() isReadWriteLockHoldResponse_Event {
@@ -379,7 +424,9 @@ const file_latchd_v1_read_write_lock_proto_rawDesc = "" +
 	"\x06shared\x18\a \x01(\bR\x06shared\x12\x19\n" +
 	"\blease_ms\x18\x0f \x01(\rR\aleaseMsB\n" +
 	"\n" +
-	"\b_wait_ms\"\x86\x02\n" +
+	"\b_wait_ms\"&\n" +
+	"\x10DowngradeRequest\x12\x12\n" +
+	"\x04hold\x18\x01 \x01(\x04R\x04hold\"\x86\x02\n" +
 	"\x18ReadWriteLockHoldRequest\x12>\n" +
 	"\aacquire\x18\x01 \x01(\v2\".latchd.v1.AcquireReadWriteRequestH\x00R\aacquire\x12;\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1b.latchd.v1.HeartbeatRequestH\x00R\theartbeat\x12.\n" +
@@ -392,10 +439,11 @@ const file_latchd_v1_read_write_lock_proto_rawDesc = "" +
 	"\awaiting\x18\x03 \x01(\v2\x12.latchd.v1.WaitingH\x00R\awaiting\x122\n" +
 	"\asession\x18\x04 \x01(\v2\x16.latchd.v1.SessionInfoH\x00R\asession\x12(\n" +
 	"\x05asked\x18\x05 \x01(\v2\x10.latchd.v1.AskedH\x00R\x05askedB\a\n" +
-	"\x05event2\xa7\x01\n" +
+	"\x05event2\xe3\x01\n" +
 	"\rReadWriteLock\x12U\n" +
 	"\x04Hold\x12#.latchd.v1.ReadWriteLockHoldRequest\x1a$.latchd.v1.ReadWriteLockHoldResponse(\x010\x01\x12?\n" +
-	"\aAcquire\x12\".latchd.v1.AcquireReadWriteRequest\x1a\x10.latchd.v1.Grantb\x06proto3"
+	"\aAcquire\x12\".latchd.v1.AcquireReadWriteRequest\x1a\x10.latchd.v1.Grant\x12:\n" +
+	"\tDowngrade\x12\x1b.latchd.v1.DowngradeRequest\x1a\x10.latchd.v1.Grantb\x06proto3"
 
 var (
 	file_latchd_v1_read_write_lock_proto_rawDescOnce sync.Once
@@ -409,38 +457,41 @@ func file_latchd_v1_read_write_lock_proto_rawDescGZIP() []byte {
 	return file_latchd_v1_read_write_lock_proto_rawDescData
 }
 
-var file_latchd_v1_read_write_lock_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_latchd_v1_read_write_lock_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_latchd_v1_read_write_lock_proto_goTypes = []any{
 	(*AcquireReadWriteRequest)(nil),   // 0: latchd.v1.AcquireReadWriteRequest
-	(*ReadWriteLockHoldRequest)(nil),  // 1: latchd.v1.ReadWriteLockHoldRequest
-	(*ReadWriteLockHoldResponse)(nil), // 2: latchd.v1.ReadWriteLockHoldResponse
-	(*AclEntry)(nil),                  // 3: latchd.v1.AclEntry
-	(*HeartbeatRequest)(nil),          // 4: latchd.v1.HeartbeatRequest
-	(*Release)(nil),                   // 5: latchd.v1.Release
-	(*SessionRequest)(nil),            // 6: latchd.v1.SessionRequest
-	(*Grant)(nil),                     // 7: latchd.v1.Grant
-	(*Validity)(nil),                  // 8: latchd.v1.Validity
-	(*Waiting)(nil),                   // 9: latchd.v1.Waiting
-	(*SessionInfo)(nil),               // 10: latchd.v1.SessionInfo
-	(*Asked)(nil),                     // 11: latchd.v1.Asked
+	(*DowngradeRequest)(nil),          // 1: latchd.v1.DowngradeRequest
+	(*ReadWriteLockHoldRequest)(nil),  // 2: latchd.v1.ReadWriteLockHoldRequest
+	(*ReadWriteLockHoldResponse)(nil), // 3: latchd.v1.ReadWriteLockHoldResponse
+	(*AclEntry)(nil),                  // 4: latchd.v1.AclEntry
+	(*HeartbeatRequest)(nil),          // 5: latchd.v1.HeartbeatRequest
+	(*Release)(nil),                   // 6: latchd.v1.Release
+	(*SessionRequest)(nil),            // 7: latchd.v1.SessionRequest
+	(*Grant)(nil),                     // 8: latchd.v1.Grant
+	(*Validity)(nil),                  // 9: latchd.v1.Validity
+	(*Waiting)(nil),                   // 10: latchd.v1.Waiting
+	(*SessionInfo)(nil),               // 11: latchd.v1.SessionInfo
+	(*Asked)(nil),                     // 12: latchd.v1.Asked
 }
 var file_latchd_v1_read_write_lock_proto_depIdxs = []int32{
-	3,  // 0: latchd.v1.AcquireReadWriteRequest.acl:type_name -> latchd.v1.AclEntry
+	4,  // 0: latchd.v1.AcquireReadWriteRequest.acl:type_name -> latchd.v1.AclEntry
 	0,  // 1: latchd.v1.ReadWriteLockHoldRequest.acquire:type_name -> latchd.v1.AcquireReadWriteRequest
-	4,  // 2: latchd.v1.ReadWriteLockHoldRequest.heartbeat:type_name -> latchd.v1.HeartbeatRequest
-	5,  // 3: latchd.v1.ReadWriteLockHoldRequest.release:type_name -> latchd.v1.Release
-	6,  // 4: latchd.v1.ReadWriteLockHoldRequest.session:type_name -> latchd.v1.SessionRequest
-	7,  // 5: latchd.v1.ReadWriteLockHoldResponse.granted:type_name -> latchd.v1.Grant
-	8,  // 6: latchd.v1.ReadWriteLockHoldResponse.validity:type_name -> latchd.v1.Validity
-	9,  // 7: latchd.v1.ReadWriteLockHoldResponse.waiting:type_name -> latchd.v1.Waiting
-	10, // 8: latchd.v1.ReadWriteLockHoldResponse.session:type_name -> latchd.v1.SessionInfo
-	11, // 9: latchd.v1.ReadWriteLockHoldResponse.asked:type_name -> latchd.v1.Asked
-	1,  // 10: latchd.v1.ReadWriteLock.Hold:input_type -> latchd.v1.ReadWriteLockHoldRequest
+	5,  // 2: latchd.v1.ReadWriteLockHoldRequest.heartbeat:type_name -> latchd.v1.HeartbeatRequest
+	6,  // 3: latchd.v1.ReadWriteLockHoldRequest.release:type_name -> latchd.v1.Release
+	7,  // 4: latchd.v1.ReadWriteLockHoldRequest.session:type_name -> latchd.v1.SessionRequest
+	8,  // 5: latchd.v1.ReadWriteLockHoldResponse.granted:type_name -> latchd.v1.Grant
+	9,  // 6: latchd.v1.ReadWriteLockHoldResponse.validity:type_name -> latchd.v1.Validity
+	10, // 7: latchd.v1.ReadWriteLockHoldResponse.waiting:type_name -> latchd.v1.Waiting
+	11, // 8: latchd.v1.ReadWriteLockHoldResponse.session:type_name -> latchd.v1.SessionInfo
+	12, // 9: latchd.v1.ReadWriteLockHoldResponse.asked:type_name -> latchd.v1.Asked
+	2,  // 10: latchd.v1.ReadWriteLock.Hold:input_type -> latchd.v1.ReadWriteLockHoldRequest
 	0,  // 11: latchd.v1.ReadWriteLock.Acquire:input_type -> latchd.v1.AcquireReadWriteRequest
-	2,  // 12: latchd.v1.ReadWriteLock.Hold:output_type -> latchd.v1.ReadWriteLockHoldResponse
-	7,  // 13: latchd.v1.ReadWriteLock.Acquire:output_type -> latchd.v1.Grant
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
+	1,  // 12: latchd.v1.ReadWriteLock.Downgrade:input_type -> latchd.v1.DowngradeRequest
+	3,  // 13: latchd.v1.ReadWriteLock.Hold:output_type -> latchd.v1.ReadWriteLockHoldResponse
+	8,  // 14: latchd.v1.ReadWriteLock.Acquire:output_type -> latchd.v1.Grant
+	8,  // 15: latchd.v1.ReadWriteLock.Downgrade:output_type -> latchd.v1.Grant
+	13, // [13:16] is the sub-list for method output_type
+	10, // [10:13] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -454,12 +505,12 @@ func file_latchd_v1_read_write_lock_proto_init() {
 	file_latchd_v1_session_proto_init()
 	file_latchd_v1_types_proto_init()
 	file_latchd_v1_read_write_lock_proto_msgTypes[0].OneofWrappers = []any{}
-	file_latchd_v1_read_write_lock_proto_msgTypes[1].OneofWrappers = []any{
+	file_latchd_v1_read_write_lock_proto_msgTypes[2].OneofWrappers = []any{
 		(*ReadWriteLockHoldRequest_Acquire)(nil),
 		(*ReadWriteLockHoldRequest_Heartbeat)(nil),
 		(*ReadWriteLockHoldRequest_Release)(nil),
 	}
-	file_latchd_v1_read_write_lock_proto_msgTypes[2].OneofWrappers = []any{
+	file_latchd_v1_read_write_lock_proto_msgTypes[3].OneofWrappers = []any{
 		(*ReadWriteLockHoldResponse_Granted)(nil),
 		(*ReadWriteLockHoldResponse_Validity)(nil),
 		(*ReadWriteLockHoldResponse_Waiting)(nil),
@@ -472,7 +523,7 @@ func file_latchd_v1_read_write_lock_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_latchd_v1_read_write_lock_proto_rawDesc), len(file_latchd_v1_read_write_lock_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -663,7 +663,11 @@ type Call struct {
 	// The method's request message.
 	Request []byte `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
 	// For a streaming read that is sent again: the last Reply.zxid that it delivered.
-	ResumeAfter   uint64 `protobuf:"varint,4,opt,name=resume_after,json=resumeAfter,proto3" json:"resume_after,omitempty"`
+	ResumeAfter uint64 `protobuf:"varint,4,opt,name=resume_after,json=resumeAfter,proto3" json:"resume_after,omitempty"`
+	// For a hold that is sent again: how long ago it was asked for. That is taken off its `wait_ms`.
+	WaitedMs uint64 `protobuf:"varint,5,opt,name=waited_ms,json=waitedMs,proto3" json:"waited_ms,omitempty"`
+	// For a hold that is sent again: the caller has had its grant, so its `wait_ms` no longer counts.
+	WasGranted    bool `protobuf:"varint,6,opt,name=was_granted,json=wasGranted,proto3" json:"was_granted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,6 +728,20 @@ func (x *Call) GetResumeAfter() uint64 {
 		return x.ResumeAfter
 	}
 	return 0
+}
+
+func (x *Call) GetWaitedMs() uint64 {
+	if x != nil {
+		return x.WaitedMs
+	}
+	return 0
+}
+
+func (x *Call) GetWasGranted() bool {
+	if x != nil {
+		return x.WasGranted
+	}
+	return false
 }
 
 // The first message answers the first Calls, and has `session` if that asked for one.
@@ -910,12 +928,15 @@ const file_latchd_v1_session_proto_rawDesc = "" +
 	"\x05calls\x18\x02 \x03(\v2\x0f.latchd.v1.CallR\x05calls\x12%\n" +
 	"\x0eanswered_below\x18\x03 \x01(\x04R\ransweredBelow\x129\n" +
 	"\theartbeat\x18\x04 \x01(\v2\x1b.latchd.v1.HeartbeatRequestR\theartbeat\x12 \n" +
-	"\vunsubscribe\x18\x05 \x03(\x04R\vunsubscribe\"k\n" +
+	"\vunsubscribe\x18\x05 \x03(\x04R\vunsubscribe\"\xa9\x01\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x18\n" +
 	"\arequest\x18\x03 \x01(\fR\arequest\x12!\n" +
-	"\fresume_after\x18\x04 \x01(\x04R\vresumeAfter\"\xb2\x01\n" +
+	"\fresume_after\x18\x04 \x01(\x04R\vresumeAfter\x12\x1b\n" +
+	"\twaited_ms\x18\x05 \x01(\x04R\bwaitedMs\x12\x1f\n" +
+	"\vwas_granted\x18\x06 \x01(\bR\n" +
+	"wasGranted\"\xb2\x01\n" +
 	"\aReplies\x120\n" +
 	"\asession\x18\x01 \x01(\v2\x16.latchd.v1.SessionInfoR\asession\x12*\n" +
 	"\areplies\x18\x02 \x03(\v2\x10.latchd.v1.ReplyR\areplies\x12/\n" +

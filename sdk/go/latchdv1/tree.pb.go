@@ -820,8 +820,11 @@ type DeleteRequest struct {
 	Path    string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Version *int32                 `protobuf:"varint,2,opt,name=version,proto3,oneof" json:"version,omitempty"`
 	// Also deletes everything below, all or nothing. One write deletes at most 100,000 descendants.
-	Recursive     bool   `protobuf:"varint,3,opt,name=recursive,proto3" json:"recursive,omitempty"`
-	Fence         *Fence `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	Recursive bool   `protobuf:"varint,3,opt,name=recursive,proto3" json:"recursive,omitempty"`
+	Fence     *Fence `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	// With `recursive`: takes as many writes as it needs. Others can see it half done, an error can leave
+	// it so, and the caller's later writes can come between the parts. Not in a transaction.
+	InParts       bool `protobuf:"varint,5,opt,name=in_parts,json=inParts,proto3" json:"in_parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,6 +885,13 @@ func (x *DeleteRequest) GetFence() *Fence {
 		return x.Fence
 	}
 	return nil
+}
+
+func (x *DeleteRequest) GetInParts() bool {
+	if x != nil {
+		return x.InParts
+	}
+	return false
 }
 
 type DeleteResponse struct {
@@ -2173,12 +2183,13 @@ const file_latchd_v1_tree_proto_rawDesc = "" +
 	"\n" +
 	"\b_version\"2\n" +
 	"\vSetResponse\x12#\n" +
-	"\x04stat\x18\x01 \x01(\v2\x0f.latchd.v1.StatR\x04stat\"\x94\x01\n" +
+	"\x04stat\x18\x01 \x01(\v2\x0f.latchd.v1.StatR\x04stat\"\xaf\x01\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1d\n" +
 	"\aversion\x18\x02 \x01(\x05H\x00R\aversion\x88\x01\x01\x12\x1c\n" +
 	"\trecursive\x18\x03 \x01(\bR\trecursive\x12&\n" +
-	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fenceB\n" +
+	"\x05fence\x18\x04 \x01(\v2\x10.latchd.v1.FenceR\x05fence\x12\x19\n" +
+	"\bin_parts\x18\x05 \x01(\bR\ainPartsB\n" +
 	"\n" +
 	"\b_version\"\x10\n" +
 	"\x0eDeleteResponse\"\xa5\x01\n" +

@@ -19,6 +19,7 @@ pub(super) struct Call<'a> {
     pub id: u64,
     pub request: &'a Bytes,
     pub resume_after: Option<Zxid>,
+    pub earlier_wait: EarlierWait,
     pub answered_below: RequestId,
     pub arrived: Instant,
     /// A ReadIndex round has confirmed the leader since this request arrived.
@@ -26,6 +27,20 @@ pub(super) struct Call<'a> {
     /// Set if it runs on a background thread: the last write that this member had applied when it was ready for that.
     pub in_background_since: Option<Zxid>,
     pub metrics: &'a Arc<MethodMetrics>,
+}
+
+/// What a hold that is sent again says of its wait so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct EarlierWait {
+    pub waited_ms: u64,
+    pub was_granted: bool,
+}
+
+impl EarlierWait {
+    /// What is left of a request's `wait_ms`. A hold that is in use must never be withdrawn for being late.
+    pub fn left_of(self, wait_ms: Option<u64>) -> Option<u64> {
+        wait_ms.filter(|_| !self.was_granted).map(|wait_ms| wait_ms.saturating_sub(self.waited_ms))
+    }
 }
 
 pub(super) enum Flow {

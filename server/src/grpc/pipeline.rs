@@ -11,7 +11,7 @@ use latchd_proto::v1::{Calls, Failure, Outcome};
 use tokio::time::Instant;
 use tonic::Code;
 
-use super::call::Call;
+use super::call::{Call, EarlierWait};
 use super::channel::Channel;
 use super::failure::{IntoFailure, failure};
 use super::outbox::Batch;
@@ -172,8 +172,9 @@ async fn take(
             continue;
         };
         let resume_after = (asked.resume_after != 0).then_some(Zxid(asked.resume_after));
+        let earlier_wait = EarlierWait { waited_ms: asked.waited_ms, was_granted: asked.was_granted };
         let alone = route.call(channel, asked.id, &asked.request, arrived);
-        let mut call = Call { resume_after, answered_below, fresh, ..alone };
+        let mut call = Call { resume_after, earlier_wait, answered_below, fresh, ..alone };
         route.run(&mut call).await?;
         fresh = call.fresh;
     }

@@ -8,7 +8,7 @@ use latchd_core::{Error, RequestId};
 use latchd_proto::v1::Failure;
 use tokio::time::Instant;
 
-use super::call::{Call, Flow};
+use super::call::{Call, EarlierWait, Flow};
 use super::channel::Channel;
 use super::failure::IntoFailure;
 use crate::MethodMetrics;
@@ -45,6 +45,7 @@ impl Route {
             id,
             request,
             resume_after: None,
+            earlier_wait: EarlierWait::default(),
             answered_below: RequestId(0),
             arrived,
             fresh: false,
@@ -90,7 +91,7 @@ impl Route {
     }
 
     async fn step_in_background(self: &Arc<Self>, call: &Call<'_>, weight: usize, is_read: bool) -> Flow {
-        let Call { id, resume_after, answered_below, arrived, fresh, .. } = *call;
+        let Call { id, resume_after, earlier_wait, answered_below, arrived, fresh, .. } = *call;
         if is_read {
             tokio::select! {
                 biased;
@@ -105,7 +106,14 @@ impl Route {
         let request = call.request.clone();
         let step = move || {
             let alone = route.call(&channel, id, &request, arrived);
-            route.step(&Call { resume_after, answered_below, fresh, in_background_since, ..alone })
+            route.step(&Call {
+                resume_after,
+                earlier_wait,
+                answered_below,
+                fresh,
+                in_background_since,
+                ..alone
+            })
         };
         call.channel.share.in_background(weight, step).await
     }

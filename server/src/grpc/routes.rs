@@ -178,16 +178,26 @@ impl Routes {
         recipe: &'static str,
         claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
     ) {
+        let route = self.add_hold(shape, recipe, claim);
+        self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
+    }
+
+    /// A hold that has no bidirectional method.
+    pub fn add_hold<R: Method, C: Recipe>(
+        &mut self,
+        shape: Shape,
+        recipe: &'static str,
+        claim: impl Fn(&Call<'_>, R) -> Result<Acquire<C, R::Response>, Error> + Send + Sync + 'static,
+    ) -> Arc<Route> {
         let metrics = Arc::new(HoldMetrics::new(recipe));
-        let route = self.add::<R>(shape, move |call| {
+        self.add::<R>(shape, move |call| {
             if let Some(flow) = put_off_if_large(call, weight_of_request(call.request)) {
                 return Ok(flow);
             }
             let acquire = claim(call, call.decode()?)?;
             let put_off = put_off_if_large(call, Some(acquire.recipe.most_nodes()));
             put_off.map_or_else(|| wait::start(call, acquire, &metrics), Ok)
-        });
-        self.serve(hold_method, move |context, request| hold_call::serve(context, route.clone(), request));
+        })
     }
 
     /// A stream of a state and then its changes.
@@ -244,7 +254,7 @@ impl Routes {
     }
 }
 
-fn put_off_if_large(call: &Call<'_>, weight: Option<usize>) -> Option<Flow> {
+pub(super) fn put_off_if_large(call: &Call<'_>, weight: Option<usize>) -> Option<Flow> {
     let weight = weight.filter(|weight| *weight >= LARGE && call.in_background_since.is_none())?;
     Some(Flow::NeedsBackground { weight, is_read: false })
 }

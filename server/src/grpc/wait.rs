@@ -88,6 +88,7 @@ pub(super) fn start<R: Recipe, M: Message + 'static>(
 ) -> Result<Flow, Error> {
     let Call { channel, id, arrived, .. } = *call;
     let by = call.session()?;
+    let wait_ms = call.earlier_wait.left_of(wait_ms);
     let write = call.write_as(channel.caller.clone(), recipe.plan())?;
     let (attempt, command) = first_command(&recipe, write, channel.link.cluster_version(), &**channel);
     let caller = channel.caller.clone();

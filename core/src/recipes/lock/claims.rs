@@ -5,7 +5,7 @@ use super::mixing::check_may_join;
 use crate::transaction::{Create, Target, Transaction, guard};
 use crate::tree::{ClaimKind, Effect, EventKind, Extension, Lifetime, Node, NodeKind, split_sequence};
 use crate::types::{
-    Acl, ClusterVersion, Data, Error, FencingToken, LockKind, Name, Path, Permissions, SessionId,
+    Acl, ClusterVersion, Data, Error, FencingToken, HoldId, LockKind, Name, Path, Permissions, SessionId,
 };
 
 /// Adds to this request's hold the session's claim whose name has this prefix, first putting one at the
@@ -89,6 +89,28 @@ pub(super) fn join(
         tx.tree.restore.longest_delay_ms = tx.tree.restore.longest_delay_ms.max(delay_ms);
     }
     Ok(tx.hold_ephemeral(created))
+}
+
+/// The reader has the writer's owner, label, ACL and delay.
+pub(super) fn downgrade(tx: &mut Transaction<'_>, id: HoldId) -> Result<Effect, Error> {
+    let session = tx.session.ok_or(Error::NoSession)?;
+    let hold = tx.tree.hold(session, id).ok_or(Error::NotHolder)?;
+    if let Some(lost) = tx.tree.lost_part(hold) {
+        return Err(Error::Lost(lost.clone()));
+    }
+    let reader_beside = |writer: &Path| {
+        let (parent, name) = (writer.parent()?, writer.name());
+        let owner = split_sequence(name)?.0.strip_suffix(ClaimKind::Write.marker())?;
+        let lock = tx.tree.get(parent.as_str()).filter(|lock| lock.wait_queue().admits(name))?;
+        let claim = lock.child(name)?;
+        let prefix = [owner, ClaimKind::Read.marker()].concat().into();
+        Some(Join { parent, prefix, data: claim.data.clone(), acl: claim.acl.clone(), kind: claim.kind() })
+    };
+    let reader = hold.nodes().next().and_then(reader_beside);
+    let reader = reader
+        .ok_or_else(|| Error::BadArgument("only a write lock that is held can be downgraded".into()))?;
+    tx.traded_hold = Some(id);
+    join(tx, reader)
 }
 
 /// A lock's path stands for its exclusive holder, and a claim's own path for that claim.

@@ -1,10 +1,10 @@
 //! The steps of locks.
 
-use super::claims::{Join, check_token, join, request_release};
+use super::claims::{Join, check_token, downgrade, join, request_release};
 use super::mixing::check_kind;
 use crate::transaction::Transaction;
 use crate::tree::Effect;
-use crate::types::{Data, Error, FencingToken, LockKind, Path};
+use crate::types::{Data, Error, FencingToken, HoldId, LockKind, Path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LockStep {
@@ -25,12 +25,17 @@ pub enum LockStep {
         path: Path,
         note: Data,
     },
+    /// Takes the read lock that goes with this hold's write lock, and releases that hold.
+    Downgrade {
+        hold: HoldId,
+    },
 }
 
 impl LockStep {
     pub(crate) fn apply(self, tx: &mut Transaction<'_>) -> Result<Effect, Error> {
         match self {
             Self::Join(claim) => return join(tx, claim),
+            Self::Downgrade { hold } => return downgrade(tx, hold),
             Self::CheckToken { path, token } => check_token(tx, path, token)?,
             Self::CheckKind { path, wanted } => check_kind(tx, &path, wanted)?,
             Self::RequestRelease { path, note } => request_release(tx, &path, note)?,

@@ -8,10 +8,11 @@ use crate::grpc::wait::Acquire;
 use crate::grpc::{convert, paging};
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Group/Hold", "group", |call, JoinRequest { path, id, status, acl }| {
+    routes.hold("Group/Hold", "group", |call, JoinRequest { path, id, status, acl, when_absent }| {
         let status = Data::new(Some(&status))?;
         let acl = convert::acl_or_open(&acl, call.caller())?;
-        let recipe = group::join(member_path(&Path::parse(&path)?, &id)?, status, acl);
+        let join = if when_absent { group::join_when_absent } else { group::join };
+        let recipe = join(member_path(&Path::parse(&path)?, &id)?, status, acl);
         Ok(Acquire { recipe, wait_ms: None, reply: |_, hold| Joined { hold: hold.0 } })
     });
     routes.write(|_, UpdateStatusRequest { path, id, status }| {

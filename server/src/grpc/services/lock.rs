@@ -5,11 +5,12 @@ use latchd_proto::v1::*;
 use latchd_recipes::claim::{ClaimOptions, GrantedClaim, Owner};
 use latchd_recipes::lock::Lock;
 use latchd_recipes::multi_lock::MultiLock;
-use latchd_recipes::read_write::{Access, ReadWriteLock};
+use latchd_recipes::read_write::{Access, Downgrade, ReadWriteLock};
 use latchd_recipes::semaphore::Semaphore;
 
 use crate::grpc::call::Call;
 use crate::grpc::convert;
+use crate::grpc::route::Shape;
 use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
 
@@ -41,6 +42,9 @@ pub(super) fn add(routes: &mut Routes) {
             })
         },
     );
+    routes.add_hold(Shape::Unary, "read_write_lock", |_, DowngradeRequest { hold }| {
+        Ok(Acquire { recipe: Downgrade(HoldId(hold)), wait_ms: None, reply: grant })
+    });
     routes.leasable_hold("Semaphore/Hold", "semaphore", |call, request: AcquirePermitsRequest| {
         let claim = claim(call, "", &request.label, &request.acl)?;
         let recipe =

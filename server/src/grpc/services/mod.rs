@@ -21,6 +21,7 @@ mod registry;
 mod session;
 mod tree;
 mod tree_copy;
+mod tree_delete;
 mod tree_watch;
 
 pub(crate) use self::cluster::cluster_status;
@@ -49,5 +50,6 @@ pub(super) fn add(routes: &mut Routes) {
     registry::add(routes);
     session::add(routes);
     tree::add(routes);
+    tree_delete::add(routes);
     tree_watch::add(routes);
 }

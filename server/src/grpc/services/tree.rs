@@ -5,7 +5,7 @@ use latchd_proto::v1::operation::Operation;
 use latchd_proto::v1::{self, *};
 use latchd_recipes::Plan;
 
-use super::tree_copy;
+use super::{tree_copy, tree_delete};
 use crate::grpc::call::Call;
 use crate::grpc::convert::{self, fenced};
 use crate::grpc::paging::{self, PAGE_ITEMS};
@@ -52,7 +52,6 @@ pub(super) fn add(routes: &mut Routes) {
             stat: Some(convert::stat(done.last_stat())),
         }))
     });
-    routes.write(|_, request: DeleteRequest| Ok((delete(request)?, |_: &Committed| DeleteResponse {})));
     routes.write(|call, request: TransactRequest| {
         let mut plan = request.fences.into_iter().map(convert::fence).collect::<Result<Plan, _>>()?;
         // An operation may take several steps, and its result is that of the last.
@@ -98,7 +97,10 @@ fn steps(call: &Call<'_>, operation: Option<Operation>) -> Result<Plan, Error> {
         Operation::Create(request) => create(call, request),
         Operation::ImportNode(request) => tree_copy::import(call, request),
         Operation::Set(request) => set(request),
-        Operation::Delete(request) => delete(request),
+        Operation::Delete(DeleteRequest { in_parts: true, .. }) => {
+            Err(Error::BadArgument("a transaction is all or nothing, so it cannot delete in parts".into()))
+        }
+        Operation::Delete(request) => tree_delete::plan(request),
         Operation::SetAcl(request) => set_acl(call, request),
         Operation::Check(Check { path, version }) => {
             Ok([Step::Check { path: Path::parse(&path)?, version: version.map(Version) }].into())
@@ -152,16 +154,6 @@ fn set_acl(call: &Call<'_>, request: SetAclRequest) -> Result<Plan, Error> {
     let path = Path::parse(&request.path)?;
     let acl = convert::acl(&request.acl, call.caller())?;
     fenced(request.fence, [Step::SetAcl { path, acl, version: request.version.map(Version) }].into())
-}
-
-fn delete(request: DeleteRequest) -> Result<Plan, Error> {
-    let path = Path::parse(&request.path)?;
-    let version = request.version.map(Version);
-    fenced(
-        request.fence,
-        [if request.recursive { Step::DeleteTree { path, version } } else { Step::Delete { path, version } }]
-            .into(),
-    )
 }
 
 fn result(effect: Option<&Effect>) -> OperationResult {
