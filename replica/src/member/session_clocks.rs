@@ -58,6 +58,7 @@ pub(crate) struct Expired {
     pub id: SessionId,
     pub address: Option<IpAddr>,
     pub timeout: Duration,
+    pub is_lease: bool,
 }
 
 #[derive(Default)]
@@ -138,7 +139,7 @@ impl ClockTable {
             }
             looks += 1;
             self.due.pop();
-            let Some((&Session { timeout, address, .. }, clock)) =
+            let Some((&Session { timeout, address, password, .. }, clock)) =
                 state.session(id).zip(self.clocks.get_mut(&id))
             else {
                 self.clocks.remove(&id);
@@ -147,7 +148,7 @@ impl ClockTable {
             let silence = clock.silence(now);
             if silence >= timeout {
                 if !std::mem::replace(&mut clock.expiring, true) {
-                    tick.expired.push(Expired { id, address, timeout });
+                    tick.expired.push(Expired { id, address, timeout, is_lease: password.is_for_lease() });
                 }
                 removals += state.resource_count(id);
                 tick.decisions.push(Command::ExpireSession(id));

@@ -163,6 +163,8 @@ impl Member {
         describe_counter!("latchd_raft_elections_total", "Leaders that this member has seen elected.");
         describe_counter!("latchd_session_expiries_total", "Sessions that this member expired as leader.");
         metrics::counter!("latchd_session_expiries_total").increment(0);
+        describe_counter!("latchd_lease_expiries_total", "Leases that ran out while this member led.");
+        metrics::counter!("latchd_lease_expiries_total").increment(0);
         describe_histogram!(
             "latchd_raft_commit_duration_seconds",
             "From sending a batch of writes until it is applied."

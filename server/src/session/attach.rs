@@ -44,15 +44,15 @@ pub(crate) async fn open(
     address: Option<IpAddr>,
     wanted: Duration,
 ) -> Result<Attached, Error> {
-    open_with_timeout(link, address, negotiate_timeout(context, wanted)).await
+    open_with(link, address, negotiate_timeout(context, wanted), Password(rand::random())).await
 }
 
-pub(super) async fn open_with_timeout(
+pub(super) async fn open_with(
     link: &Link,
     address: Option<IpAddr>,
     timeout: Duration,
+    password: Password,
 ) -> Result<Attached, Error> {
-    let password = Password(rand::random());
     // Before the write: any leader starts the session's clock after that entry, and so after this moment.
     let confirmation = Confirmation::new(Instant::now(), timeout);
     let opened = link.write(Command::OpenSession { password, timeout, address }).await?;

@@ -12,7 +12,7 @@ use latchd_recipes::lock_admin::is_hold_asked;
 use latchd_replica::Link;
 use ring::digest::{SHA256, digest};
 
-use super::attach::{Key, check_anew, open_with_timeout};
+use super::attach::{Key, check_anew, open_with};
 use crate::Context;
 
 /// The one hold of a lease's session, and so the id of the request for it.
@@ -63,7 +63,7 @@ impl Ungranted {
         if length < SHORTEST {
             return Err(Error::BadArgument(format!("a lease lasts at least {SHORTEST:?}, not {length:?}")));
         }
-        let key = open_with_timeout(link, address, length).await?.key;
+        let key = open_with(link, address, length, Password(rand::random()).for_lease()).await?.key;
         Ok(Self { link: link.clone(), key, length, is_handed_over: false })
     }
 

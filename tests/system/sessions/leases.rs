@@ -267,3 +267,12 @@ async fn a_stub_takes_leases_too_and_a_cancelled_wait_leaves_nothing() {
     leases.release(ReleaseLeaseRequest { secret: grant.secret }).await.unwrap();
     assert!(node.client().await.lock("/l").try_acquire().await.unwrap().unwrap().token() > grant.token);
 }
+
+#[tokio::test]
+async fn a_lease_that_runs_out_is_not_counted_as_an_expired_session() {
+    let mut node = start(1, "").await;
+    acquire(&node.servers(), SHORT_MS).await;
+    let member = node.member(1);
+    until(async || member.metric("latchd_lease_expiries_total").await == 1).await;
+    assert_eq!(member.metric("latchd_session_expiries_total").await, 0);
+}

@@ -93,11 +93,17 @@ async fn start_clocks(member: &Member, term: u64) {
 }
 
 async fn report(expired: Vec<Expired>) {
-    for Expired { id, address, timeout } in expired {
-        metrics::counter!("latchd_session_expiries_total").increment(1);
+    for Expired { id, address, timeout, is_lease } in expired {
         let from = address.map(tracing::field::display);
-        let reason = "its client was silent";
-        tracing::info!(session = %id, from, reason, ?timeout, "a session expired");
+        if is_lease {
+            // Many callers let their leases run out on purpose.
+            metrics::counter!("latchd_lease_expiries_total").increment(1);
+            tracing::debug!(session = %id, from, length = ?timeout, "a lease ran out");
+        } else {
+            metrics::counter!("latchd_session_expiries_total").increment(1);
+            let reason = "its client was silent";
+            tracing::info!(session = %id, from, reason, ?timeout, "a session expired");
+        }
         tokio::task::consume_budget().await;
     }
 }
