@@ -51,13 +51,13 @@ def kazoo(host: str) -> Iterator[Callable[[], None]]:
     client.stop()
 
 
-def repeat(cycle: Callable[[], None], seconds: float) -> Row:
+def repeat(cycle: Callable[[], None], seconds: float, workload: str = "lock-solo") -> Row:
     times, end = [], time.monotonic() + seconds
     while (began := time.monotonic()) < end:
         cycle()
         times.append((time.monotonic() - began) * 1000)
     percentiles = statistics.quantiles(times, n=100)
-    return Row(workload="lock-solo", per_s=1000 / statistics.fmean(times), p50_ms=percentiles[49], p99_ms=percentiles[98])
+    return Row(workload=workload, per_s=1000 / statistics.fmean(times), p50_ms=percentiles[49], p99_ms=percentiles[98])
 
 
 def measure(kind: str) -> Row:
