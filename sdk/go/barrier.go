@@ -97,10 +97,16 @@ type Round struct {
 // Enter waits until enough members have entered. One that is cancelled or times out no longer counts.
 // It takes [Wait], [Label] and [WithACL].
 func (b DoubleBarrier) Enter(ctx context.Context, options ...Option) (*Round, error) {
-	request := &pb.EnterRequest{Path: b.path, Size: b.size}
-	return b.client.hold(ctx, request, options, func(hold *Hold, entered *pb.Entered) *Round {
-		return &Round{hold, b, entered.Round}
-	})
+	return b.client.hold(ctx, &pb.EnterRequest{Path: b.path, Size: b.size}, options, b.round)
+}
+
+// Request is [DoubleBarrier.Enter] with a [Ticket].
+func (b DoubleBarrier) Request(ctx context.Context, options ...Option) (*Ticket[Round], error) {
+	return b.client.ticket(ctx, &pb.EnterRequest{Path: b.path, Size: b.size}, options, b.round)
+}
+
+func (b DoubleBarrier) round(hold *Hold, entered *pb.Entered) *Round {
+	return &Round{hold, b, entered.Round}
 }
 
 // Leave leaves, and waits until all members have left or died. Leaving cancels the round's own context,

@@ -23,8 +23,13 @@ func (c Counter) Get(ctx context.Context, options ...Option) (int64, error) {
 
 // Add adds to the value, and returns the new one.
 func (c Counter) Add(ctx context.Context, delta int64, options ...Option) (int64, error) {
+	return c.SendAdd(ctx, delta, options...).Wait()
+}
+
+// SendAdd is [Counter.Add] without the wait.
+func (c Counter) SendAdd(ctx context.Context, delta int64, options ...Option) *Pending[int64] {
 	request := &pb.AddRequest{Path: c.path, Delta: delta}
-	return c.client.write(ctx, request, options, (*pb.CounterChange).GetAfter)
+	return c.client.send(ctx, writeCall, request, options, (*pb.CounterChange).GetAfter)
 }
 
 // Set replaces the value, and returns the one before.

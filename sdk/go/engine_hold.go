@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "latchd/latchdv1"
 )
@@ -39,10 +38,10 @@ type Hold struct {
 
 	// The engine's lock guards the rest.
 	call call
-	// A request whose wait has a limit, and when that is reached by the engine's clock.
-	limited     proto.Message
-	waitUntil   time.Duration
+	// By the engine's clock.
+	askedAt     time.Duration
 	grant       []byte
+	isInLine    bool
 	isGranted   bool
 	isSuspended bool
 	isAsked     bool
@@ -52,6 +51,8 @@ type Hold struct {
 	isGivenUp   bool
 	// The call that gives the hold back, if the server needs one.
 	release *unary
+	// Another hold has taken its place, so its release has nothing to confirm.
+	isExchanged bool
 }
 
 // holdContext looks at the clock whenever it is asked, since a timer can be late after a pause.
@@ -148,15 +149,28 @@ func (h *Hold) Release(ctx context.Context) error {
 }
 
 // giveUp releases or withdraws the hold, and does not wait.
-func (h *Hold) giveUp() {
-	h.endWith(func(id uint64) proto.Message { return &pb.ReleaseRequest{Hold: id} })
+func (h *Hold) giveUp() { h.endWith(releaseRequest) }
+
+// withdraw gives it up only if it has not been granted.
+func (h *Hold) withdraw() {
+	h.engine.lock()
+	defer h.engine.unlock()
+	if !h.isGranted {
+		h.endLocked(releaseRequest)
+	}
 }
+
+func releaseRequest(id uint64) proto.Message { return &pb.ReleaseRequest{Hold: id} }
 
 // endWith ends the hold, and sends that request if the server may know of it. Only the first call counts.
 func (h *Hold) endWith(request func(id uint64) proto.Message) {
+	h.engine.lock()
+	defer h.engine.unlock()
+	h.endLocked(request)
+}
+
+func (h *Hold) endLocked(request func(id uint64) proto.Message) {
 	e := h.engine
-	e.lock()
-	defer e.unlock()
 	if h.isGivenUp {
 		return
 	}
@@ -169,10 +183,29 @@ func (h *Hold) endWith(request func(id uint64) proto.Message) {
 	}
 }
 
+// exchange asks for a hold in place of this one, whose release follows in case that fails.
+func (h *Hold) exchange(ctx context.Context, request proto.Message) (*Hold, error) {
+	e := h.engine
+	next, err := e.newHold(ctx, request, nil)
+	e.lock()
+	defer e.unlock()
+	defer h.endLocked(releaseRequest)
+	if h.end != nil {
+		return nil, h.end
+	} else if err != nil {
+		return nil, err
+	}
+	h.isExchanged = true
+	e.submitHold(next)
+	return next, nil
+}
+
 // confirm waits for the answer to what endWith sent.
 func (h *Hold) confirm(ctx context.Context) error {
 	if h.end != errReleased {
 		return h.end
+	} else if h.isExchanged {
+		return nil
 	}
 	if err := awaitRelease(ctx, h.release.done); err != nil {
 		return err
@@ -211,6 +244,8 @@ func (h *Hold) receive(reply *pb.Reply) bool {
 		if h.isGranted || reply.Kind == pb.Reply_LAST {
 			h.fail(newError(ErrLost, Rejected, "the server no longer has this hold"))
 		}
+		h.isInLine = true
+		h.changed.wake()
 	}
 	return h.end == nil
 }
@@ -234,46 +269,41 @@ func (h *Hold) setSuspended(isSuspended bool) {
 	}
 }
 
+// The time waited is rounded down, so that no wait ends early.
 func (h *Hold) rewind() {
-	if h.limited == nil {
-		return
-	}
-	request := h.limited.ProtoReflect()
-	if h.isGranted {
-		request.Clear(waitField(request))
-	} else {
-		request.Set(waitField(request), protoreflect.ValueOfUint64(milliseconds(h.waitUntil-h.engine.now())))
-	}
-	// It was encoded before, so it can be again.
-	_ = h.call.encode(h.limited)
-}
-
-func waitField(request protoreflect.Message) protoreflect.FieldDescriptor {
-	return request.Descriptor().Fields().ByName("wait_ms")
+	h.call.waitedMs, h.call.wasGranted = uint64((h.engine.now() - h.askedAt).Milliseconds()), h.isGranted
 }
 
 // ask queues a request for a hold.
 func (e *engine) ask(ctx context.Context, request proto.Message, options []Option) (*Hold, error) {
-	h := &Hold{engine: e, settled: make(chan struct{})}
+	h, err := e.newHold(ctx, request, options)
+	if err != nil {
+		return nil, err
+	}
+	e.lock()
+	defer e.unlock()
+	e.submitHold(h)
+	return h, nil
+}
+
+func (e *engine) newHold(ctx context.Context, request proto.Message, options []Option) (*Hold, error) {
+	h := &Hold{engine: e, settled: make(chan struct{}), askedAt: e.now()}
 	h.call.shape, h.call.listener = holdCall, h
 	if err := e.prepare(ctx, &h.call, request, options); err != nil {
 		return nil, err
 	}
 	h.ctx.engine = e
 	h.ctx.Context, h.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	fields := request.ProtoReflect()
-	if wait := waitField(fields); wait != nil && fields.Has(wait) {
-		h.limited = proto.Clone(request)
-		h.waitUntil = e.now() + time.Duration(fields.Get(wait).Uint())*time.Millisecond
-	}
-	e.lock()
-	defer e.unlock()
+	return h, nil
+}
+
+// submitHold needs the lock.
+func (e *engine) submitHold(h *Hold) {
 	e.submit(&h.call)
 	if !e.hasHolds {
 		e.hasHolds = true
 		e.setWatchdog()
 	}
-	return h, nil
 }
 
 // granted waits for the grant. One that comes after the deadline is an error. An error leaves no claim.
@@ -303,6 +333,11 @@ func (c *Client) hold[T, M any, P message[M]](
 	if err != nil {
 		return nil, err
 	}
+	return h.result(ctx, result)
+}
+
+// result waits for the grant, and gives what the caller makes of it.
+func (h *Hold) result[T, M any, P message[M]](ctx context.Context, result func(*Hold, P) *T) (*T, error) {
 	grant, err := h.granted[M, P](ctx)
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package latchd
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -20,12 +22,16 @@ type kept struct {
 	hold atomic.Pointer[Hold]
 	// It is closed once the last hold has been given up.
 	done chan struct{}
+	// Otherwise a removal or a refusal is someone's decision, which asking again would undo.
+	persists bool
 
 	// Requests are queued while it is locked, so that the server sees them in the order of the edits.
 	mutex sync.Mutex
 	// The request as it was before the edits.
 	request proto.Message
 	edits   []edit
+	// The latest request for it, granted or not.
+	asking *Hold
 }
 
 // edit repeats a write in the request. It counts from when the write is queued, whether or not its caller
@@ -35,15 +41,10 @@ type edit struct {
 	apply func(request proto.Message)
 }
 
-// onRemoval decides what follows when a kept hold is taken away or refused. It returns nil once the hold
-// should be asked for again.
-type onRemoval func(ctx context.Context, why error) error
-
-// stayRemoved is the usual choice: a removal is someone's decision, which asking again would undo.
-func stayRemoved(_ context.Context, why error) error { return why }
-
+// keep takes a hold. If persistent is not nil, it changes the later requests, and those follow a removal or
+// a refusal too.
 func (e *engine) keep[M any, P message[M]](
-	ctx context.Context, request proto.Message, options []Option, removed onRemoval,
+	ctx context.Context, request proto.Message, options []Option, persistent func(request proto.Message),
 ) (*kept, P, error) {
 	hold, err := e.ask(ctx, request, options)
 	if err != nil {
@@ -53,17 +54,20 @@ func (e *engine) keep[M any, P message[M]](
 	if err != nil {
 		return nil, nil, err
 	}
-	k := &kept{engine: e, done: make(chan struct{}), request: proto.Clone(request)}
+	k := &kept{engine: e, done: make(chan struct{}), request: proto.Clone(request), asking: hold}
+	if k.persists = persistent != nil; k.persists {
+		persistent(k.request)
+	}
 	k.ctx, k.cancel = context.WithCancelCause(context.Background())
 	k.hold.Store(hold)
 	e.spawn(func() {
 		defer close(k.done)
-		k.cancel(k.run(removed))
+		k.cancel(k.run())
 	})
 	return k, grant, nil
 }
 
-func (k *kept) run(removed onRemoval) error {
+func (k *kept) run() error {
 	for {
 		hold := k.hold.Load()
 		select {
@@ -75,13 +79,14 @@ func (k *kept) run(removed onRemoval) error {
 			switch {
 			case k.ctx.Err() != nil, reasonOf(err) == ErrClosed:
 				return err
-			case reasonOf(err) == ErrSessionExpired:
+			case reasonOf(err) == ErrSessionExpired, err == errReleased:
 			case isTransient(err):
 				k.engine.pause(k.ctx, retryPause)
-			default:
-				if err := removed(k.ctx, err); err != nil {
-					return err
-				}
+			case !k.persists:
+				return err
+			case reasonOf(err) != ErrLost:
+				k.engine.log.add(slog.LevelWarn, "cannot create a kept node again yet", "error", err)
+				k.engine.pause(k.ctx, time.Second)
 			}
 		}
 	}
@@ -90,6 +95,9 @@ func (k *kept) run(removed onRemoval) error {
 func (k *kept) askAgain() error {
 	k.mutex.Lock()
 	hold, err := k.engine.ask(k.ctx, k.latest(), nil)
+	if err == nil {
+		k.asking = hold
+	}
 	k.mutex.Unlock()
 	if err != nil {
 		return err
@@ -133,6 +141,10 @@ func (k *kept) update[R proto.Message](
 	}
 	k.mutex.Lock()
 	k.latest()
+	if k.persists {
+		// A request that waits would make the node as it was before this write, so it is made anew.
+		k.asking.withdraw()
+	}
 	pending := client.send(ctx, writeCall, write, nil, nothing)
 	k.edits = append(k.edits, edit{pending.unary, func(request proto.Message) { apply(request.(R)) }})
 	k.mutex.Unlock()

@@ -148,6 +148,10 @@ func (e *engine) open(ctx context.Context, address string, patience time.Duratio
 	e.lock()
 	e.link = l
 	key, isClosed := e.session.GetKey(), e.isClosed()
+	if e.session != nil {
+		// A member that hangs must not use up the validity, which another could still renew.
+		patience = min(patience, e.heartbeatPeriod())
+	}
 	e.unlock()
 	if isClosed {
 		return nil, clientClosed()

@@ -48,6 +48,8 @@ type call struct {
 	method      string
 	request     []byte
 	resumeAfter uint64
+	waitedMs    uint64
+	wasGranted  bool
 	listener    listener
 	wasSent     bool
 	isAnswered  bool
@@ -185,8 +187,10 @@ func (t *table) nextBatch() *pb.Calls {
 			break
 		}
 		c.wasSent = true
-		wire := &pb.Call{Id: c.id, Method: c.method, Request: c.request, ResumeAfter: c.resumeAfter}
-		batch.Calls = append(batch.Calls, wire)
+		batch.Calls = append(batch.Calls, &pb.Call{
+			Id: c.id, Method: c.method, Request: c.request,
+			ResumeAfter: c.resumeAfter, WaitedMs: c.waitedMs, WasGranted: c.wasGranted,
+		})
 	}
 	count := min(len(t.unsubscribe), unsubscribesPerMessage)
 	batch.Unsubscribe, t.unsubscribe = t.unsubscribe[:count], t.unsubscribe[count:]

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"context"
 	"iter"
-	"log/slog"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "latchd/latchdv1"
 )
@@ -34,14 +35,14 @@ func (c *Client) Group(path string) Group { return Group{c, path} }
 
 // Join joins, in place of any member with the same id. It takes [WithACL].
 func (g Group) Join(ctx context.Context, id string, status []byte, options ...Option) (*Membership, error) {
-	return g.join(ctx, id, status, options, stayRemoved)
+	return g.join(ctx, id, status, options, nil)
 }
 
 func (g Group) join(
-	ctx context.Context, id string, status []byte, options []Option, removed onRemoval,
+	ctx context.Context, id string, status []byte, options []Option, persistent func(proto.Message),
 ) (*Membership, error) {
 	request := &pb.JoinRequest{Path: g.path, Id: id, Status: status}
-	kept, _, err := g.client.engine.keep[pb.Joined](ctx, request, options, removed)
+	kept, _, err := g.client.engine.keep[pb.Joined](ctx, request, options, persistent)
 	if err != nil {
 		return nil, err
 	}
@@ -94,20 +95,8 @@ func (c *Client) KeepNode(
 	} else if parent == "" {
 		parent = "/"
 	}
-	awaitAbsence := func(ctx context.Context, why error) error {
-		for ctx.Err() == nil && reasonOf(why) != ErrClosed {
-			if reasonOf(why) != ErrLost {
-				const warning = "cannot create a kept node again yet"
-				c.engine.log.add(slog.LevelWarn, warning, "path", path, "error", why)
-				c.engine.pause(ctx, time.Second)
-			}
-			if why = c.Barrier(path).Wait(ctx); why == nil {
-				return nil
-			}
-		}
-		return why
-	}
-	member, err := c.Group(parent).join(ctx, name, data, options, awaitAbsence)
+	whenAbsent := func(request proto.Message) { request.(*pb.JoinRequest).WhenAbsent = true }
+	member, err := c.Group(parent).join(ctx, name, data, options, whenAbsent)
 	if err != nil {
 		return nil, err
 	}

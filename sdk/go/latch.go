@@ -22,6 +22,11 @@ func (l Latch) Campaign(ctx context.Context, id string, options ...Option) (*Cla
 	return l.client.hold(ctx, &pb.CampaignRequest{Path: l.path, Id: id}, options, exclusiveClaim(l.path))
 }
 
+// Stand is [Latch.Campaign] with a [Ticket].
+func (l Latch) Stand(ctx context.Context, id string, options ...Option) (*Ticket[Claim], error) {
+	return l.client.ticket(ctx, &pb.CampaignRequest{Path: l.path, Id: id}, options, exclusiveClaim(l.path))
+}
+
 // HandOver makes the candidate with that id the next leader, and asks the present one to resign, which
 // that hears through [Hold.Asked].
 func (l Latch) HandOver(ctx context.Context, to string) error {

@@ -64,10 +64,11 @@ func (m *MultiClaim) Fences() []Fence { return slices.Clone(m.fences) }
 // MultiLock waits for the locks at all paths, with the options of [Client.Lock]. Callers cannot deadlock,
 // whatever order they name them in.
 func (c *Client) MultiLock(ctx context.Context, paths []string, options ...Option) (*MultiClaim, error) {
-	request := &pb.AcquireAllRequest{Paths: paths}
-	return c.hold(ctx, request, options, func(hold *Hold, grant *pb.MultiGrant) *MultiClaim {
-		return &MultiClaim{hold, each(grant.Locks, func(f *pb.Fence) Fence { return Fence{f.Path, f.Token} })}
-	})
+	return c.hold(ctx, &pb.AcquireAllRequest{Paths: paths}, options, multiClaim)
+}
+
+func multiClaim(hold *Hold, grant *pb.MultiGrant) *MultiClaim {
+	return &MultiClaim{hold, each(grant.Locks, func(f *pb.Fence) Fence { return Fence{f.Path, f.Token} })}
 }
 
 // TryMultiLock takes the locks if all are free, and else returns nil with no error.

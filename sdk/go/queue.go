@@ -45,16 +45,26 @@ func (c *Client) Queue(path string) Queue { return Queue{c, path} }
 
 // Put adds an item. It takes [Priority], [Delay], [Bound], [WithACL] and [Fenced].
 func (q Queue) Put(ctx context.Context, data []byte, options ...Option) error {
-	return q.client.do(ctx, &pb.PutRequest{Path: q.path, Data: data}, options...)
+	_, err := q.SendPut(ctx, data, options...).Wait()
+	return err
+}
+
+// SendPut is [Queue.Put] without the wait.
+func (q Queue) SendPut(ctx context.Context, data []byte, options ...Option) *Pending[struct{}] {
+	return q.client.send(ctx, writeCall, &pb.PutRequest{Path: q.path, Data: data}, options, nothing)
 }
 
 // Take waits for an item. It takes [Wait] and [WithACL].
 func (q Queue) Take(ctx context.Context, options ...Option) (*Delivery, error) {
-	request := &pb.TakeRequest{Path: q.path}
-	return q.client.hold(ctx, request, options, func(hold *Hold, item *pb.Item) *Delivery {
-		return &Delivery{hold, toItem(item)}
-	})
+	return q.client.hold(ctx, &pb.TakeRequest{Path: q.path}, options, delivery)
 }
+
+// Request is [Queue.Take] with a [Ticket].
+func (q Queue) Request(ctx context.Context, options ...Option) (*Ticket[Delivery], error) {
+	return q.client.ticket(ctx, &pb.TakeRequest{Path: q.path}, options, delivery)
+}
+
+func delivery(hold *Hold, item *pb.Item) *Delivery { return &Delivery{hold, toItem(item)} }
 
 // Pop removes the first item for good, or returns nil if none is ready. If ctx ends while the request is
 // under way, the item may be lost.

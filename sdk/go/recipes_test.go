@@ -42,7 +42,7 @@ func TestNodesKeepNullApartFromEmptyAndListInPages(t *testing.T) {
 	check(t, must(client.Get(ctx, "/nodes/empty")).Data, []byte{})
 	names := must(client.Children(ctx, "/nodes", Recursive(), Limit(1)))
 	check(t, names, []string{"empty", "empty/ttl", "null"})
-	ok(client.deleteByPages(ctx, "/nodes"))
+	ok(client.DeleteInParts(ctx, "/nodes"))
 	check(t, must(client.Exists(ctx, "/nodes")), nil)
 }
 

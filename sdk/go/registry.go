@@ -63,7 +63,7 @@ func (s Service) Matching(key, value string) Service {
 // Register registers an instance, in place of any with the same id. It takes [WithACL].
 func (s Service) Register(ctx context.Context, instance Instance, options ...Option) (*Registration, error) {
 	request := &pb.RegisterRequest{Service: s.name, Instance: instance.toWire()}
-	kept, registered, err := s.client.engine.keep[pb.Registration](ctx, request, options, stayRemoved)
+	kept, registered, err := s.client.engine.keep[pb.Registration](ctx, request, options, nil)
 	if err != nil {
 		return nil, err
 	}

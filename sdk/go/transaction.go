@@ -86,11 +86,16 @@ func (t *Transaction) CheckHeld(fence Fence) *Transaction {
 }
 
 // Commit applies the steps. It reads their data, which must not change before then.
-func (t *Transaction) Commit(ctx context.Context) (Committed, error) {
+func (t *Transaction) Commit(ctx context.Context) (Committed, error) { return t.Send(ctx).Wait() }
+
+// Send is [Transaction.Commit] without the wait.
+func (t *Transaction) Send(ctx context.Context) *Pending[Committed] {
 	if t.err != nil {
-		return Committed{}, t.err
+		refused := newUnary(writeCall)
+		refused.fail(t.err)
+		return &Pending[Committed]{engine: t.client.engine, ctx: ctx, unary: refused}
 	}
-	return t.client.write(ctx, t.request, nil, func(r *pb.TransactResponse) Committed {
+	return t.client.send(ctx, writeCall, t.request, nil, func(r *pb.TransactResponse) Committed {
 		toWritten := func(step *pb.OperationResult) Written { return Written{step.Path, toStat(step.Stat)} }
 		return Committed{each(r.Results, toWritten), r.Zxid}
 	})

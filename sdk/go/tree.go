@@ -2,8 +2,6 @@ package latchd
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	pb "latchd/latchdv1"
@@ -109,14 +107,24 @@ func (c *Client) SendDelete(ctx context.Context, path string, options ...Option)
 
 // Exists reads a node's metadata, which is nil if there is no such node. It takes [Local].
 func (c *Client) Exists(ctx context.Context, path string, options ...Option) (*Stat, error) {
-	return c.read(ctx, &pb.ExistsRequest{Path: path}, options, func(r *pb.ExistsResponse) *Stat {
+	return c.SendExists(ctx, path, options...).Wait()
+}
+
+// SendExists is [Client.Exists] without the wait.
+func (c *Client) SendExists(ctx context.Context, path string, options ...Option) *Pending[*Stat] {
+	return c.send(ctx, readCall, &pb.ExistsRequest{Path: path}, options, func(r *pb.ExistsResponse) *Stat {
 		return optional(r.Stat, toStat)
 	})
 }
 
 // List reads one page of a node's children. It takes [Recursive], [Limit], [After] and [Local].
 func (c *Client) List(ctx context.Context, path string, options ...Option) (Listing, error) {
-	return c.read(ctx, &pb.ListRequest{Path: path}, options, func(r *pb.ListResponse) Listing {
+	return c.SendList(ctx, path, options...).Wait()
+}
+
+// SendList is [Client.List] without the wait.
+func (c *Client) SendList(ctx context.Context, path string, options ...Option) *Pending[Listing] {
+	return c.send(ctx, readCall, &pb.ListRequest{Path: path}, options, func(r *pb.ListResponse) Listing {
 		return Listing{r.Names, r.Next, toStat(r.Stat)}
 	})
 }
@@ -129,37 +137,7 @@ func (c *Client) Children(ctx context.Context, path string, options ...Option) (
 // DeleteInParts deletes a node and everything below. If that is too much for one write it goes in parts,
 // so others can see it half done, and an error can leave it so.
 func (c *Client) DeleteInParts(ctx context.Context, path string) error {
-	err := c.Delete(ctx, path, Recursive())
-	if reasonOf(err) != ErrLimit {
-		return err
-	}
-	// An emptied node may go by itself.
-	if err := c.deleteByPages(ctx, path); reasonOf(err) != ErrNoNode {
-		return err
-	}
-	return nil
-}
-
-func (c *Client) deleteByPages(ctx context.Context, path string) error {
-	for after := ""; ; {
-		page, err := c.List(ctx, path, Recursive(), After(after))
-		if err != nil {
-			return err
-		}
-		slices.Reverse(page.Names)
-		for _, deleted := range each(page.Names, func(name string) *Pending[struct{}] {
-			return c.SendDelete(ctx, strings.TrimSuffix(path, "/")+"/"+name)
-		}) {
-			// A parent whose children go on in the next page is left for the end.
-			_, err := deleted.Wait()
-			if err != nil && reasonOf(err) != ErrNotEmpty && reasonOf(err) != ErrNoNode {
-				return err
-			}
-		}
-		if after = page.Next; after == "" {
-			return c.Delete(ctx, path, Recursive())
-		}
-	}
+	return c.do(ctx, &pb.DeleteRequest{Path: path, Recursive: true, InParts: true})
 }
 
 // GetACL reads a node's ACL and metadata. It takes [Local].
@@ -170,8 +148,13 @@ func (c *Client) GetACL(ctx context.Context, path string, options ...Option) (AC
 
 // SetACL replaces a node's ACL. It takes [Version] and [Fenced].
 func (c *Client) SetACL(ctx context.Context, path string, acl ACL, options ...Option) (Stat, error) {
+	return c.SendSetACL(ctx, path, acl, options...).Wait()
+}
+
+// SendSetACL is [Client.SetACL] without the wait.
+func (c *Client) SendSetACL(ctx context.Context, path string, acl ACL, options ...Option) *Pending[Stat] {
 	request := &pb.SetAclRequest{Path: path, Acl: acl.toWire()}
-	return c.write(ctx, request, options, func(r *pb.SetAclResponse) Stat { return toStat(r.Stat) })
+	return c.send(ctx, writeCall, request, options, func(r *pb.SetAclResponse) Stat { return toStat(r.Stat) })
 }
 
 // Sync waits until the member has every write acknowledged so far, and returns its zxid.

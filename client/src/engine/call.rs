@@ -49,22 +49,26 @@ impl Call {
     }
 
     pub fn to_wire(&self, id: u64) -> v1::Call {
-        let resume_after = match &self.listener {
-            Listener::Subscription(feed) => feed.resume_after(),
-            _ => 0,
+        let call = v1::Call {
+            id,
+            method: self.method.to_owned(),
+            request: self.request.clone(),
+            ..Default::default()
         };
-        v1::Call { id, method: self.method.to_owned(), request: self.request.clone(), resume_after }
+        match &self.listener {
+            Listener::Unary { .. } => call,
+            Listener::Hold(hold) => {
+                v1::Call { waited_ms: hold.waited_ms, was_granted: hold.is_granted(), ..call }
+            }
+            Listener::Subscription(feed) => v1::Call { resume_after: feed.resume_after(), ..call },
+        }
     }
 
     /// Readies the call to be sent on a new stream.
     pub fn rewind(&mut self) {
         match &mut self.listener {
             Listener::Unary { .. } => {}
-            Listener::Hold(hold) => {
-                if let Some(request) = hold.request_with_wait_left() {
-                    self.request = request;
-                }
-            }
+            Listener::Hold(hold) => hold.note_time_waited(),
             Listener::Subscription(feed) => feed.forget_unfinished(),
         }
     }

@@ -40,6 +40,10 @@ impl Moment {
         self.reading.saturating_sub((self.clock)())
     }
 
+    pub fn elapsed(self) -> Duration {
+        (self.clock)().saturating_sub(self.reading)
+    }
+
     pub fn max(self, other: Self) -> Self {
         Self { reading: self.reading.max(other.reading), ..self }
     }

@@ -98,7 +98,7 @@ impl Driver {
             let mut was_slow = false;
             while failures.len() < self.servers.count() {
                 let address = self.servers.next_address();
-                let limit = patience.min(self.shared.state().valid_for().unwrap_or(patience));
+                let limit = self.within_session(patience);
                 let error = match timeout(limit, self.open(&address)).await {
                     Ok(Ok(link)) => return Ok(link),
                     Ok(Err(error)) => error,
@@ -127,6 +127,13 @@ impl Driver {
             }
             pause = back_off(pause).await;
         }
+    }
+
+    /// A member that hangs must not use up the validity, which another could still renew.
+    fn within_session(&self, patience: Duration) -> Duration {
+        let state = self.shared.state();
+        let share = state.session_timeout().map(|timeout| timeout / HEARTBEATS_PER_TIMEOUT);
+        share.into_iter().chain(state.valid_for()).fold(patience, Duration::min)
     }
 
     async fn open(&mut self, address: &str) -> Result<Link> {

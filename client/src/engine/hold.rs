@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::call::{Call, Listener};
 use super::clock::Moment;
 use super::handle::Engine;
-use super::hold_listener::{HoldListener, HoldState, Progress, WaitLimit, milliseconds};
+use super::hold_listener::{HoldListener, HoldState, Progress};
 use super::pending::Pending;
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
@@ -54,20 +54,16 @@ impl Drop for Hold {
 }
 
 impl Engine {
-    /// Asks for a hold. `request` is given how many milliseconds are left to wait, each time it is sent.
+    /// Asks for a hold.
     pub(crate) fn hold<M: Method, T>(
         self: &Arc<Self>,
-        wait: Option<Duration>,
-        request: impl Fn(Option<u64>) -> M + Send + 'static,
+        request: &M,
         map: impl FnOnce(M::Response) -> T + Send + Sync + 'static,
     ) -> Ticket<T> {
         let (sender, progress) = watch::channel(Progress::default());
-        let first = request(wait.map(milliseconds));
-        let wait_limit = wait.map(|wait| {
-            let encode = Box::new(move |left| request(left).encode_to_vec().into());
-            Box::new(WaitLimit { until: Moment::now(self.settings().clock) + wait, encode })
-        });
-        let call = Call::new(&first, Listener::Hold(HoldListener { progress: sender, wait_limit }));
+        let asked_at = Moment::now(self.settings().clock);
+        let call =
+            Call::new(request, Listener::Hold(HoldListener { progress: sender, asked_at, waited_ms: 0 }));
         let id = self.shared.state().submit(call);
         let decode = Box::new(|grant| Ok(map(M::Response::decode(grant)?)));
         Ticket { hold: Hold { engine: self.clone(), id, progress }, decode }
@@ -92,6 +88,11 @@ impl<T> Ticket<T> {
     pub fn is_waiting(&self) -> bool {
         let progress = self.hold.progress.borrow();
         progress.grant.is_none() && progress.end.is_none()
+    }
+
+    /// Resolves once [`granted`](Self::granted) would not wait. Dropping the future keeps the request's place.
+    pub async fn ready(&self) {
+        drop(self.hold.progress.clone().wait_for(|now| now.grant.is_some() || now.end.is_some()).await);
     }
 
     /// Waits for the grant. One that comes after the session's deadline is an error.
@@ -174,6 +175,18 @@ impl<T> Guard<T> {
             (Some(loss), _) => Err(loss),
             (None, Some(confirmation)) => confirmation.await,
             (None, None) => Ok(()),
+        }
+    }
+
+    /// Trades it for another hold. Its release follows the request, in case that fails.
+    pub(crate) fn exchange<M: Method, U: 'static>(
+        self,
+        request: fn(u64) -> M,
+        map: fn(M::Response) -> U,
+    ) -> Result<Ticket<U>> {
+        match self.hold.id.filter(|_| self.state() != HoldState::Lost) {
+            Some(id) => Ok(self.hold.engine.hold(&request(id), map)),
+            None => Err(self.loss().unwrap_or_else(Error::closed)),
         }
     }
 

@@ -40,26 +40,26 @@ impl Progress {
     }
 }
 
-pub(super) struct WaitLimit {
-    pub(super) until: Moment,
-    pub(super) encode: Box<dyn Fn(Option<u64>) -> Bytes + Send>,
-}
-
 /// The engine's end of a hold.
 pub struct HoldListener {
     pub(super) progress: watch::Sender<Progress>,
-    pub(super) wait_limit: Option<Box<WaitLimit>>,
+    pub(super) asked_at: Moment,
+    /// As of the start of this stream.
+    pub(super) waited_ms: u64,
 }
 
 impl HoldListener {
-    pub fn request_with_wait_left(&self) -> Option<Bytes> {
-        let wait_limit = self.wait_limit.as_ref()?;
-        let is_waiting = self.progress.borrow().grant.is_none();
-        Some((wait_limit.encode)(is_waiting.then(|| milliseconds(wait_limit.until.remaining()))))
+    /// Rounded down, so that no wait ends early.
+    pub fn note_time_waited(&mut self) {
+        self.waited_ms = self.asked_at.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    }
+
+    pub fn is_granted(&self) -> bool {
+        self.progress.borrow().grant.is_some()
     }
 
     pub fn receive(&self, kind: Kind, response: Bytes) -> Result<()> {
-        let is_granted = self.progress.borrow().grant.is_some();
+        let is_granted = self.is_granted();
         match kind {
             Kind::Item => self.progress.send_modify(|progress| {
                 progress.grant.get_or_insert(response);

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{oneshot, watch};
+use futures_util::future::OptionFuture;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::{Engine, Guard, HoldState, Ticket};
 use crate::error::{Error, ErrorKind, Outcome, Result};
 
 pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 
 /// `Ok(Suspended)` also covers the time between two sessions.
 type Standing = Result<HoldState>;
@@ -28,6 +30,26 @@ impl Kept {
         guard: Guard<T>,
         ask_again: impl Fn() -> Ticket<T> + Send + Sync + 'static,
     ) -> Self {
+        Self::start(engine, guard, ask_again, None)
+    }
+
+    /// It is also asked for again after a removal or a refusal. Such a request may wait for long, so it is made
+    /// anew whenever `outdated` wakes its waiters.
+    pub fn persistent<T: Send + Sync + 'static>(
+        engine: &Arc<Engine>,
+        guard: Guard<T>,
+        ask_again: impl Fn() -> Ticket<T> + Send + Sync + 'static,
+        outdated: Arc<Notify>,
+    ) -> Self {
+        Self::start(engine, guard, ask_again, Some(outdated))
+    }
+
+    fn start<T: Send + Sync + 'static>(
+        engine: &Arc<Engine>,
+        guard: Guard<T>,
+        ask_again: impl Fn() -> Ticket<T> + Send + Sync + 'static,
+        outdated: Option<Arc<Notify>>,
+    ) -> Self {
         let (report, standing) = watch::channel(Ok(HoldState::Held));
         let (wanted, unwanted) = oneshot::channel();
         let task = engine.runtime.spawn(async move {
@@ -37,7 +59,7 @@ impl Kept {
                     Some(guard) => guard.release().await,
                     None => Ok(()),
                 },
-                error = keep(&mut guard, &ask_again, &report) => {
+                error = keep(&mut guard, &ask_again, outdated.as_deref(), &report) => {
                     report.send_modify(|standing| *standing = Err(error.clone()));
                     Err(error)
                 }
@@ -72,12 +94,14 @@ impl Kept {
     }
 }
 
-/// Ends only with a loss that is someone's decision, which taking the hold again would undo.
+/// Unless it is persistent, it ends with a loss that is someone's decision, which taking the hold again would undo.
 async fn keep<T>(
     slot: &mut Option<Guard<T>>,
     ask_again: &impl Fn() -> Ticket<T>,
+    outdated: Option<&Notify>,
     report: &watch::Sender<Standing>,
 ) -> Error {
+    let persists = |error: &Error| outdated.is_some() && error.kind() != ErrorKind::Closed;
     loop {
         if let Some(guard) = slot {
             let mut state = HoldState::Held;
@@ -87,15 +111,25 @@ async fn keep<T>(
                 state = guard.changed_checking_every(Duration::MAX, state).await;
             }
             let loss = guard.lost().await;
-            if loss.kind() != ErrorKind::SessionExpired {
+            if loss.kind() != ErrorKind::SessionExpired && !persists(&loss) {
                 return loss;
             }
             *slot = None;
             report.send_modify(|standing| *standing = Ok(HoldState::Suspended));
         }
-        match ask_again().granted().await {
+        let edited = OptionFuture::from(outdated.map(Notify::notified));
+        let answer = tokio::select! {
+            biased;
+            Some(()) = edited => continue,
+            answer = ask_again().granted() => answer,
+        };
+        match answer {
             Ok(guard) => *slot = Some(guard),
             Err(error) if is_passing(&error) => tokio::time::sleep(RETRY_PAUSE).await,
+            Err(error) if persists(&error) => {
+                tracing::warn!(%error, "cannot create a kept node again yet");
+                tokio::time::sleep(PAUSE_AFTER_REFUSAL).await;
+            }
             Err(error) => return error,
         }
     }

@@ -12,8 +12,7 @@ impl Service {
     /// with `NoInstance` if there is none.
     pub async fn pick(&self) -> Result<Pick> {
         let request = PickRequest { service: self.name.clone(), matching: self.matching.clone() };
-        let request = move |_| request.clone();
-        self.client.engine.hold(None, request, |picked| picked.instance.unwrap_or_default()).granted().await
+        self.client.engine.hold(&request, |picked| picked.instance.unwrap_or_default()).granted().await
     }
 
     /// Tells of load that an instance has beside its picks, in the unit of one pick. It counts until the next report.

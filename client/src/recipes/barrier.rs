@@ -7,6 +7,7 @@ use latchd_proto::v1::{
     AwaitOthersRequest, EnterRequest, Passage, RemoveBarrierRequest, SetBarrierRequest, WaitAtBarrierRequest,
 };
 
+use crate::engine::milliseconds;
 use crate::{Acl, AclEntry, Client, Guard, Result, Subscription, Ticket};
 
 /// Holds callers back for as long as it is set. It belongs to no session.
@@ -111,14 +112,13 @@ impl DoubleBarrier {
 
     /// Enters now, to wait for the others later.
     pub fn request(&self) -> Ticket<Round> {
-        let request = self.request.clone();
+        let request = EnterRequest { wait_ms: self.wait.map(milliseconds), ..self.request.clone() };
         let client = self.client.clone();
         let path = self.request.path.clone();
-        self.client.engine.hold(
-            self.wait,
-            move |wait_ms| EnterRequest { wait_ms, ..request.clone() },
-            |entered| Round { client, others: AwaitOthersRequest { path, round: entered.round } },
-        )
+        self.client.engine.hold(&request, |entered| Round {
+            client,
+            others: AwaitOthersRequest { path, round: entered.round },
+        })
     }
 }
 

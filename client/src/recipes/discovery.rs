@@ -16,10 +16,10 @@ const CHANGES_QUEUED: usize = 1 << 16;
 type Instances = Arc<BTreeMap<String, Instance>>;
 
 /// A service's instances, kept up to date in the background. Through an outage it has the last good list.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ServiceCache {
     latest: watch::Receiver<Instances>,
-    _follower: AbortOnDropHandle<()>,
+    _follower: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Service {
@@ -36,7 +36,7 @@ impl Service {
             };
             tracing::warn!(%error, "a service's list is no longer kept up to date");
         });
-        Ok(ServiceCache { latest, _follower: follower })
+        Ok(ServiceCache { latest, _follower: Arc::new(follower) })
     }
 
     /// A tonic channel that spreads calls over the instances that do not drain, in plain HTTP/2. While

@@ -9,12 +9,14 @@ use latchd_proto::v1::{
     GroupMember, JoinRequest, ListGroupRequest, UpdateStatusRequest, WatchGroupRequest, WatchGroupResponse,
 };
 use parking_lot::Mutex;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::Notify;
 
 use self::latest::Latest;
 use crate::engine::Kept;
 use crate::recipes::roster::{self, Part};
-use crate::{Acl, AclEntry, Client, Error, ErrorKind, HoldState, Pending, Result, Roster, Subscription};
+use crate::{
+    Acl, AclEntry, Client, Error, ErrorKind, HoldState, Pending, Result, Roster, Subscription, Ticket,
+};
 
 /// A group, by its path.
 #[derive(Clone, Debug)]
@@ -36,9 +38,7 @@ pub struct Membership {
 #[must_use = "dropping it deletes the node"]
 pub struct KeptNode {
     member: Member,
-    /// Locked by the keeper for as long as that runs.
-    membership: Arc<tokio::sync::Mutex<Membership>>,
-    keeper: AbortOnDropHandle<()>,
+    kept: Kept,
 }
 
 #[derive(Clone)]
@@ -46,6 +46,8 @@ struct Member {
     group: Group,
     id: String,
     status: Arc<Mutex<Latest<Vec<u8>>>>,
+    /// Tells a request that waits of each new status.
+    updated: Arc<Notify>,
 }
 
 impl Client {
@@ -59,30 +61,15 @@ impl Client {
     pub async fn keep_node(&self, path: &str, data: impl Into<Vec<u8>>) -> Result<KeptNode> {
         let relative = || Error::rejected(ErrorKind::BadPath, format!("{path:?} does not start with /"));
         let (parent, name) = path.rsplit_once('/').ok_or_else(relative)?;
-        let first = self.group(if parent.is_empty() { "/" } else { parent }).join(name, data).await?;
-        let member = first.member.clone();
-        let absence = self.barrier(path);
-        let membership = Arc::new(tokio::sync::Mutex::new(first));
-        let latest = membership.clone();
-        let keeper = self.engine.spawn(async move {
-            let mut membership = latest.lock().await;
-            loop {
-                membership.lost().await;
-                let again = async {
-                    absence.wait().await?;
-                    membership.member.clone().join().await
-                };
-                match again.await {
-                    Ok(next) => *membership = next,
-                    Err(error) if error.kind() == ErrorKind::Closed => return,
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot create a kept node again yet");
-                        tokio::time::sleep(crate::engine::RETRY_PAUSE * 10).await;
-                    }
-                }
-            }
-        });
-        Ok(KeptNode { member, membership, keeper })
+        let group = self.group(if parent.is_empty() { "/" } else { parent });
+        let member = Member::new(group, name.to_owned(), data.into());
+        let guard = member.ask(JoinRequest::default()).granted().await?;
+        let again = member.clone();
+        let ask_again = move || again.ask(JoinRequest { when_absent: true, ..Default::default() });
+        Ok(KeptNode {
+            kept: Kept::persistent(&self.engine, guard, ask_again, member.updated.clone()),
+            member,
+        })
     }
 }
 
@@ -95,8 +82,11 @@ impl Group {
 
     /// Joins, in place of any member with the same id.
     pub async fn join(&self, id: impl Into<String>, status: impl Into<Vec<u8>>) -> Result<Membership> {
-        let status = Arc::new(Mutex::new(Latest::new(status.into())));
-        Member { group: self.clone(), id: id.into(), status }.join().await
+        let member = Member::new(self.clone(), id.into(), status.into());
+        let again = member.clone();
+        let ask = move || again.ask(JoinRequest::default());
+        let guard = ask().granted().await?;
+        Ok(Membership { kept: Kept::new(&self.client.engine, guard, ask), member })
     }
 
     /// Replaces a member's status, whoever joined as it.
@@ -129,21 +119,23 @@ impl Group {
 }
 
 impl Member {
-    async fn join(self) -> Result<Membership> {
-        let Self { group: Group { client, path, acl }, id, status } = self.clone();
-        let ask = move || {
-            let mut status = status.lock();
-            let request =
-                JoinRequest { path: path.clone(), id: id.clone(), status: status.get(), acl: acl.clone() };
-            client.engine.hold(None, move |_| request.clone(), drop)
-        };
-        let guard = ask().granted().await?;
-        Ok(Membership { kept: Kept::new(&self.group.client.engine, guard, ask), member: self })
+    fn new(group: Group, id: String, status: Vec<u8>) -> Self {
+        Self { group, id, status: Arc::new(Mutex::new(Latest::new(status))), updated: Arc::default() }
+    }
+
+    /// `options` has the fields that do not describe the member.
+    fn ask(&self, options: JoinRequest) -> Ticket<()> {
+        let Group { client, path, acl } = self.group.clone();
+        let mut status = self.status.lock();
+        client
+            .engine
+            .hold(&JoinRequest { path, id: self.id.clone(), status: status.get(), acl, ..options }, drop)
     }
 
     async fn update(&self, status: Vec<u8>) -> Result<()> {
         let reply = {
             let mut latest = self.status.lock();
+            self.updated.notify_waiters();
             let sent = self.group.send_update(self.id.clone(), status.clone());
             latest.record(sent, move |old| old.clone_from(&status))
         };
@@ -182,10 +174,7 @@ impl KeptNode {
 
     /// Deletes the node, and waits for the server to confirm. One that took its place stays.
     pub async fn release(self) -> Result<()> {
-        self.keeper.abort();
-        drop(self.keeper.await);
-        let membership = Arc::into_inner(self.membership).expect("the keeper has ended");
-        match membership.into_inner().leave().await {
+        match self.kept.release().await {
             Err(error) if error.kind() == ErrorKind::Lost => Ok(()),
             left => left,
         }

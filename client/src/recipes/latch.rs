@@ -52,10 +52,10 @@ impl Latch {
 
     /// Stands as `id` now, to wait for the election later.
     pub fn stand(&self, id: impl Into<String>) -> Ticket<Claim> {
-        let request = CampaignRequest { id: id.into(), ..self.request.clone() };
-        let request = move |wait_ms| CampaignRequest { wait_ms, ..request.clone() };
+        let wait_ms = self.wait.map(crate::engine::milliseconds);
+        let request = CampaignRequest { id: id.into(), wait_ms, ..self.request.clone() };
         let path = self.request.path.clone();
-        self.client.engine.hold(self.wait, request, |grant| Claim::alone(path, grant))
+        self.client.engine.hold(&request, |grant| Claim::alone(path, grant))
     }
 
     /// Makes the candidate `to` the next leader, and asks the present one to resign, which that hears

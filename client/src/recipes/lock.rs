@@ -39,10 +39,7 @@ pub trait Kind: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn request(&self, options: Options, wait_ms: Option<u64>) -> Self::Request;
     #[doc(hidden)]
-    fn held(lock: Lock<Self>, grant: <Self::Request as Method>::Response) -> Self::Held;
-    /// Settles what one acquire must keep the same each time that it is sent.
-    #[doc(hidden)]
-    fn prepare(_: &mut Options) {}
+    fn held(self, grant: <Self::Request as Method>::Response) -> Self::Held;
 }
 
 /// A kind of lock that has owners, and can have a delay.
@@ -135,15 +132,9 @@ impl<K: Kind> Lock<K> {
     }
 
     fn ticket(&self, wait: Option<Duration>) -> Ticket<K::Held> {
-        let mut lock = self.clone();
-        K::prepare(&mut lock.options);
-        let kind = lock.kind.clone();
-        let options = lock.options.clone();
-        self.client.engine.hold(
-            wait,
-            move |wait_ms| kind.request(options.clone(), wait_ms),
-            |grant| K::held(lock, grant),
-        )
+        let request = self.kind.request(self.options.clone(), wait.map(crate::engine::milliseconds));
+        let kind = self.kind.clone();
+        self.client.engine.hold(&request, |grant| kind.held(grant))
     }
 }
 
@@ -188,8 +179,8 @@ impl Kind for Plain {
         AcquireRequest { path: self.0.clone(), owner, wait_ms, label, acl, delay_ms, lease_ms: 0 }
     }
 
-    fn held(lock: Lock<Self>, grant: Grant) -> Claim {
-        Claim::alone(lock.kind.0, grant)
+    fn held(self, grant: Grant) -> Claim {
+        Claim::alone(self.0, grant)
     }
 }
 
@@ -207,7 +198,7 @@ impl Kind for Multi {
         AcquireAllRequest { paths: self.0.clone(), owner, wait_ms, label, acl, delay_ms, lease_ms: 0 }
     }
 
-    fn held(_: Lock<Self>, grant: MultiGrant) -> Vec<Fence> {
+    fn held(self, grant: MultiGrant) -> Vec<Fence> {
         grant.locks
     }
 }
@@ -228,7 +219,7 @@ impl Kind for Permits {
         }
     }
 
-    fn held(_: Lock<Self>, grant: Grant) -> Claim {
+    fn held(self, grant: Grant) -> Claim {
         Claim::among_others(grant)
     }
 }

@@ -62,13 +62,10 @@ impl Queue {
 
     /// Asks for an item now, to wait for it later.
     pub fn request(&self) -> Ticket<Item> {
-        let path = self.path.clone();
-        let acl = self.acl.clone();
-        self.client.engine.hold(
-            self.wait,
-            move |wait_ms| TakeRequest { path: path.clone(), wait_ms, acl: acl.clone() },
-            identity,
-        )
+        let wait_ms = self.wait.map(crate::engine::milliseconds);
+        self.client
+            .engine
+            .hold(&TakeRequest { path: self.path.clone(), wait_ms, acl: self.acl.clone() }, identity)
     }
 
     /// Removes the first item for good, if one is ready. If the reply is dropped, so is the item.

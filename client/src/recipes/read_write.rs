@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use latchd_proto::v1::{AcquireReadWriteRequest, Grant};
+use latchd_proto::v1::{AcquireReadWriteRequest, DowngradeRequest, Grant};
 
 use crate::recipes::lock::{Kind, Options, Reentrant};
 use crate::{Claim, Client, Guard, Lock, LockGuard, Result};
@@ -17,10 +17,7 @@ pub struct Writing(String);
 
 /// The [`Claim`] of a write lock, whose guard can [`downgrade`](Guard::downgrade).
 #[derive(Clone, Debug)]
-pub struct WriteClaim {
-    claim: Claim,
-    reader: Lock<Reading>,
-}
+pub struct WriteClaim(Claim);
 
 /// Read-write locks. An owner that only reads is refused the write lock, with `UpgradeRefused`.
 impl Client {
@@ -37,13 +34,9 @@ impl Client {
 
 impl Guard<WriteClaim> {
     /// Turns the write lock into a read lock with the same token. No writer gets in between.
+    /// After an error, neither lock is held.
     pub async fn downgrade(self) -> Result<LockGuard> {
-        let reading = tokio::select! {
-            biased;
-            why = self.lost() => return Err(why),
-            reading = self.reader.acquire() => reading?,
-        };
-        self.release().await.map(|()| reading)
+        self.exchange(|hold| DowngradeRequest { hold }, Claim::among_others)?.granted().await
     }
 }
 
@@ -51,7 +44,7 @@ impl Deref for WriteClaim {
     type Target = Claim;
 
     fn deref(&self) -> &Claim {
-        &self.claim
+        &self.0
     }
 }
 
@@ -82,7 +75,7 @@ impl Kind for Reading {
         AcquireReadWriteRequest { shared: true, ..request(&self.0, options, wait_ms) }
     }
 
-    fn held(_: Lock<Self>, grant: Grant) -> Claim {
+    fn held(self, grant: Grant) -> Claim {
         Claim::among_others(grant)
     }
 }
@@ -97,17 +90,7 @@ impl Kind for Writing {
         request(&self.0, options, wait_ms)
     }
 
-    fn held(Lock { client, kind: Self(path), options, .. }: Lock<Self>, grant: Grant) -> WriteClaim {
-        WriteClaim {
-            claim: Claim::alone(path.clone(), grant),
-            reader: Lock { client, kind: Reading(path), options, wait: None },
-        }
-    }
-
-    /// A downgrade must name the writer's owner.
-    fn prepare(options: &mut Options) {
-        if options.owner.is_empty() {
-            options.owner = super::name::random_name();
-        }
+    fn held(self, grant: Grant) -> WriteClaim {
+        WriteClaim(Claim::alone(self.0, grant))
     }
 }

@@ -65,7 +65,7 @@ impl Service {
             let mut latest = latest.lock();
             let instance = Some(latest.get());
             let request = RegisterRequest { service: name.clone(), instance, acl: acl.clone(), lease_ms: 0 };
-            client.engine.hold(None, move |_| request.clone(), |registered| registered.id)
+            client.engine.hold(&request, |registered| registered.id)
         };
         let guard = ask().granted().await?;
         let id = String::clone(&guard);

@@ -7,7 +7,7 @@ use latchd_proto::v1::{
     SetAclRequest, SetRequest, SyncRequest,
 };
 
-use crate::{Acl, Client, ErrorKind, Op, Result, Stat};
+use crate::{Acl, Client, Op, Result, Stat};
 
 /// A znode as it was read.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,31 +84,7 @@ impl Client {
     /// Deletes a node and everything below. If that is too much for one write it goes
     /// in parts, so others can see it half done, and an error can leave it so.
     pub async fn delete_in_parts(&self, path: &str) -> Result<()> {
-        match self.delete(path).recursive().await {
-            Err(error) if error.kind() == ErrorKind::Limit => match self.delete_by_pages(path).await {
-                // An emptied node may go by itself.
-                Err(error) if error.kind() == ErrorKind::NoNode => Ok(()),
-                in_parts => in_parts,
-            },
-            whole => whole,
-        }
-    }
-
-    async fn delete_by_pages(&self, path: &str) -> Result<()> {
-        let mut after = Some(String::new());
-        while let Some(start) = after {
-            let page = self.list(path).recursive().after(start).await?;
-            let delete = |name| self.delete(format!("{path}/{name}")).send();
-            for deleted in page.names.iter().rev().map(delete).collect::<Vec<_>>() {
-                match deleted.await {
-                    // A parent whose children go on in the next page is left for the end.
-                    Err(error) if matches!(error.kind(), ErrorKind::NotEmpty | ErrorKind::NoNode) => {}
-                    other => other?,
-                }
-            }
-            after = page.next;
-        }
-        self.delete(path).recursive().await
+        self.delete(path).recursive().with(|request| request.in_parts = true).await
     }
 
     /// Reads one page of a node's children.

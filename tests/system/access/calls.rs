@@ -106,7 +106,7 @@ impl Caller {
     pub async fn pipelined(&mut self, ask: &Ask) -> Answer {
         self.last_id += 1;
         let (id, method, request) = (self.last_id, ask.method.into(), ask.request.clone().into());
-        let calls = vec![Call { id, method, request, resume_after: 0 }];
+        let calls = vec![Call { id, method, request, ..Default::default() }];
         self.calls.send(Calls { calls, ..Default::default() }).unwrap();
         loop {
             let replies = soon(self.replies.message()).await.unwrap().unwrap().replies;

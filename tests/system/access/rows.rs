@@ -17,14 +17,15 @@ pub const ADMIN_CALLS: [&str; 7] = [
     "Lock/ForceRelease",
 ];
 
-/// They touch no node but the session's own, and `sessions` and `sessions::leases` test them.
-pub const SESSION_CALLS: [&str; 8] = [
+/// They act only on what the session has, and `sessions` and `recipes` test them.
+pub const SESSION_CALLS: [&str; 9] = [
     "Session/Open",
     "Session/Heartbeat",
     "Session/Close",
     "Session/Release",
     "Session/Pipeline",
     "Queue/Acknowledge",
+    "ReadWriteLock/Downgrade",
     "Lease/Renew",
     "Lease/Release",
 ];
@@ -90,6 +91,7 @@ pub fn rows(name: &str) -> Vec<Row> {
         row("w", &[node], ask!(SetRequest { path })),
         row("d", &[node, below], ask!(DeleteRequest { path: child })),
         row("rd", &[node, below], ask!(DeleteRequest { path, recursive: true })),
+        row("rd", &[node, below], ask!(DeleteRequest { path, recursive: true, in_parts: true })),
         row("a", &[node], ask!(SetAclRequest { path, acl: open })),
         row("r", &[node], within(Step::Check(Check { path: path.clone(), version: None }))),
         row("w", &[node], within(Step::Set(SetRequest { path: path.clone(), ..Default::default() }))),
@@ -156,6 +158,7 @@ pub fn rows(name: &str) -> Vec<Row> {
         row("rw", &[counter], ask!(ReserveIdsRequest { path, count: 1u32 })),
 
         hold("c", &[member], ask!(JoinRequest { path, id: "second" })),
+        hold("c", &[member], ask!(JoinRequest { path, id: "second", when_absent: true })),
         row("wcd", &[member], ask!(JoinRequest { path, id })),
         row("w", &[member], ask!(UpdateStatusRequest { path, id })),
         row("r", &[member], ask!(ListGroupRequest { path })),

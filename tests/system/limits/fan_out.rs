@@ -188,7 +188,7 @@ async fn an_event_that_several_watches_cover_comes_once_on_many_threads() {
 async fn a_large_read_on_a_pipeline_shows_exactly_the_events_before_it() {
     const LISTS: u64 = 20;
     fn call<M: Method>(id: u64, request: M) -> Call {
-        Call { id, method: M::NAME.into(), request: request.encode_to_vec().into(), resume_after: 0 }
+        Call { id, method: M::NAME.into(), request: request.encode_to_vec().into(), ..Default::default() }
     }
     let node = Cluster::lone().await;
     let client = node.client().await;

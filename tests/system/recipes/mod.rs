@@ -16,3 +16,4 @@ mod lock_kinds;
 mod presence;
 mod queue;
 mod registry;
+mod resent;

@@ -62,7 +62,7 @@ impl Holder {
         let permit = opening.acquire().await;
         let session = SessionRequest { timeout_ms: TIMEOUT.as_millis() as u32, resume_key: self.key.clone() };
         let request = AcquireRequest { path: self.path.clone(), ..Default::default() }.encode_to_vec().into();
-        let acquire = Call { id: 1, method: AcquireRequest::NAME.into(), request, resume_after: 0 };
+        let acquire = Call { id: 1, method: AcquireRequest::NAME.into(), request, ..Default::default() };
         let first = framed(&Calls { session: Some(session), calls: vec![acquire], ..Default::default() });
         let (heartbeats, mut later) = mpsc::channel::<Bytes>(1);
         let messages = stream::iter([first]).chain(stream::poll_fn(move |context| later.poll_recv(context)));

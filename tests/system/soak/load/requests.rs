@@ -72,7 +72,7 @@ fn pipelined<M: Method>(requests: impl IntoIterator<Item = M>, with_session: boo
         id,
         method: M::NAME.into(),
         request: request.encode_to_vec().into(),
-        resume_after: 0,
+        ..Default::default()
     };
     let session = with_session.then(|| SessionRequest { timeout_ms: u32::MAX, ..Default::default() });
     let calls = Calls { session, calls: (1..).zip(requests).map(call).collect(), ..Default::default() };
@@ -253,6 +253,7 @@ impl Sizes {
             load(AcquireRequest { path: "/unary".into(), ..lock }),
             hold("ReadWriteLock/Hold", &read),
             load(read),
+            load(DowngradeRequest { hold: 1 }).ending_in("NOT_HOLDER"),
             hold("Semaphore/Hold", &semaphore),
             load(AcquirePermitsRequest { path: "/unary-permits".into(), ..semaphore }),
             load(all.clone()),

@@ -32,9 +32,14 @@ public final class Group {
 
     /** Joins, in place of any member with the same id. Its option is an ACL. */
     public Membership join(String id, byte[] status, Option... options) {
+        return join(id, status, false, options);
+    }
+
+    /** If it {@code persists}, it joins again whenever there is no member with its id. */
+    Membership join(String id, byte[] status, boolean persists, Option... options) {
         var request = JoinRequest.newBuilder().setPath(path).setId(id).setStatus(ByteString.copyFrom(status));
         var granted = caller.hold("Group/Join", request, call -> _ -> call, options).granted();
-        return new Membership(caller, granted, request.build());
+        return new Membership(caller, granted, request.setWhenAbsent(persists).build());
     }
 
     /** The same with text, as UTF-8. */

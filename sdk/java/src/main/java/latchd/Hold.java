@@ -120,6 +120,15 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
 
     /** Gives false if it had been ended already. */
     boolean end(Supplier<CompletableFuture<Answer>> giveUp) {
+        if (!markEnded()) {
+            return false;
+        }
+        Interrupts.join(giveUp.get()).orThrow();
+        return true;
+    }
+
+    /** Gives false if it had been ended already. Otherwise the caller must give it up. */
+    boolean markEnded() {
         if (!isEnded.compareAndSet(false, true)) {
             return false;
         }
@@ -128,7 +137,6 @@ public abstract sealed class Hold implements AutoCloseable permits Claim, MultiC
                 interrupts.removeLoss();
             }
         }
-        Interrupts.join(giveUp.get()).orThrow();
         return true;
     }
 }

@@ -17,7 +17,11 @@ public abstract sealed class KeptHold implements AutoCloseable permits Membershi
     private final AtomicBoolean isClosed = new AtomicBoolean();
 
     KeptHold(Caller caller, HoldCall granted, Message request) {
-        kept = new Kept(caller.engine(), granted, caller.withDefaultAcl(request));
+        this(caller, granted, request, false);
+    }
+
+    KeptHold(Caller caller, HoldCall granted, Message request, boolean persists) {
+        kept = new Kept(caller.engine(), granted, caller.withDefaultAcl(request), persists);
         lost = new Signal<>(kept.lost, Failure::toException, caller.engine().losses);
     }
 

@@ -8,8 +8,9 @@ import latchd.v1.GroupOuterClass.UpdateStatusRequest;
 
 /** A place in a group, which is taken again after each expired session. Closing it leaves. */
 public final class Membership extends KeptHold {
+    /** {@code request} is for the later joins. Only a kept node's wait for their place. */
     Membership(Caller caller, HoldCall granted, JoinRequest request) {
-        super(caller, granted, request);
+        super(caller, granted, request, request.getWhenAbsent());
     }
 
     /** Replaces the status, now and in later sessions. */

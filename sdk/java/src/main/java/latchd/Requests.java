@@ -1,7 +1,6 @@
 package latchd;
 
 import java.util.Collection;
-import java.util.UUID;
 import latchd.v1.LockOuterClass.AcquireRequest;
 import latchd.v1.MultiLockOuterClass.AcquireAllRequest;
 import latchd.v1.MultiLockOuterClass.MultiGrant;
@@ -34,15 +33,11 @@ public final class Requests {
     /** See {@link Client#writeLock}. */
     public Ticket<WriteClaim> writeLock(String path, Option... options) {
         var request = AcquireReadWriteRequest.newBuilder().setPath(path);
-        Fields.apply(READ_WRITE, request, options);
-        if (request.getOwner().isEmpty()) {
-            // A downgrade must name the writer's owner.
-            request.setOwner(UUID.randomUUID().toString());
-        }
         return caller.hold(
                 READ_WRITE,
                 request,
-                call -> bytes -> new WriteClaim(caller, call, request.build(), Grant.parseFrom(bytes)));
+                call -> bytes -> new WriteClaim(caller.engine(), call, path, Grant.parseFrom(bytes)),
+                options);
     }
 
     /** See {@link Client#semaphore}. */

@@ -63,10 +63,6 @@ public final class Ticket<T> implements AutoCloseable {
         }
     }
 
-    CompletableFuture<Void> settled() {
-        return call.settled;
-    }
-
     private void await(Future<?> step) {
         try {
             Waits.await(step, Outcome.NOT_APPLIED);

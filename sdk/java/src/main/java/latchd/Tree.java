@@ -82,10 +82,8 @@ public abstract sealed class Tree permits Client {
      * see it half done, and an error can leave it so.
      */
     public void deleteInParts(String path) {
-        if (!tolerating(() -> delete(path, Option.recursive()), ErrorKind.LIMIT)) {
-            // An emptied node may go by itself.
-            tolerating(() -> deleteByPages(path), ErrorKind.NO_NODE);
-        }
+        var request = DeleteRequest.newBuilder().setPath(path).setRecursive(true).setInParts(true);
+        caller.write("Tree/Delete", request, Decoder.NOTHING);
     }
 
     /** Reads one page of a node's children. Its options are recursive, limit, after and local. */
@@ -165,32 +163,5 @@ public abstract sealed class Tree permits Client {
      */
     public TreeCache treeCache(String path) {
         return new TreeCache(watch(path, Option.recursive()));
-    }
-
-    private void deleteByPages(String path) {
-        Optional<String> after = Optional.of("");
-        while (after.isPresent()) {
-            Listing page = list(path, Option.recursive(), Option.after(after.get()));
-            var deletions = page.names().reversed().stream().map(name -> send(Op.delete(path + "/" + name)));
-            for (Pending<Void> deletion : deletions.toList()) {
-                // A parent whose children go on in the next page is left for the end.
-                tolerating(deletion::await, ErrorKind.NOT_EMPTY, ErrorKind.NO_NODE);
-            }
-            after = page.next();
-        }
-        delete(path, Option.recursive());
-    }
-
-    /** Gives false if the work fails in one of these ways. */
-    private static boolean tolerating(Runnable work, ErrorKind... kinds) {
-        try {
-            work.run();
-            return true;
-        } catch (LatchdException error) {
-            if (!List.of(kinds).contains(error.kind())) {
-                throw error;
-            }
-            return false;
-        }
     }
 }

@@ -15,7 +15,7 @@ public abstract sealed class Call permits UnaryCall, HoldCall, Feed {
     }
 
     final String method;
-    ByteString request;
+    final ByteString request;
     /** 0 until the table has taken it. */
     long id;
     boolean needsFirstReply = true;

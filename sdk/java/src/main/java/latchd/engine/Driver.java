@@ -193,6 +193,10 @@ final class Driver {
         address = servers.next();
         sessionsEndedBefore = state.sessionsEnded();
         phase = Phase.DIALLING;
+        if (state.session() != null) {
+            // A member that hangs must not use up the validity, which another could still renew.
+            patience = Math.min(patience, heartbeatPeriod());
+        }
         try {
             long start = clock.now();
             due = start + patience;

@@ -20,6 +20,7 @@ public final class Engine {
     private static final int TASKS_PER_TURN = Table.WINDOW;
     /** A callback may block, or itself wait for the close. */
     private static final long MAX_CALLBACK_WAIT_MS = 2000;
+    private static final String RELEASE = "Session/Release";
 
     public final Losses losses = new Losses();
 
@@ -80,7 +81,7 @@ public final class Engine {
 
     /** Gives a hold up, granted or not. The answer is a failure if it was lost before. */
     public CompletableFuture<Answer> release(HoldCall hold) {
-        return release(hold, "Session/Release", id -> ReleaseRequest.newBuilder().setHold(id).build());
+        return release(hold, RELEASE, Engine::releaseRequest);
     }
 
     /** The same by another method, whose {@code request} is given the hold's id. */
@@ -88,6 +89,20 @@ public final class Engine {
         var answer = new CompletableFuture<Answer>();
         post(() -> state.release(hold, method, request, answer));
         return answer;
+    }
+
+    /** Asks for a hold in place of one that was granted, whose release follows in case that fails. */
+    public HoldCall exchange(HoldCall hold, String method, LongFunction<Message> request) {
+        var next = new HoldCall(method, request.apply(hold.id), settings.clock());
+        post(() -> {
+            state.submit(next);
+            state.release(hold, RELEASE, Engine::releaseRequest, new CompletableFuture<>());
+        });
+        return next;
+    }
+
+    private static Message releaseRequest(long hold) {
+        return ReleaseRequest.newBuilder().setHold(hold).build();
     }
 
     /** Holders hear of their loss before the server is told. */

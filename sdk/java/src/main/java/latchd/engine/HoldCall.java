@@ -1,12 +1,12 @@
 package latchd.engine;
 
 import com.google.protobuf.ByteString;
-import com.google.protobuf.Descriptors.FieldDescriptor;
 import com.google.protobuf.Message;
 import java.util.concurrent.CompletableFuture;
 import latchd.ErrorKind;
 import latchd.HoldState;
 import latchd.Outcome;
+import latchd.v1.SessionOuterClass;
 import latchd.v1.SessionOuterClass.Reply;
 
 /**
@@ -22,9 +22,10 @@ public final class HoldCall extends Call {
     /** It was refused or lost. A release does not complete this. */
     public final CompletableFuture<Failure> failed = new CompletableFuture<>();
 
-    private final Message original;
     private final Clock clock;
     private final long madeAt;
+    /** As of the start of this stream. */
+    private long waitedMs;
     private volatile CompletableFuture<Void> nextChange = new CompletableFuture<>();
     private volatile ByteString grant;
     /** The session that it was granted in. */
@@ -34,7 +35,6 @@ public final class HoldCall extends Call {
 
     HoldCall(String method, Message request, Clock clock) {
         super(method, request.toByteString());
-        this.original = request;
         this.clock = clock;
         this.madeAt = clock.now();
     }
@@ -107,18 +107,15 @@ public final class HoldCall extends Call {
         settle();
     }
 
-    /** A hold that waits asks for what is left of its wait. One that was granted names no wait. */
+    /** The time is rounded down, so that no wait ends early. */
     @Override
     void rewind() {
-        FieldDescriptor wait = original.getDescriptorForType().findFieldByName("wait_ms");
-        if (wait != null && original.hasField(wait)) {
-            Message.Builder again = original.toBuilder().clearField(wait);
-            if (grant == null) {
-                long waited = (clock.now() - madeAt) / 1_000_000;
-                again.setField(wait, Math.max(0, (long) original.getField(wait) - waited));
-            }
-            request = again.build().toByteString();
-        }
+        waitedMs = (clock.now() - madeAt) / 1_000_000;
+    }
+
+    @Override
+    SessionOuterClass.Call.Builder toWire() {
+        return super.toWire().setWaitedMs(waitedMs).setWasGranted(grant != null);
     }
 
     void suspend() {

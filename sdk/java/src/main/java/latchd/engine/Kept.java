@@ -13,20 +13,23 @@ import latchd.engine.UnaryCall.Repeat;
 /** A hold that is taken again in each new session. It needs no thread. */
 public final class Kept {
     public static final long RETRY_PAUSE_MS = 100;
+    private static final long PAUSE_AFTER_REFUSAL_MS = 1000;
 
     /** A loss that is someone's decision, which taking the hold again would undo. */
     public final CompletableFuture<Failure> lost = new CompletableFuture<>();
 
     private final Engine engine;
+    private final boolean persists;
     /** The edits whose writes have no answer yet. Only the event loop uses it. */
     private final List<UnaryOperator<Message>> unanswered = new ArrayList<>();
     private volatile Message request;
     private volatile HoldCall current;
     private volatile boolean isReleased;
 
-    /** Takes over a hold that was granted. */
-    public Kept(Engine engine, HoldCall granted, Message request) {
+    /** Takes over a hold that was granted. If it {@code persists}, no removal or refusal ends it. */
+    public Kept(Engine engine, HoldCall granted, Message request, boolean persists) {
         this.engine = engine;
+        this.persists = persists;
         this.request = request;
         follow(granted);
     }
@@ -56,6 +59,11 @@ public final class Kept {
                 }
                 answer.complete(written);
             });
+            // A request that waits would make the node as it was before this write.
+            if (persists && !current.settled.isDone() && !isReleased) {
+                engine.release(current);
+                askAgain();
+            }
         });
         return answer;
     }
@@ -101,22 +109,36 @@ public final class Kept {
 
     private void recover(HoldCall call, Failure failure) {
         engine.release(call);
+        if (call != current) {
+            // An update has made the request anew meanwhile.
+            return;
+        }
         if (!canRecover(call, failure)) {
             lost.complete(failure);
             return;
         }
-        engine.postAfter(call.grant() == null ? RETRY_PAUSE_MS : 0, () -> {
-            if (!isReleased) {
-                Message latest = request;
-                for (UnaryOperator<Message> edit : unanswered) {
-                    latest = edit.apply(latest);
-                }
-                follow(engine.hold(call.method, latest));
-            }
-        });
+        boolean wasRefused = call.grant() == null && !failure.isPassing();
+        if (wasRefused) {
+            Background.warn("cannot create a kept node again yet: " + failure.message());
+        }
+        long pause = wasRefused ? PAUSE_AFTER_REFUSAL_MS : call.grant() == null ? RETRY_PAUSE_MS : 0;
+        engine.postAfter(pause, this::askAgain);
     }
 
-    private static boolean canRecover(HoldCall call, Failure failure) {
+    private void askAgain() {
+        if (!isReleased) {
+            Message latest = request;
+            for (UnaryOperator<Message> edit : unanswered) {
+                latest = edit.apply(latest);
+            }
+            follow(engine.hold(current.method, latest));
+        }
+    }
+
+    private boolean canRecover(HoldCall call, Failure failure) {
+        if (persists) {
+            return !failure.is(ErrorKind.CLOSED);
+        }
         return call.grant() == null ? failure.isPassing() : failure.is(ErrorKind.SESSION_EXPIRED);
     }
 }
