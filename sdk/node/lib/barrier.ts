@@ -3,6 +3,7 @@ import { Guard } from "./hold.ts";
 import type { CallOptions, WaitOptions } from "./options.ts";
 import { Recipe } from "./recipe.ts";
 import type { Subscription } from "./subscription.ts";
+import type { Ticket } from "./ticket.ts";
 
 /** Holds callers back for as long as it is set. It belongs to no session. */
 export class Barrier extends Recipe {
@@ -57,6 +58,11 @@ export class DoubleBarrier extends Recipe {
   /** Waits until enough members have entered. One that aborts or times out no longer counts. */
   enter(options?: WaitOptions): Promise<Round> {
     return this.hold(Round, "barrier.enter", {}, options);
+  }
+
+  /** Enters now, to wait for the others later. */
+  request(options?: WaitOptions): Promise<Ticket<Round>> {
+    return this.ticket(Round, "barrier.enter", {}, options);
   }
 }
 

@@ -10,6 +10,7 @@ import type { LockOptions, LockState, MutexOptions, SemaphoreOptions } from "./l
 import { type AclOptions, type CallOptions, merged } from "./options.ts";
 import { Queue } from "./queue.ts";
 import { Service, type ServiceOptions } from "./service.ts";
+import type { Ticket } from "./ticket.ts";
 import { Tree } from "./tree.ts";
 
 type Try<Options> = Omit<Options, "wait">;
@@ -114,6 +115,36 @@ export class Client extends Tree implements AsyncDisposable {
   /** Takes the locks if all are free, and otherwise gives undefined. */
   tryMultiLock(paths: readonly string[], options?: Try<LockOptions>): Promise<MultiLockGuard | undefined> {
     return this.#connection.tryHold(MultiLockGuard, "locks.multi", { paths }, options);
+  }
+
+  /** As `lock`, but resolves as soon as the request has its place. */
+  requestLock(path: string, options?: LockOptions): Promise<Ticket<LockGuard>> {
+    return this.#connection.ticket(LockGuard, "locks.plain", { path }, options);
+  }
+
+  /** As `readLock`, but resolves as soon as the request has its place. */
+  requestReadLock(path: string, options?: LockOptions): Promise<Ticket<LockGuard>> {
+    return this.#connection.ticket(LockGuard, "locks.read", { path }, options);
+  }
+
+  /** As `writeLock`, but resolves as soon as the request has its place. */
+  requestWriteLock(path: string, options?: LockOptions): Promise<Ticket<WriteLockGuard>> {
+    return this.#connection.ticket(WriteLockGuard, "locks.write", { path }, options);
+  }
+
+  /** As `semaphore`, but resolves as soon as the request has its place. */
+  requestSemaphore(path: string, size: number, options?: SemaphoreOptions): Promise<Ticket<LockGuard>> {
+    return this.#connection.ticket(LockGuard, "locks.semaphore", { path, size }, options);
+  }
+
+  /** As `mutex`, but resolves as soon as the request has its place. */
+  requestMutex(path: string, options?: MutexOptions): Promise<Ticket<LockGuard>> {
+    return this.#connection.ticket(LockGuard, "locks.mutex", { path }, options);
+  }
+
+  /** As `multiLock`, but resolves as soon as the request has its place. */
+  requestMultiLock(paths: readonly string[], options?: LockOptions): Promise<Ticket<MultiLockGuard>> {
+    return this.#connection.ticket(MultiLockGuard, "locks.multi", { paths }, options);
   }
 
   /** The locks and latches in use at or below `under`, each with its first ten holders and waiters. */

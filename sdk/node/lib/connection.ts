@@ -5,6 +5,7 @@ import { interruptible } from "./interrupt.ts";
 import type { Handle } from "./native.ts";
 import { type CallOptions, anySignalOf } from "./options.ts";
 import { Subscription } from "./subscription.ts";
+import { Ticket } from "./ticket.ts";
 
 export type HoldClass<H, G> = new (connection: Connection, granted: Granted<G>) => H;
 
@@ -39,6 +40,17 @@ export class Connection {
   ): Promise<H | undefined> {
     const granted = await this.call<Granted<G> | undefined>(name, { ...args, onlyTry: true }, options);
     return granted && new Class(this, granted);
+  }
+
+  async ticket<H, G>(
+    Class: HoldClass<H, G>,
+    name: string,
+    args: object,
+    options?: CallOptions,
+  ): Promise<Ticket<H>> {
+    using _wait = interruptible();
+    const handle = await this.call<Handle>(name, { ...args, onlyQueue: true }, options);
+    return new Ticket(handle, (granted) => new Class(this, granted));
   }
 
   async subscribe<T>(

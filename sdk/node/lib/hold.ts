@@ -193,6 +193,15 @@ export class Guard extends Hold {
   get validFor(): number {
     return this.query<number>("hold.validFor") ?? 0;
   }
+
+  /** Waits until its state differs from `known` or it is over, and gives the state. */
+  async changed(known: HoldState, options?: CallOptions): Promise<HoldState> {
+    signalOf(options);
+    while (this.state === known && (known === "held" || known === "suspended")) {
+      await this.waitFor(known === "held" ? "hold.suspended" : "hold.resumed", options);
+    }
+    return this.state;
+  }
 }
 
 /** Makes each look at a signal call `check` first, which may abort it. */

@@ -25,6 +25,7 @@ export * from "./queue.ts";
 export type { Roster } from "./roster.ts";
 export * from "./service.ts";
 export { Subscription } from "./subscription.ts";
+export { Ticket } from "./ticket.ts";
 export * from "./transaction.ts";
 export * from "./tree-cache.ts";
 export { WatchOnce } from "./watch-once.ts";

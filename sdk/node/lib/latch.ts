@@ -2,6 +2,7 @@ import { type Claimant, LockGuard } from "./lock.ts";
 import type { CallOptions, WaitOptions } from "./options.ts";
 import { Recipe } from "./recipe.ts";
 import type { Subscription } from "./subscription.ts";
+import type { Ticket } from "./ticket.ts";
 
 /** A term as leader. Releasing it resigns. */
 export type Leadership = LockGuard;
@@ -16,6 +17,11 @@ export class Latch extends Recipe {
   /** Stands as `id`, and waits until elected. */
   campaign(id: string, options?: CampaignOptions): Promise<Leadership> {
     return this.hold(LockGuard, "latch.campaign", { id }, options);
+  }
+
+  /** As `campaign`, but resolves as soon as it is a candidate. */
+  stand(id: string, options?: CampaignOptions): Promise<Ticket<Leadership>> {
+    return this.ticket(LockGuard, "latch.campaign", { id }, options);
   }
 
   /** Makes the candidate `to` the next leader. The present one hears of it by `asked()`, and must resign. */

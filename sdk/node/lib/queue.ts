@@ -2,6 +2,7 @@ import type { Connection } from "./connection.ts";
 import { type Granted, Guard } from "./hold.ts";
 import { type CallOptions, type Data, type WaitOptions, type WriteOptions, signalOf } from "./options.ts";
 import { Recipe } from "./recipe.ts";
+import type { Ticket } from "./ticket.ts";
 
 export interface PutOptions extends WriteOptions {
   /** Higher goes first. The default is 0. */
@@ -38,6 +39,11 @@ export class Queue extends Recipe {
   /** Waits for an item, and borrows it. */
   take(options?: WaitOptions): Promise<Delivery> {
     return this.hold(Delivery, "queue.take", {}, options);
+  }
+
+  /** Asks for an item now, to wait for it later. */
+  request(options?: WaitOptions): Promise<Ticket<Delivery>> {
+    return this.ticket(Delivery, "queue.take", {}, options);
   }
 
   /** Removes the first item for good, if one is ready. If the call is aborted, the item may be lost. */

@@ -1,6 +1,7 @@
 import type { Connection, HoldClass } from "./connection.ts";
 import type { CallOptions } from "./options.ts";
 import type { Subscription } from "./subscription.ts";
+import type { Ticket } from "./ticket.ts";
 
 /** Names a recipe's path and settings in each of its calls. It holds nothing, so it needs no closing. */
 export class Recipe {
@@ -26,6 +27,16 @@ export class Recipe {
     options?: CallOptions,
   ): Promise<H> {
     return this.#connection.hold(Class, name, { ...this.#settings, ...args }, options);
+  }
+
+  /** @internal */
+  protected ticket<H, G>(
+    Class: HoldClass<H, G>,
+    name: string,
+    args: object,
+    options?: CallOptions,
+  ): Promise<Ticket<H>> {
+    return this.#connection.ticket(Class, name, { ...this.#settings, ...args }, options);
   }
 
   /** @internal */

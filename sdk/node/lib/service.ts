@@ -1,6 +1,8 @@
 import type { Connection } from "./connection.ts";
+import { abortable } from "./executor.ts";
+import { closedError } from "./failure.ts";
 import { type Granted, Guard, Hold } from "./hold.ts";
-import type { AclOptions, CallOptions } from "./options.ts";
+import { type AclOptions, type CallOptions, signalOf } from "./options.ts";
 import { Recipe } from "./recipe.ts";
 import { type Roster, followRoster } from "./roster.ts";
 import type { Subscription } from "./subscription.ts";
@@ -139,13 +141,19 @@ export class InstancePick extends Guard {
 export class ServiceCache implements Disposable {
   readonly #updates: Subscription<Roster<Instance>>;
   #instances: ReadonlyMap<string, Instance>;
+  /** It stays resolved until `changed` has told of that. */
+  #change = Promise.withResolvers<void>();
+  #isClosed = false;
 
   /** @internal */
   constructor(updates: Subscription<Roster<Instance>>, first: ReadonlyMap<string, Instance>) {
     this.#updates = updates;
     this.#instances = first;
     updates.follow(
-      ({ all }) => (this.#instances = all),
+      ({ all }) => {
+        this.#instances = all;
+        this.#change.resolve();
+      },
       (why) => process.emitWarning(`a service's list is no longer kept up to date: ${why}`, "LatchdWarning"),
     );
   }
@@ -155,8 +163,18 @@ export class ServiceCache implements Disposable {
     return this.#instances;
   }
 
+  /** Waits until the instances have changed since it last resolved. It throws once the cache is closed. */
+  async changed(options?: CallOptions): Promise<void> {
+    const change = this.#change;
+    await abortable(change.promise, signalOf(options));
+    if (this.#isClosed) throw closedError("cache");
+    if (change === this.#change) this.#change = Promise.withResolvers();
+  }
+
   /** Stops following the service. */
   close(): void {
+    this.#isClosed = true;
+    this.#change.resolve();
     this.#updates.close();
   }
 

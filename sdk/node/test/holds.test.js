@@ -165,6 +165,45 @@ test("holds", async (t) => {
     assert.deepEqual(await service.instances(), []);
   });
 
+  await t.test("each recipe that waits has tickets", async () => {
+    const [queue, barrier] = [client.queue("/waits/queue"), client.doubleBarrier("/waits/barrier", 2)];
+    const [item, entry] = [await queue.request(), await barrier.request()];
+    assert.deepEqual([item.isWaiting, entry.isWaiting], [true, true]);
+    await Promise.all([queue.put("job"), barrier.enter(), entry.granted()]);
+    assert.equal(String((await item.granted()).data), "job");
+    await assert.rejects(item.granted(), ClosedError);
+    const candidacy = await client.latch("/waits/latch").stand("me");
+    await using term = await candidacy.granted();
+    candidacy.close();
+    assert.equal(term.state, "held");
+  });
+
+  await t.test("a ticket that is aborted or closed while it waits leaves no claim", async () => {
+    await using _held = await client.writeLock("/tickets");
+    const [aborted, closed] = [
+      await client.requestReadLock("/tickets"),
+      await client.requestWriteLock("/tickets"),
+    ];
+    await assert.rejects(aborted.granted({ signal: AbortSignal.timeout(1) }), { name: "TimeoutError" });
+    const waiting = closed.granted();
+    closed.close();
+    await assert.rejects(waiting, ClosedError);
+    assert.equal(await claims(client, "/tickets"), 1);
+  });
+
+  await t.test("a hold and a service's cache tell of their next change", async () => {
+    const held = await client.lock("/changed");
+    const [state] = await Promise.all([held.changed("held"), client.delete(held.node)]);
+    assert.equal(state, "lost");
+    const service = client.service("changed");
+    const cache = await service.cache();
+    await Promise.all([cache.changed(), service.registerPersistent("a:1")]);
+    assert.deepEqual([...cache.instances().keys()], ["a:1"]);
+    const next = cache.changed();
+    cache.close();
+    await assert.rejects(next, ClosedError);
+  });
+
   await t.test("a kept node is gone once it is released", async () => {
     const kept = await client.keepNode("/kept/node", "1");
     await kept.set("2");

@@ -288,6 +288,71 @@ class Client[M = Blocking](_InMode[M], _Block):
     def try_mutex(self, path: str, *, label: str | None = None, acl: str | None = None) -> Held[M] | None:
         """Takes the mutex only if it is free."""
     @_call
+    def request_lock(
+        self,
+        path: str,
+        *,
+        wait: _Seconds | None = None,
+        owner: str | None = None,
+        delay: _Seconds | None = None,
+        label: str | None = None,
+        acl: str | None = None,
+    ) -> Ticket[Held[M], M]:
+        """As `lock`, but returns as soon as the request has its place."""
+    @_call
+    def request_read_lock(
+        self,
+        path: str,
+        *,
+        wait: _Seconds | None = None,
+        owner: str | None = None,
+        delay: _Seconds | None = None,
+        label: str | None = None,
+        acl: str | None = None,
+    ) -> Ticket[Held[M], M]:
+        """As `read_lock`, but returns as soon as the request has its place."""
+    @_call
+    def request_write_lock(
+        self,
+        path: str,
+        *,
+        wait: _Seconds | None = None,
+        owner: str | None = None,
+        delay: _Seconds | None = None,
+        label: str | None = None,
+        acl: str | None = None,
+    ) -> Ticket[WriteHeld[M], M]:
+        """As `write_lock`, but returns as soon as the request has its place."""
+    @_call
+    def request_multi_lock(
+        self,
+        paths: Sequence[str],
+        *,
+        wait: _Seconds | None = None,
+        owner: str | None = None,
+        delay: _Seconds | None = None,
+        label: str | None = None,
+        acl: str | None = None,
+    ) -> Ticket[MultiHeld[M], M]:
+        """As `multi_lock`, but returns as soon as the request has its place."""
+    @_call
+    def request_semaphore(
+        self,
+        path: str,
+        size: int,
+        *,
+        wait: _Seconds | None = None,
+        permits: int | None = None,
+        label: str | None = None,
+        acl: str | None = None,
+    ) -> Ticket[Held[M], M]:
+        """As `semaphore`, but returns as soon as the request has its place."""
+    @_call
+    def request_mutex(
+        self, path: str, *, wait: _Seconds | None = None, label: str | None = None, acl: str | None = None
+    ) -> Ticket[Held[M], M]:
+        """As `mutex`, but returns as soon as the request has its place."""
+    @_call
     def locks(self, under: str = "/") -> builtins.list[LockState]:
         """The locks and latches in use at or below a path, each with its first ten holders and waiters."""
     @_call
@@ -394,6 +459,12 @@ class Hold[M = Blocking](_InMode[M], _Block):
     def asked(self, timeout: _Seconds | None = None) -> bool:
         """Waits until someone asks it to let go. False on a release, or after the timeout. A loss raises."""
     @_call
+    def changed(self, known: HoldState, timeout: _Seconds | None = None) -> HoldState:
+        """Waits until its state is not `known`, it is over or the time is up, and gives the state.
+
+        A registration or a membership ends the wait only by being lost or released.
+        """
+    @_call
     def release(self) -> None:
         """Lets go, unless it has already, and waits for the server to confirm. Raises if it was lost."""
     def _enter(self) -> None: ...
@@ -433,6 +504,16 @@ class Resource[M = Blocking](_InMode[M], _Block):
     def close(self) -> None:
         """Ends it, and any wait on it. It is not awaited."""
 
+class Ticket[T, M = Blocking](Resource[M]):
+    """A request for a hold that has its place. Closing it withdraws it, unless it has given the hold."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the grant has yet to come."""
+    @_call
+    def granted(self) -> T:
+        """Waits for the hold, once. If this is interrupted, the request is withdrawn."""
+
 class Subscription[T, M = Blocking](Resource[M]):
     """Updates with no gap and no repeat. An iteration ends when this or its client is closed."""
 
@@ -467,6 +548,9 @@ class TreeCache[M = Blocking](Resource[M]):
         """A copy of all nodes at one moment, by absolute path."""
     def updates(self) -> Subscription[list[Event], M]:
         """The events of each later update. A reader that is 1,024 behind gets the error `LIMIT` once."""
+    @_call
+    def failed(self, timeout: _Seconds | None = None) -> Error:
+        """Waits until it can no longer follow and gives why, or raises `TimeoutError`."""
     @overload
     def wait_for(
         self: TreeCache[Blocking],
@@ -497,6 +581,11 @@ class Latch[M = Blocking](_InMode[M]):
     @_call
     def campaign(self, id: str, *, wait: _Seconds | None = None, delay: _Seconds | None = None) -> Held[M]:
         """Stands as `id`, and waits until elected. A release resigns. The options are those of a lock."""
+    @_call
+    def stand(
+        self, id: str, *, wait: _Seconds | None = None, delay: _Seconds | None = None
+    ) -> Ticket[Held[M], M]:
+        """As `campaign`, but returns as soon as it is a candidate."""
     @_call
     def hand_over(self, to: str) -> None:
         """Makes the candidate `to` the next leader, and asks the present one to resign."""
@@ -539,6 +628,9 @@ class DoubleBarrier[M = Blocking](_InMode[M]):
     @_call
     def enter(self, *, wait: _Seconds | None = None) -> Round[M]:
         """Waits until enough members have entered."""
+    @_call
+    def request(self, *, wait: _Seconds | None = None) -> Ticket[Round[M], M]:
+        """Enters now, to wait for the others later."""
 
 class Round[M = Blocking](Hold[M]):
     """A round of a double barrier that this member is in. A release leaves without waiting."""
@@ -564,6 +656,9 @@ class Queue[M = Blocking](_InMode[M]):
     @_call
     def take(self, *, wait: _Seconds | None = None) -> Delivery[M]:
         """Waits for an item."""
+    @_call
+    def request(self, *, wait: _Seconds | None = None) -> Ticket[Delivery[M], M]:
+        """Asks for an item now, to wait for it later."""
     @_call
     def pop(self) -> Item | None:
         """Removes the first item for good, if one is ready."""
@@ -789,6 +884,9 @@ class ServiceCache[M = Blocking](Resource[M]):
 
     def instances(self) -> dict[str, Instance]:
         """By id. It never waits."""
+    @_call
+    def changed(self, timeout: _Seconds | None = None) -> None:
+        """Waits until the instances have changed since it last returned, or raises `TimeoutError`."""
 
 # The rest serves the package's own modules.
 

@@ -38,6 +38,7 @@ pub trait Holding: Any + Send + Sync {
 pub trait AnyGuard: Sync {
     fn valid_for(&self) -> Duration;
     fn asked(&self) -> BoxFuture<'_, ()>;
+    fn changed(&self, known: HoldState) -> BoxFuture<'_, HoldState>;
 }
 
 impl<T: Send + Sync + 'static> Holding for Guard<T> {
@@ -65,6 +66,10 @@ impl<T: Send + Sync> AnyGuard for Guard<T> {
 
     fn asked(&self) -> BoxFuture<'_, ()> {
         Guard::asked(self).boxed()
+    }
+
+    fn changed(&self, known: HoldState) -> BoxFuture<'_, HoldState> {
+        Guard::changed(self, known).boxed()
     }
 }
 
@@ -112,6 +117,18 @@ impl Shared {
         let mut loss = self.loss.lock();
         *loss = loss.take().or(found.flatten());
         loss.clone()
+    }
+
+    fn state_name(&self) -> &'static str {
+        if self.loss().is_some() {
+            return "LOST";
+        }
+        match self.holding.read(|holding| holding.state()) {
+            Some(HoldState::Held) => "HELD",
+            Some(HoldState::Suspended) => "SUSPENDED",
+            Some(HoldState::Lost) => "LOST",
+            None => "RELEASED",
+        }
     }
 
     fn check(&self) -> Result<(), Fault> {
@@ -222,18 +239,6 @@ impl Hold {
         }
     }
 
-    fn state_name(&self) -> &'static str {
-        if self.0.loss().is_some() {
-            return "LOST";
-        }
-        match self.0.holding.read(|holding| holding.state()) {
-            Some(HoldState::Held) => "HELD",
-            Some(HoldState::Suspended) => "SUSPENDED",
-            Some(HoldState::Lost) => "LOST",
-            None => "RELEASED",
-        }
-    }
-
     fn exit(&self, caller: &Caller, raised: Option<&Bound<'_, PyAny>>) -> PyResult<Object> {
         let in_child = if caller.runtime.is_inherited() { self.0.check() } else { Ok(()) };
         caller.end_block(raised, in_child, self.0.clone().release())
@@ -244,7 +249,7 @@ impl Hold {
 impl Hold {
     #[getter]
     fn state(&self, py: Python<'_>) -> PyResult<Object> {
-        Member("HoldState", self.state_name()).into_python(py, &self.0.caller)
+        Member("HoldState", self.0.state_name()).into_python(py, &self.0.caller)
     }
 
     #[getter]
@@ -284,6 +289,28 @@ impl Hold {
             });
             let was_asked = within(timeout, asked).await.flatten().unwrap_or(false);
             shared.check().map(|()| was_asked)
+        })
+    }
+
+    #[pyo3(signature = (known, timeout=None))]
+    fn changed(&self, known: &Bound<'_, PyAny>, timeout: Option<Seconds>) -> PyResult<Object> {
+        let shared = self.0.clone();
+        let known = match known.getattr("name")?.extract::<String>()?.as_str() {
+            "HELD" => Some(HoldState::Held),
+            "SUSPENDED" => Some(HoldState::Suspended),
+            _ => None,
+        };
+        self.run(async move {
+            let changed = shared.holding.lend(|holding| async move {
+                match (holding.as_guard(), known) {
+                    (_, None) => {}
+                    (Some(guard), Some(known)) => _ = guard.changed(known).await,
+                    (None, Some(known)) if holding.state() == known => drop(holding.lost().await),
+                    (None, Some(_)) => {}
+                }
+            });
+            within(timeout, changed).await;
+            Ok(Member("HoldState", shared.state_name()))
         })
     }
 
@@ -344,6 +371,6 @@ impl Hold {
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        Ok(format!("<latchd.{} {}>", this.get_type().name()?, this.get().state_name()))
+        Ok(format!("<latchd.{} {}>", this.get_type().name()?, this.get().0.state_name()))
     }
 }

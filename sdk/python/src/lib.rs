@@ -16,6 +16,7 @@ mod resource;
 mod runtime;
 mod slot;
 mod subscription;
+mod ticket;
 mod tree;
 mod values;
 
@@ -38,6 +39,7 @@ mod _native {
         resource::Resource,
         runtime::logs::Logs,
         subscription::Subscription,
+        ticket::Ticket,
         tree::cache::TreeCache,
         tree::nodes::user_acl,
         tree::transaction::Transaction,

@@ -220,3 +220,38 @@ def test_one_who_has_arrived_at_a_barrier_misses_no_brief_removal(client, path):
         waiting.passed(timeout=PATIENCE)
     with pytest.raises(latchd.ClosedError):
         waiting.passed()
+
+
+def test_each_recipe_that_waits_has_tickets(client, path):
+    queue, barrier = client.queue(f"{path}/queue"), client.double_barrier(f"{path}/barrier", 2)
+    item, entry = queue.request(), barrier.request()
+    assert item.is_waiting and entry.is_waiting
+    queue.put("job")
+    barrier.enter()
+    assert (item.granted().data, type(entry.granted())) == (b"job", latchd.Round)
+    with pytest.raises(latchd.ClosedError):
+        item.granted()
+    with client.latch(f"{path}/latch").stand("me") as candidacy:
+        term = candidacy.granted()
+    assert term.state is latchd.HoldState.HELD
+    with client.request_write_lock(f"{path}/lock").granted(), pytest.raises(latchd.NotAcquiredError):
+        client.request_read_lock(f"{path}/lock", wait=0)
+
+
+def test_holds_and_caches_can_be_waited_on(server, client, path):
+    held = client.lock(path)
+    assert held.changed(latchd.HoldState.HELD, timeout=0.01) is latchd.HoldState.HELD
+    client.delete(held.node)
+    assert held.changed(latchd.HoldState.HELD) is latchd.HoldState.LOST
+
+    service = client.service(path[1:])
+    with service.cache() as instances:
+        with pytest.raises(TimeoutError):
+            instances.changed(timeout=0.01)
+        service.register_persistent("a:1")
+        instances.changed(timeout=PATIENCE)
+        assert [*instances.instances()] == ["a:1"]
+
+    with latchd.connect(server.address) as other:
+        cache = other.tree_cache(path)
+    assert isinstance(cache.failed(timeout=PATIENCE), latchd.ClosedError)

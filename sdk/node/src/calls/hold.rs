@@ -83,6 +83,8 @@ pub fn call(slot: Rc<Slot>, method: &str, args: &mut Args) -> Result<Task> {
         "validFor" => on!(&hold => Ok(match_hold!(hold, guard => Some(guard.valid_for()), _ => None))),
         "lost" => on!(&hold => Ok(hold.lost().await)),
         "asked" => on!(&hold => Ok(hold.asked().await)),
+        "suspended" => on!(&hold => Ok(hold.changed(HoldState::Held).await)),
+        "resumed" => on!(&hold => Ok(hold.changed(HoldState::Suspended).await)),
         "release" => on!(hold => hold.release().await),
         "downgrade" => on!(Hold::Write(guard) => guard.downgrade().await.map(Hold::Lock)),
         "acknowledge" => on!(Hold::Item(guard) => guard.acknowledge().await),
@@ -138,6 +140,10 @@ impl Hold {
             Hold::Membership(membership) => membership.lost().await,
             Hold::Node(_) => pending().await,
         )
+    }
+
+    async fn changed(&self, known: HoldState) -> HoldState {
+        match_hold!(self, guard => guard.changed(known).await, _ => pending().await)
     }
 
     /// False if it is lost first.

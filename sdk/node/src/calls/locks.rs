@@ -6,7 +6,7 @@ use latchd_client::{Client, Guard, Lock, LockKind, Reentrant};
 use napi::Result;
 
 use super::hold::Hold;
-use super::{Task, subscription, task, unknown};
+use super::{Task, subscription, task, ticket, unknown};
 use crate::args::{Args, with_options};
 
 pub fn call(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Task> {
@@ -46,7 +46,7 @@ fn acquire<K: LockKind>(lock: Lock<K>, args: &mut Args, hold: fn(Guard<K::Held>)
         return Ok(task(async move { Ok(lock.try_acquire().await?.map(hold)) }));
     }
     let lock = with_options!(args, lock, "wait" => wait(_));
-    Ok(task(async move { lock.acquire().await.map(hold) }))
+    ticket::wait(args, move || lock.request(), hold)
 }
 
 pub fn on_latch(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Task> {
@@ -55,7 +55,7 @@ pub fn on_latch(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Tas
         "campaign" => {
             let id = args.string("id")?;
             let latch = with_options!(args, latch, "wait" => wait(_), "delay" => delay(_));
-            task(async move { latch.campaign(id).await.map(Hold::Lock) })
+            ticket::wait(args, move || latch.stand(id), Hold::Lock)?
         }
         "handOver" => {
             let to = args.string("to")?;

@@ -7,6 +7,7 @@ mod locks;
 mod recipes;
 mod service;
 mod subscription;
+mod ticket;
 mod tree;
 
 use std::future::ready;
@@ -27,6 +28,7 @@ pub fn on(target: &Handle, name: &str, args: &mut Args) -> Result<Task> {
     match group {
         "hold" => hold::call(target.get()?, method, args),
         "subscription" => Ok(subscription::next(target.get()?)),
+        "ticket" => ticket::call(target.get()?, method),
         "cache" => tree::on_cache(target.get()?, method, args),
         "client" => client::call(target.get()?, method),
         "tree" => tree::call(target.get()?, method, args),

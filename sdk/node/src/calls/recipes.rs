@@ -8,7 +8,7 @@ use latchd_client::Client;
 use napi::Result;
 
 use super::hold::Hold;
-use super::{Task, send, subscription, task, unknown};
+use super::{Task, send, subscription, task, ticket, unknown};
 use crate::args::{Args, with_options};
 
 pub fn on_barrier(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Task> {
@@ -16,7 +16,7 @@ pub fn on_barrier(client: Rc<Client>, method: &str, args: &mut Args) -> Result<T
     if method == "enter" {
         let barrier = client.double_barrier(path, args.required("size")?);
         let barrier = with_options!(args, barrier, "acl" => acl(_), "wait" => wait(_));
-        return Ok(task(async move { barrier.enter().await.map(Hold::Round) }));
+        return ticket::wait(args, move || barrier.request(), Hold::Round);
     }
     let barrier = with_options!(args, client.barrier(path), "acl" => acl(_));
     Ok(match method {
@@ -39,7 +39,7 @@ pub fn on_queue(client: Rc<Client>, method: &str, args: &mut Args) -> Result<Tas
                 "priority" => priority(_), "delay" => delay(_), "bound" => bound(_), "fence" => fence(_))?,
         "take" => {
             let queue = with_options!(args, queue, "wait" => wait(_));
-            task(async move { queue.take().await.map(Hold::Item) })
+            ticket::wait(args, move || queue.request(), Hold::Item)?
         }
         "pop" => send!(args, queue.pop())?,
         "counts" => task(async move { queue.counts().await }),

@@ -11,6 +11,7 @@ use crate::client::Client;
 use crate::error::Fault;
 use crate::hold::Hold;
 use crate::resource::{Open, Resource};
+use crate::ticket::in_line;
 use crate::values::{Object, to_python};
 
 /// Holds callers back for as long as it is set.
@@ -84,6 +85,11 @@ impl DoubleBarrier {
     #[pyo3(signature = (*, wait=None))]
     fn enter(&self, wait: Option<Seconds>) -> PyResult<Object> {
         self.0.run(|barrier| async move { with!(barrier, wait).enter().await })
+    }
+
+    #[pyo3(signature = (*, wait=None))]
+    fn request(&self, wait: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(|barrier| async move { in_line(with!(barrier, wait).request()).await })
     }
 }
 

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use crate::arguments::{Acl, Seconds};
 use crate::call::Handle;
 use crate::client::{Client, run_loop};
+use crate::ticket::in_line;
 use crate::values::Object;
 
 /// An election. The candidate that came first leads.
@@ -38,6 +39,11 @@ impl Latch {
     #[pyo3(signature = (id, *, wait=None, delay=None))]
     fn campaign(&self, id: String, wait: Option<Seconds>, delay: Option<Seconds>) -> PyResult<Object> {
         self.0.run(|latch| async move { with!(latch, wait, delay).campaign(id).await })
+    }
+
+    #[pyo3(signature = (id, *, wait=None, delay=None))]
+    fn stand(&self, id: String, wait: Option<Seconds>, delay: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(|latch| async move { in_line(with!(latch, wait, delay).stand(id)).await })
     }
 
     fn hand_over(&self, to: String) -> PyResult<Object> {

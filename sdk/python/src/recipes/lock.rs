@@ -11,6 +11,7 @@ use crate::arguments::{Acl, Seconds};
 use crate::client::Client;
 use crate::error::error;
 use crate::hold::{Hold, Shared};
+use crate::ticket::in_line;
 use crate::values::{Object, ToPython, to_python};
 
 /// A lock or a leadership that is held.
@@ -34,10 +35,12 @@ to_python!(for Guard<WriteClaim>, |guard, py, caller| {
     Ok(Py::new(py, Hold::base(caller, guard).add_subclass(held).add_subclass(WriteHeld))?.into_any())
 });
 
-/// For each kind, a method that waits and one that only tries: its arguments, then its own options.
+/// For each kind, a method that waits, one that only tries and one that gives a ticket. Then come its arguments
+/// and its own options.
 macro_rules! locks {
     ($(
-        $name:ident, $try_name:ident ($($argument:ident: $type:ty),+) $(, $option:ident: $option_type:ty)*;
+        $name:ident, $try_name:ident, $request_name:ident ($($argument:ident: $type:ty),+)
+        $(, $option:ident: $option_type:ty)*;
     )+) => {
         #[pymethods]
         impl Client {$(
@@ -65,17 +68,30 @@ macro_rules! locks {
                 let lock = with!(self.0.recipe.$name($($argument),+), $($option,)* label, acl);
                 self.0.caller.run(async move { lock.try_acquire().await })
             }
+
+            #[pyo3(signature = ($($argument,)+ *, wait=None, $($option=None,)* label=None, acl=None))]
+            fn $request_name(
+                &self,
+                $($argument: $type,)+
+                wait: Option<Seconds>,
+                $($option: Option<$option_type>,)*
+                label: Option<String>,
+                acl: Option<Acl>,
+            ) -> PyResult<Object> {
+                let lock = with!(self.0.recipe.$name($($argument),+), wait, $($option,)* label, acl);
+                self.0.caller.run(async move { in_line(lock.request()).await })
+            }
         )+}
     };
 }
 
 locks! {
-    lock, try_lock(path: String), owner: String, delay: Seconds;
-    read_lock, try_read_lock(path: String), owner: String, delay: Seconds;
-    write_lock, try_write_lock(path: String), owner: String, delay: Seconds;
-    multi_lock, try_multi_lock(paths: Vec<String>), owner: String, delay: Seconds;
-    semaphore, try_semaphore(path: String, size: u32), permits: u32;
-    mutex, try_mutex(path: String);
+    lock, try_lock, request_lock(path: String), owner: String, delay: Seconds;
+    read_lock, try_read_lock, request_read_lock(path: String), owner: String, delay: Seconds;
+    write_lock, try_write_lock, request_write_lock(path: String), owner: String, delay: Seconds;
+    multi_lock, try_multi_lock, request_multi_lock(paths: Vec<String>), owner: String, delay: Seconds;
+    semaphore, try_semaphore, request_semaphore(path: String, size: u32), permits: u32;
+    mutex, try_mutex, request_mutex(path: String);
 }
 
 #[pymethods]

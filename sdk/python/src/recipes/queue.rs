@@ -10,6 +10,7 @@ use crate::arguments::{Acl, Data, Fence, Seconds};
 use crate::call::Handle;
 use crate::client::Client;
 use crate::hold::Hold;
+use crate::ticket::in_line;
 use crate::values::{Object, to_python};
 
 /// A queue. Items go out by priority, and then in order.
@@ -55,6 +56,11 @@ impl Queue {
     #[pyo3(signature = (*, wait=None))]
     fn take(&self, wait: Option<Seconds>) -> PyResult<Object> {
         self.0.run(|queue| async move { with!(queue, wait).take().await })
+    }
+
+    #[pyo3(signature = (*, wait=None))]
+    fn request(&self, wait: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(|queue| async move { in_line(with!(queue, wait).request()).await })
     }
 
     fn pop(&self) -> PyResult<Object> {

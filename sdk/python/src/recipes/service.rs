@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use latchd_client::{Error, HoldState, Result};
 use pyo3::prelude::*;
 
-use crate::arguments::{Acl, Instance, Labels};
+use crate::arguments::{Acl, Instance, Labels, Seconds};
 use crate::call::Handle;
 use crate::client::Client;
 use crate::hold::{Hold, Holding};
@@ -32,7 +32,13 @@ pub struct Pick {
 
 /// A service's instances, kept up to date in the background.
 #[pyclass(frozen, generic, extends = Resource, module = "latchd")]
-pub struct ServiceCache(Open<latchd_client::ServiceCache>);
+pub struct ServiceCache(Open<Followed>);
+
+pub struct Followed {
+    cache: latchd_client::ServiceCache,
+    /// A clone, which remembers the last change that it has told of.
+    changes: tokio::sync::Mutex<latchd_client::ServiceCache>,
+}
 
 to_python!(for latchd_client::Registration, |registration, py, caller| {
     Hold::object(py, caller, Registration { id: registration.id().to_owned() }, registration)
@@ -42,7 +48,7 @@ to_python!(for latchd_client::Pick, |guard, py, caller| {
     Hold::object(py, caller, Pick { instance }, guard)
 });
 to_python!(for latchd_client::ServiceCache, |cache, py, caller| {
-    Resource::object(py, caller, cache, ServiceCache)
+    Resource::object(py, caller, Followed { changes: cache.clone().into(), cache }, ServiceCache)
 });
 
 impl Holding for latchd_client::Registration {
@@ -140,6 +146,14 @@ impl Registration {
 #[pymethods]
 impl ServiceCache {
     fn instances(&self, py: Python<'_>) -> PyResult<Object> {
-        self.0.read(py, |cache| Arc::unwrap_or_clone(cache.instances()))
+        self.0.read(py, |followed| Arc::unwrap_or_clone(followed.cache.instances()))
+    }
+
+    #[pyo3(signature = (timeout=None))]
+    fn changed(&self, timeout: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(timeout, |followed| async move {
+            followed.changes.lock().await.changed().await;
+            Ok(())
+        })
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::broadcast::error::RecvError;
 
 use crate::arguments::Seconds;
 use crate::client::{Client, run_loop};
-use crate::error::error;
+use crate::error::{Fault, error};
 use crate::resource::{Open, Resource, closed};
 use crate::subscription::Subscription;
 use crate::values::{Object, to_python};
@@ -60,6 +60,11 @@ impl TreeCache {
             Some((update, (receiver, slot)))
         });
         Subscription::object(this.py(), caller, updates)
+    }
+
+    #[pyo3(signature = (timeout=None))]
+    fn failed(&self, timeout: Option<Seconds>) -> PyResult<Object> {
+        self.0.run(timeout, |cache| async move { Ok(Fault::Call(cache.failed().await)) })
     }
 
     #[pyo3(signature = (condition, timeout=None))]
