@@ -18,6 +18,7 @@ MAX_LINE = 64 << 20
 MAKE_HANDLES = {
     "connect", "tree_cache", "lock", "read_lock", "write_lock", "semaphore", "multi_lock", "campaign", "downgrade",
     "enter", "take", "pick", "register", "join", "keep_node", "watch", "observe", "subscribe", "watch_service",
+    "request_lock", "granted",
 }  # fmt: skip
 
 

@@ -177,3 +177,21 @@ async def test_paths_that_are_used_once_leave_nothing_behind(world):
     for held in await asyncio.gather(*(client.lock(path=f"{world.path}/{n}") for n in range(20))):
         await held.release()
     await until(lambda: client.exists(path=world.path), False)
+
+
+async def test_a_ticket_keeps_its_place_until_it_is_granted_or_withdrawn(world):
+    client = await world.client()
+    held = await client.lock(path=world.path)
+    withdrawn, first, second = [await client.request_lock(path=world.path) for _ in range(3)]
+    assert await client.inspect(path=world.path) == {"holders": 1, "waiters": 3}
+    assert await first.is_waiting()
+    await withdrawn.withdraw()
+    later = second.granted()
+    await held.release()
+    await until(first.is_waiting, False)
+    granted = await first.granted()
+    assert granted.token > held.token
+    assert later.is_pending
+    await granted.release()
+    await (await later).release()
+    await until_claims(client, world.path, 0)

@@ -1,7 +1,11 @@
-"""A client lives in a program that blocks, forks and ends."""
+"""A client lives in a program that blocks, forks, is interrupted and ends."""
+
+import asyncio
+import signal
 
 import pytest
-from world import SHORT
+from driver_process import PATIENCE
+from world import SHORT, until_claims
 
 
 @pytest.mark.only("python", "node", "java")
@@ -34,3 +38,18 @@ async def test_a_program_exits_whatever_its_clients_have_open(world):
         await client.register(service=world.name, name=str(number), address="a.test:1")
     proxy.stall()
     assert await driver.end_input() == 0, driver.log
+
+
+async def test_ctrl_c_ends_a_wait_and_leaves_no_claim(world):
+    """The session outlasts the suite's patience, so its expiry cannot pass for a withdrawal."""
+    holder, driver = await world.client(), await world.own_driver()
+    held, waiter = await holder.lock(path=world.path), await world.client(driver=driver)
+    waiter.lock(path=world.path)
+    await until_claims(holder, world.path, 1, 1)
+    # Node listens for the signal only once a wait has lasted 10 ms, and its timers have run.
+    await asyncio.sleep(0.05)
+    await waiter.exists(path=world.path)
+    driver.process.send_signal(signal.SIGINT)
+    await asyncio.wait_for(driver.process.wait(), PATIENCE)
+    await until_claims(holder, world.path, 1, 0)
+    await held.release()

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from driver_process import Failure
 from world import SHORT, until, until_claims
 
 
@@ -145,6 +146,29 @@ async def test_instances_members_and_kept_nodes_come_back_after_a_lost_session(w
     for hold in (instance, member, kept):
         await hold.release()
     await until(listed, ([], {}, False))
+
+
+async def test_a_kept_node_waits_for_one_that_took_its_place_and_comes_back_as_last_set(world):
+    other, (client, proxy) = await world.client(), await world.proxied()
+    node = f"{world.path}/node"
+
+    async def data():
+        try:
+            return (await other.get(path=node))["data"]
+        except Failure as failure:
+            return failure.reason
+
+    kept = await client.keep_node(path=node, data="first")
+    usurper = await other.join(path=world.path, name="node", data="other")
+    assert (await client.get(path=node))["data"] == "other"
+    await proxy.cut()
+    await kept.set_data(data="last")
+    await usurper.update(data="other again")
+    assert (await client.get(path=node))["data"] == "other again"
+    await usurper.release()
+    await until(data, "last")
+    await kept.release()
+    await until(data, "NO_NODE")
 
 
 async def test_a_provider_that_restarts_outlives_its_old_session(world):

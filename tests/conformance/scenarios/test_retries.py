@@ -111,3 +111,33 @@ async def test_a_client_leaves_a_member_that_hangs_and_keeps_its_hold(world):
     proxy.resume()
     await held.release()
     assert await client.counter_get(path=f"{world.path}/counter") == "1"
+
+
+async def test_a_downgrade_whose_reply_is_lost_leaves_one_reader(world):
+    observer, (client, proxy) = await world.client(), await world.proxied()
+    write = await client.write_lock(path=world.path)
+    proxy.stall("replies")
+    downgrade = write.downgrade()
+    beside = await observer.read_lock(path=world.path)
+    await proxy.drop()
+    read = await downgrade
+    assert read.token == write.token
+    await beside.release()
+    assert await observer.inspect(path=world.path) == {"holders": 1, "waiters": 0}
+    await read.release()
+    assert await observer.inspect(path=world.path) == {"holders": 0, "waiters": 0}
+
+
+async def test_a_wait_runs_out_though_its_connection_is_cut_again_and_again(world):
+    """If each reconnect began the wait anew, it would never end."""
+    holder, (waiter, proxy) = await world.client(), await world.proxied()
+    await holder.lock(path=world.path)
+    wait = waiter.lock(path=world.path, wait_ms=3000)
+
+    async def is_pending_after_a_cut():
+        await proxy.cut()
+        await waiter.exists(path="/")
+        return wait.is_pending
+
+    await until(is_pending_after_a_cut, False)
+    await wait.fails("NOT_ACQUIRED")

@@ -1,6 +1,6 @@
 """Znodes, transactions, fences and ACLs."""
 
-from world import LOGIN, run_latchd
+from world import LOGIN, next_events, until
 
 
 async def test_nodes_are_created_read_changed_and_deleted(world):
@@ -69,22 +69,49 @@ async def test_an_acl_admits_each_of_a_clients_logins_and_nobody_else(world):
     assert (await both.get(path=world.path))["data"] == "secret"
 
 
-async def test_a_write_that_is_on_its_way_when_an_acl_forbids_it_is_refused(world):
-    """Drivers can neither set an ACL nor order two calls. So the proxy puts the write behind another client's call."""
-    client, proxy = await world.proxied()
-    await client.create(path=world.path, data="")
-    await client.set(path=world.path, data="allowed")
-    proxy.stall("requests")
-    writes = [
-        client.set(path=world.path, data="forbidden"),
-        client.transaction(steps=[{"op": "create", "path": f"{world.path}/child", "data": ""}]),
-    ]
-    await run_latchd(world.cluster, "set-acl", world.path, "read-only")
+async def test_a_write_that_is_pipelined_right_behind_the_acl_that_forbids_it_is_refused(world):
+    observer, (client, proxy) = await world.client(), await world.proxied()
+    node, last = world.path, f"{world.path}-last"
+    for path in (node, last):
+        await client.create(path=path, data="")
+    proxy.stall("replies")
+    reasons = client.pipeline(
+        steps=[
+            {"op": "set", "path": node, "data": "allowed"},
+            {"op": "make_read_only", "path": node},
+            {"op": "set", "path": node, "data": "forbidden"},
+            {"op": "set", "path": last, "data": "sent"},
+        ]
+    )
+    # So all were sent before any was answered.
+    await until(lambda: observer.get(path=last), {"data": "sent", "version": 1})
     proxy.resume()
-    for write in writes:
-        assert (await write.fails("NO_AUTH")).outcome == "REJECTED"
-    assert await client.get(path=world.path) == {"data": "allowed", "version": 1}
-    assert await client.children(path=world.path) == []
+    assert await reasons == [None, None, "NO_AUTH", None]
+    assert await observer.get(path=node) == {"data": "allowed", "version": 1}
+
+
+async def test_no_read_watch_or_cache_shows_a_node_to_a_client_that_lacks_read(world):
+    owner, stranger = await world.client(logins=[("grace", "1")]), await world.client()
+    secret, public = f"{world.path}/secret", f"{world.path}/public"
+    await owner.create(path=world.path, data="")
+    await owner.create(path=secret, data="1", creator_only=True)
+    watch, cache = await stranger.watch(path=world.path, recursive=True), await stranger.tree_cache(path=world.path)
+    assert [event["path"] for event in (await watch.next())["events"]] == [world.path]
+    await owner.set(path=secret, data="2")
+    await owner.create(path=public, data="open")
+    assert await next_events(watch, 1) == [("CREATED", public, "open")]
+    await until(lambda: cache.cached(path=public), "open")
+    assert await cache.cached(path=secret) is None
+    for op in (stranger.get, stranger.exists, stranger.children, stranger.inspect, stranger.counter_get):
+        await op(path=secret).fails("NO_AUTH")
+
+
+async def test_a_delete_in_parts_takes_the_whole_subtree(world):
+    client = await world.client()
+    await client.create(path=f"{world.path}/a/b", data="", parents=True)
+    await client.delete_in_parts(path=world.path)
+    assert not await client.exists(path=world.path)
+    await client.delete_in_parts(path=world.path).fails("NO_NODE")
 
 
 async def test_a_child_list_longer_than_a_page_is_read_whole(world):

@@ -8,7 +8,9 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"latchd"
@@ -50,9 +52,31 @@ var (
 	// What commands have made, and how to cancel each command, by its id.
 	made, cancels sync.Map
 	outputMutex   sync.Mutex
+	running       sync.WaitGroup
 )
 
 func main() {
+	// As the first example of docs/go.md does.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	inputEnded := make(chan struct{})
+	go func() {
+		defer close(inputEnded)
+		obey(ctx)
+	}()
+	select {
+	case <-inputEnded:
+	case <-ctx.Done():
+		running.Wait()
+		for _, value := range made.Range {
+			if client, ok := value.(*latchd.Client); ok {
+				_ = client.Close()
+			}
+		}
+	}
+}
+
+func obey(ctx context.Context) {
 	for input := json.NewDecoder(os.Stdin); ; {
 		var c command
 		if err := input.Decode(&c); err == io.EOF {
@@ -60,15 +84,15 @@ func main() {
 		} else if err != nil {
 			log.Fatal(err)
 		}
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(ctx)
 		cancels.Store(c.ID, cancel)
-		go func() {
+		running.Go(func() {
 			if result, err := c.run(ctx); err != nil {
 				c.emit("error", describe(err))
 			} else {
 				c.emit("result", result)
 			}
-		}()
+		})
 	}
 }
 

@@ -47,6 +47,15 @@ func (c command) run(ctx context.Context) (any, error) {
 		return nil, lookUp[*latchd.Round](c.On).Leave(ctx)
 	case "update":
 		return nil, lookUp[*latchd.Membership](c.On).Update(ctx, []byte(c.Data))
+	case "set_data":
+		return nil, lookUp[*latchd.KeptNode](c.On).Set(ctx, []byte(c.Data))
+	case "is_waiting":
+		return lookUp[*latchd.Ticket[latchd.Claim]](c.On).IsWaiting(), nil
+	case "granted":
+		return c.claimed(lookUp[*latchd.Ticket[latchd.Claim]](c.On).Granted(ctx))
+	case "withdraw":
+		lookUp[*latchd.Ticket[latchd.Claim]](c.On).Close()
+		return nil, nil
 	default:
 		return c.runOnClient(ctx, lookUp[*latchd.Client](c.On))
 	}
@@ -77,6 +86,10 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 		return append([]string{}, names...), err
 	case "transaction":
 		return c.transaction(client).Commit(ctx)
+	case "delete_in_parts":
+		return nil, client.DeleteInParts(ctx, c.Path)
+	case "pipeline":
+		return c.pipeline(ctx, client), nil
 	case "tree_cache":
 		return c.keep(client.TreeCache(ctx, c.Path))
 
@@ -89,6 +102,8 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 			return nil, err
 		}
 		return c.claimed(held, err)
+	case "request_lock":
+		return c.keep(client.RequestLock(ctx, c.Path))
 	case "read_lock":
 		return c.claimed(client.ReadLock(ctx, c.Path, options...))
 	case "write_lock":
@@ -219,6 +234,24 @@ func (c command) transaction(client *latchd.Client) *latchd.Transaction {
 		}
 	}
 	return transaction
+}
+
+func (c command) pipeline(ctx context.Context, client *latchd.Client) []any {
+	var sent []*latchd.Pending[latchd.Stat]
+	for _, step := range c.Steps {
+		if step.Op == "set" {
+			sent = append(sent, client.SendSet(ctx, step.Path, []byte(step.Data)))
+		} else {
+			sent = append(sent, client.SendSetACL(ctx, step.Path, latchd.ReadOnlyACL()))
+		}
+	}
+	reasons := make([]any, len(sent))
+	for i, pending := range sent {
+		if _, err := pending.Wait(); err != nil {
+			reasons[i] = describe(err)["reason"]
+		}
+	}
+	return reasons
 }
 
 func (c command) leadTwice(ctx context.Context, client *latchd.Client) error {

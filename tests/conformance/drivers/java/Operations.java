@@ -13,6 +13,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import latchd.Acl;
 import latchd.Builder;
 import latchd.Changes;
 import latchd.Claim;
@@ -26,11 +27,13 @@ import latchd.Instance;
 import latchd.KeptHold;
 import latchd.KeptNode;
 import latchd.Latchd;
+import latchd.LatchdException;
 import latchd.Membership;
 import latchd.Op;
 import latchd.Option;
 import latchd.Round;
 import latchd.Subscription;
+import latchd.Ticket;
 import latchd.TreeCache;
 import latchd.WriteClaim;
 
@@ -52,6 +55,10 @@ final class Operations {
             case "acknowledge" -> done(command.made("on", Delivery.class)::acknowledge);
             case "leave" -> done(command.made("on", Round.class)::leave);
             case "update" -> done(() -> command.made("on", Membership.class).update(command.text("data")));
+            case "set_data" -> done(() -> command.made("on", KeptNode.class).set(command.text("data")));
+            case "is_waiting" -> command.made("on", Ticket.class).isWaiting();
+            case "granted" -> report(command, (Claim) command.made("on", Ticket.class).granted());
+            case "withdraw" -> done(command.made("on", Ticket.class)::close);
             default -> onTree(command, command.client());
         };
     }
@@ -69,6 +76,8 @@ final class Operations {
             case "delete" -> done(() -> client.delete(command.path(), command.options()));
             case "children" -> client.children(command.path());
             case "transaction" -> client.transaction(steps(command)).zxid();
+            case "delete_in_parts" -> done(() -> client.deleteInParts(command.path()));
+            case "pipeline" -> pipeline(command, client);
             case "tree_cache" -> done(() -> command.keep(client.treeCache(command.path())));
             case "watch" ->
                 follow(command, client.watch(command.path(), command.options()), Operations::show);
@@ -82,6 +91,7 @@ final class Operations {
             case "lock" -> command.is("try")
                     ? client.tryLock(path, options).map(held -> report(command, held)).orElse(null)
                     : report(command, client.lock(path, options));
+            case "request_lock" -> done(() -> command.keep(client.request().lock(path).inLine()));
             case "read_lock" -> report(command, client.readLock(path, options));
             case "write_lock" -> report(command, client.writeLock(path, options));
             case "semaphore" -> report(command, client.semaphore(path, command.number("size"), options));
@@ -180,6 +190,26 @@ final class Operations {
             });
         }
         return steps;
+    }
+
+    private static List<String> pipeline(Command command, Client client) {
+        var sent = command.list("steps").stream()
+                .map(step -> new Command(step.getAsJsonObject()))
+                .map(step -> step.text("op").equals("set")
+                        ? Op.set(step.path(), step.text("data"))
+                        : Op.setAcl(step.path(), Acl.readOnly()))
+                .map(client::send)
+                .toList();
+        List<String> reasons = new ArrayList<>();
+        for (var pending : sent) {
+            try {
+                pending.await();
+                reasons.add(null);
+            } catch (LatchdException error) {
+                reasons.add(error.reason());
+            }
+        }
+        return reasons;
     }
 
     private static Object report(Command command, Claim held) {

@@ -50,6 +50,8 @@ export const makers = {
   tree_cache: { make: (client, { path, signal }) => client.treeCache(path, { signal }) },
 
   lock: claim((client, args) => client[args.try ? "tryLock" : "lock"](args.path, lockOptions(args))),
+  request_lock: hold((client, { path, signal }) => client.requestLock(path, { signal })),
+  granted: claim((ticket, { signal }) => ticket.granted({ signal })),
   read_lock: claim((client, args) => client.readLock(args.path, lockOptions(args))),
   write_lock: claim((client, args) => client.writeLock(args.path, lockOptions(args))),
   campaign: claim((client, { path, name, signal }) => client.latch(path).campaign(name, { signal })),
@@ -129,6 +131,12 @@ export const operations = {
     for (const step of args.steps) steps[step.op](transaction, step);
     return transaction.commit({ signal: args.signal });
   },
+  delete_in_parts: (client, { path, signal }) => client.deleteInParts(path, { signal }),
+  async pipeline(client, args) {
+    const send = ({ op, path, data }) =>
+      op === "set" ? client.set(path, data) : client.setAcl(path, "read-only");
+    return (await Promise.allSettled(args.steps.map(send))).map(({ reason }) => reason?.reason ?? null);
+  },
   cached: (cache, { path }) => text(cache.get(path)?.data),
 
   state: (held) => held.state,
@@ -138,6 +146,9 @@ export const operations = {
   acknowledge: (item, { signal }) => item.acknowledge({ signal }),
   leave: (round, { signal }) => round.leave({ signal }),
   update: (membership, { data, signal }) => membership.update(data, { signal }),
+  set_data: (node, { data, signal }) => node.set(data, { signal }),
+  is_waiting: (ticket) => ticket.isWaiting,
+  withdraw: (ticket) => ticket.close(),
 
   async inspect(client, { path, signal }) {
     const { holderCount, waiterCount } = await client.inspectLock(path, { signal });

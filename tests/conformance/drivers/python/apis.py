@@ -31,6 +31,9 @@ class BlockingApi(Operations):
 
         threading.Thread(target=run, daemon=True).start()
 
+    def send(self, client: Any, method: str, *arguments: str) -> Any:
+        return getattr(client.pipelined(), method)(*arguments)
+
     async def op_cancel(self, id: int, _: object) -> None:
         raise latchd.Error("only Ctrl-C interrupts a thread", "UNSUPPORTED", latchd.Outcome.REJECTED)
 
@@ -77,6 +80,9 @@ class AsyncApi(Operations):
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
         return task
+
+    def send(self, client: Any, method: str, *arguments: str) -> Any:
+        return asyncio.ensure_future(getattr(client, method)(*arguments))
 
     async def op_cancel(self, id: int, _: object) -> None:
         self.commands[id].cancel()

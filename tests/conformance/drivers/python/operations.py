@@ -104,6 +104,9 @@ CALLS: dict[str, Callable[..., Any]] = {
     "join": lambda on, path, name, data: on.group(path).join(name, data),
     "state": lambda on: on.state.name.lower(),
     "update": lambda on, data: on.update(data),
+    "set_data": lambda on, data: on.set(data),
+    "is_waiting": lambda on: on.is_waiting,
+    "withdraw": lambda on: on.close(),
     "leader": lambda on, path: on.latch(path).leader(),
     "barrier_set": lambda on, path: on.barrier(path).set(),
     "barrier_remove": lambda on, path: on.barrier(path).remove(),
@@ -141,6 +144,10 @@ class Operations(ABC):
 
     @abstractmethod
     async def report_loss(self, id: int, held: Any) -> None: ...
+
+    @abstractmethod
+    def send(self, client: Any, method: str, *arguments: str) -> Any:
+        """Makes a call without waiting for its reply."""
 
     async def obey(self, command: Command) -> None:
         id = command["id"]
@@ -197,6 +204,22 @@ class Operations(ABC):
         if fence:
             transaction.check_held(fence)
         await result_of(transaction.commit())
+
+    async def op_pipeline(self, _: int, client: Any, steps: list[Command]) -> list[str | None]:
+        calls = [
+            self.send(client, "set", step["path"], step["data"])
+            if step["op"] == "set"
+            else self.send(client, "set_acl", step["path"], "read-only")
+            for step in steps
+        ]
+        reasons: list[str | None] = []
+        for call in calls:
+            try:
+                await result_of(call if isinstance(call, Awaitable) else call.result())
+                reasons.append(None)
+            except latchd.Error as error:
+                reasons.append(error.reason)
+        return reasons
 
     async def op_counter_add(self, _: int, client: Any, path: str, delta: str) -> str:
         return str(await result_of(client.counter(path).add(int(delta))))

@@ -12,6 +12,7 @@ use latchd_client::Outcome;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use command::{Command, send};
@@ -22,6 +23,13 @@ async fn main() -> io::Result<()> {
     tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
     let driver = Arc::new(Driver::default());
     let running = Arc::new(Mutex::new(HashMap::<u64, CancellationToken>::new()));
+    let interrupted = driver.clone();
+    let mut ctrl_c = signal(SignalKind::interrupt())?;
+    tokio::spawn(async move {
+        ctrl_c.recv().await;
+        interrupted.close_clients().await;
+        std::process::exit(130)
+    });
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         let command: Command = serde_json::from_str(&line)?;

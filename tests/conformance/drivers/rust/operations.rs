@@ -5,9 +5,11 @@ use std::mem;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use futures_util::{FutureExt, TryFutureExt};
 use latchd_client::{
-    Acl, Audience, Claim, Client, ConfigUpdate, Fence, Instance, LockGuard, Result, Subscription,
+    Acl, Audience, Claim, Client, ConfigUpdate, Fence, Instance, LockGuard, Result, Subscription, Ticket,
     Transaction, TreeCache,
 };
 use parking_lot::Mutex;
@@ -35,12 +37,18 @@ macro_rules! with {
 pub struct Driver {
     clients: Mutex<HashMap<u64, Client>>,
     holds: Mutex<HashMap<u64, Hold>>,
+    tickets: Mutex<HashMap<u64, Ticket<Claim>>>,
     fences: Mutex<HashMap<u64, Fence>>,
     caches: Mutex<HashMap<u64, TreeCache>>,
     subscriptions: Mutex<HashMap<u64, BoxStream<'static, Result<Value>>>>,
 }
 
 impl Driver {
+    pub async fn close_clients(&self) {
+        let clients = mem::take(&mut *self.clients.lock());
+        join_all(clients.values().map(Client::close)).await;
+    }
+
     pub async fn run(&self, command: Command) -> Result<Value> {
         let Command { id, on, .. } = command;
         Ok(match command.op.as_str() {
@@ -66,6 +74,20 @@ impl Driver {
                     _ => panic!("only a member has a status"),
                 };
                 json!(member.update(command.data).await?)
+            }
+            "set_data" => {
+                let Some(Hold::Node(node)) = self.holds.lock().remove(&on) else {
+                    panic!("it is no kept node")
+                };
+                let set = node.set(command.data).await;
+                self.holds.lock().insert(on, Hold::Node(node));
+                json!(set?)
+            }
+            "is_waiting" => json!(self.tickets.lock()[&on].is_waiting()),
+            "withdraw" => json!(self.tickets.lock().remove(&on).is_some()),
+            "granted" => {
+                let ticket = self.tickets.lock().remove(&on).expect("a ticket is used once");
+                self.keep_lock(id, ticket.granted().await?)
             }
             op @ ("release" | "acknowledge" | "leave" | "downgrade") => {
                 let hold = self.holds.lock().remove(&on).expect("a hold ends once");
@@ -115,6 +137,23 @@ impl Driver {
                 let transaction = with!(client.transaction(), check_held(fence));
                 let steps = command.steps.into_iter();
                 steps.fold(transaction, |transaction, step| add_step(client, transaction, step)).await?;
+                Value::Null
+            }
+            "delete_in_parts" => json!(client.delete_in_parts(&path).await?),
+            "pipeline" => {
+                let sent = command.steps.into_iter().map(|step| match step.op.as_str() {
+                    "set" => client.set(step.path, step.data).send().map_ok(drop).boxed(),
+                    _ => client.set_acl(step.path, Acl::read_only()).send().map_ok(drop).boxed(),
+                });
+                let results = join_all(sent).await;
+                results
+                    .iter()
+                    .map(|result| json!(result.as_ref().err().map(|error| error.reason())))
+                    .collect()
+            }
+            "request_lock" => {
+                let ticket = client.lock(path).request().in_line().await?;
+                self.tickets.lock().insert(id, ticket);
                 Value::Null
             }
             "tree_cache" => {
