@@ -10,7 +10,9 @@ import (
 type WriteClaim struct{ *Claim }
 
 func writeClaim(path string) func(*Hold, *pb.Grant) *WriteClaim {
-	return func(hold *Hold, grant *pb.Grant) *WriteClaim { return &WriteClaim{exclusiveClaim(path)(hold, grant)} }
+	return func(hold *Hold, grant *pb.Grant) *WriteClaim {
+		return &WriteClaim{exclusiveClaim(path)(hold, grant)}
+	}
 }
 
 // ReadLock waits for the shared side of the read-write lock at path, with the options of [Client.Lock].

@@ -90,7 +90,7 @@ impl<T> Ticket<T> {
         progress.grant.is_none() && progress.end.is_none()
     }
 
-    /// Resolves once [`granted`](Self::granted) would not wait. Dropping the future keeps the request's place.
+    /// Resolves once [`granted`](Self::granted) would not wait. Dropping the future withdraws nothing.
     pub async fn ready(&self) {
         drop(self.hold.progress.clone().wait_for(|now| now.grant.is_some() || now.end.is_some()).await);
     }

@@ -33,8 +33,8 @@ impl Kept {
         Self::start(engine, guard, ask_again, None)
     }
 
-    /// It is also asked for again after a removal or a refusal. Such a request may wait for long, so it is made
-    /// anew whenever `outdated` wakes its waiters.
+    /// It is also asked for again after a removal or a refusal. Such a request may wait for long, so it is
+    /// made anew whenever `outdated` wakes its waiters.
     pub fn persistent<T: Send + Sync + 'static>(
         engine: &Arc<Engine>,
         guard: Guard<T>,
@@ -94,7 +94,8 @@ impl Kept {
     }
 }
 
-/// Unless it is persistent, it ends with a loss that is someone's decision, which taking the hold again would undo.
+/// Unless it is persistent, it ends with a loss that is someone's decision, which taking the hold
+/// again would undo.
 async fn keep<T>(
     slot: &mut Option<Guard<T>>,
     ask_again: &impl Fn() -> Ticket<T>,

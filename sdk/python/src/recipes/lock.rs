@@ -35,8 +35,8 @@ to_python!(for Guard<WriteClaim>, |guard, py, caller| {
     Ok(Py::new(py, Hold::base(caller, guard).add_subclass(held).add_subclass(WriteHeld))?.into_any())
 });
 
-/// For each kind, a method that waits, one that only tries and one that gives a ticket. Then come its arguments
-/// and its own options.
+/// For each kind, a method that waits, one that only tries and one that gives a ticket. Then come its
+/// arguments and its own options.
 macro_rules! locks {
     ($(
         $name:ident, $try_name:ident, $request_name:ident ($($argument:ident: $type:ty),+)
