@@ -13,8 +13,8 @@ mod tree;
 mod types;
 
 pub use recipes::{
-    AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, GrayRelease, Guard, Instance,
-    InstanceLoad, Join, LockStep, Metadata, QueueStep, RegistryStep, Revision,
+    AddressKind, Arithmetic, BalancerStep, ConfigStep, CounterStep, DrainScope, GrayRelease, Guard, Instance,
+    InstanceLoad, Join, LockStep, Metadata, QueueStep, RegistryStep, Revision, StatusStep, ZONE,
 };
 pub use recipes::{Format, Note, Schema};
 pub use state::{Command, Condition, Import, Imported, State, Step, TransactionSize, WaitChange, Write};

@@ -11,6 +11,8 @@ pub struct Pick {
     pub service: Path,
     /// Only an instance that has all of it.
     pub matching: Metadata,
+    /// The caller's zone, or empty.
+    pub zone: String,
 }
 
 impl Recipe for Pick {
@@ -18,8 +20,12 @@ impl Recipe for Pick {
     type Grant = Registered;
 
     fn plan(&self) -> Plan {
-        [Step::Balancer(BalancerStep::Pick { service: self.service.clone(), wanted: self.matching.clone() })]
-            .into()
+        let (service, wanted) = (self.service.clone(), self.matching.clone());
+        let step = match self.zone.clone() {
+            zone if zone.is_empty() => BalancerStep::Pick { service, wanted },
+            zone => BalancerStep::PickInZone { service, wanted, zone },
+        };
+        [step.into()].into()
     }
 
     fn made(&self, hold: &Hold) -> bool {

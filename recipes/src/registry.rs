@@ -3,7 +3,8 @@
 use std::ops::Bound;
 
 use latchd_core::{
-    Acl, BalancerStep, Data, Error, Node, Path, Permissions, RegistryStep, Stat, Step, TreeView,
+    Acl, BalancerStep, Data, DrainScope, Error, Node, Path, Permissions, RegistryStep, Stat, StatusStep,
+    Step, TreeView,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -14,7 +15,10 @@ use crate::plan::{Plan, below, constant, ensure_shared_root, json_data};
 
 pub(crate) const ROOT: &str = "/services";
 
-pub use latchd_core::Metadata;
+/// A longer reason for being unhealthy is cut, since a refusal would leave the instance its traffic.
+const REASON_BYTES: usize = 256;
+
+pub use latchd_core::{Metadata, ZONE};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
@@ -25,6 +29,8 @@ pub struct Instance {
     pub weight: u32,
     /// It gets no new work.
     pub draining: bool,
+    /// Why its check fails. It gets no work, and only operators see it.
+    pub unhealthy: Option<String>,
 }
 
 impl Instance {
@@ -79,6 +85,10 @@ struct Json {
     uri_spec: (),
     #[serde(skip_serializing_if = "Option::is_none")]
     enabled: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unhealthy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drained: Option<bool>,
     weight: u32,
     metadata: Metadata,
 }
@@ -100,24 +110,26 @@ pub enum Tenure {
 impl Registered {
     /// `None` for a node that holds something else.
     pub fn parse(id: &str, data: &Data, stat: &Stat) -> Option<Self> {
-        Self::of(id, &latchd_core::Instance::decode(data), stat.ephemeral_owner != 0)
+        Self::of(id, &latchd_core::Instance::decode(data), data, stat.ephemeral_owner != 0)
     }
 
-    /// With its load. It parses nothing.
+    /// With its load. It parses nothing but the reason for being unhealthy.
     pub(crate) fn in_service(service: &Node, id: &str) -> Option<(Self, u32)> {
         let (decoded, load) = service.instance(id)?;
-        let registered = Self::of(id, decoded, service.child(id)?.owner().is_some())?;
+        let node = service.child(id)?;
+        let registered = Self::of(id, decoded, &node.data, node.owner().is_some())?;
         Some((registered, load.load.saturating_add(load.reported)))
     }
 
-    fn of(id: &str, decoded: &latchd_core::Instance, has_session: bool) -> Option<Self> {
+    fn of(id: &str, decoded: &latchd_core::Instance, data: &Data, has_session: bool) -> Option<Self> {
         let (host, port) = decoded.address()?;
         let instance = Instance {
             id: id.to_owned(),
             address: Address { host: host.to_string(), port },
             metadata: decoded.metadata().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             weight: decoded.weight,
-            draining: decoded.is_draining,
+            draining: decoded.is_draining(),
+            unhealthy: decoded.reason(data),
         };
         Some(Self { instance, tenure: if has_session { Tenure::Session } else { Tenure::Persistent } })
     }
@@ -162,7 +174,8 @@ impl Registration {
     }
 
     fn plan(self, tenure: Tenure) -> Result<Plan, Error> {
-        let Instance { id, address, metadata, weight, draining } = self.instance;
+        let Instance { id, address, metadata, weight, draining, unhealthy } = self.instance;
+        let unhealthy = unhealthy.map(shortened);
         let path = instance_path(&self.service, &id)?;
         let data = json_data(&Json {
             name: self.service.name().to_owned(),
@@ -171,7 +184,9 @@ impl Registration {
             port: Some(address.port),
             registration_time: self.now_ms,
             service_type: if tenure == Tenure::Session { "DYNAMIC" } else { "PERMANENT" }.to_owned(),
-            enabled: draining.then_some(false),
+            enabled: (draining || unhealthy.is_some()).then_some(false),
+            drained: (draining && unhealthy.is_some()).then_some(true),
+            unhealthy: unhealthy.clone(),
             weight,
             metadata,
             ..Json::default()
@@ -183,12 +198,16 @@ impl Registration {
             self.acl,
             if tenure == Tenure::Session { Step::CreateHeld } else { Step::Create },
         ));
+        if unhealthy.is_some() && tenure == Tenure::Session {
+            // It changes nothing, but is refused by a cluster that could never make the instance healthy.
+            plan.extend(set_health(path.clone(), unhealthy));
+        }
         plan.push(Step::Balancer(BalancerStep::SetWeight { path, weight }));
         Ok(plan)
     }
 }
 
-/// It leaves the other fields as they are, so an instance that is draining goes on draining.
+/// It leaves the other fields as they are, so an instance keeps its drain and its health.
 pub fn update(
     service: &Path,
     Instance { id, address, metadata, weight, .. }: Instance,
@@ -203,33 +222,73 @@ pub fn update(
     ]))
 }
 
-/// Curator's providers pass over an instance that is not enabled, as the balancer does.
-pub fn set_draining(path: Path, draining: bool) -> Result<Plan, Error> {
-    Ok(Plan::from([Step::Registry(RegistryStep::SetFields {
-        path,
-        fields: json_data(&json!({ "enabled": !draining }))?,
-    })]))
+pub fn drain(path: Path, scope: DrainScope) -> Plan {
+    Plan::from([StatusStep::Drain { path, scope }.into()])
+}
+
+pub fn undrain(path: Path) -> Plan {
+    Plan::from([StatusStep::Undrain { path }.into()])
+}
+
+/// `unhealthy` is the reason.
+pub fn set_health(path: Path, unhealthy: Option<String>) -> Plan {
+    Plan::from([StatusStep::SetHealth { path, unhealthy: unhealthy.map(shortened) }.into()])
+}
+
+fn shortened(reason: String) -> String {
+    reason[..reason.floor_char_boundary(REASON_BYTES)].to_owned()
 }
 
 pub fn deregister(path: Path) -> Plan {
     Plan::from([
         Step::CheckAccess { path: path.clone(), needed: Permissions::WRITE },
-        Step::Delete { path, version: None },
+        Step::Delete { path: path.clone(), version: None },
+        StatusStep::ForgetDrain { path }.into(),
     ])
 }
 
-/// The instances that have this metadata and that the caller may read, each with its load, in order of id after
-/// `after`.
+/// Which instances a list has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    Any,
+}
+
+/// What a caller in this zone is to be given: `wanted` within the zone, while that has such an instance that
+/// is healthy and does not drain. Otherwise `None`, and the caller gets those of all zones.
+pub fn preferring_zone(
+    view: TreeView<'_>,
+    service: &Path,
+    wanted: &Metadata,
+    zone: &str,
+) -> Option<Metadata> {
+    view.read(service).ok()?.preferring_zone(view, wanted, zone)
+}
+
+/// The healthy instances that have this metadata and that the caller may read, each with its load, in order
+/// of id after `after`.
 pub fn instances<'a>(
     view: TreeView<'a>,
     service: &Path,
     wanted: &'a Metadata,
     after: &str,
 ) -> Result<impl Iterator<Item = (Registered, u32)> + use<'a>, Error> {
+    instances_by_health(view, service, wanted, Health::Healthy, after)
+}
+
+/// `instances`, with the unhealthy ones if they are asked for.
+pub fn instances_by_health<'a>(
+    view: TreeView<'a>,
+    service: &Path,
+    wanted: &'a Metadata,
+    health: Health,
+    after: &str,
+) -> Result<impl Iterator<Item = (Registered, u32)> + use<'a>, Error> {
     let found = view.find(service)?.map(|service| {
         let is_listed = move |id: &&str| {
-            service.instance(id).is_some_and(|(instance, _)| instance.matches(wanted))
-                && service.child(id).is_some_and(|node| view.may_read(node))
+            service.instance(id).is_some_and(|(instance, _)| {
+                instance.matches(wanted) && (health == Health::Any || !instance.is_unhealthy())
+            }) && service.child(id).is_some_and(|node| view.may_read(node))
         };
         service
             .instance_candidates(wanted, after)
@@ -260,7 +319,19 @@ pub fn services<'a>(view: TreeView<'a>, after: &'a str) -> Result<impl Iterator<
     Ok(all.filter(move |(_, node)| view.may_read(node) && node.child_count() > 0).map(|(name, _)| name))
 }
 
-pub fn instance_count(view: TreeView<'_>) -> usize {
+/// Of all services together.
+pub struct Counts {
+    pub instances: usize,
+    pub unhealthy: usize,
+    pub lasting_drains: usize,
+}
+
+pub fn counts(view: TreeView<'_>) -> Counts {
     let root = view.find(&root()).ok().flatten();
-    root.into_iter().flat_map(|root| root.children()).map(|(_, service)| service.child_count()).sum()
+    let services = || root.into_iter().flat_map(Node::children).map(|(_, service)| service);
+    Counts {
+        instances: services().map(Node::child_count).sum(),
+        unhealthy: services().map(Node::unhealthy_instances).sum(),
+        lasting_drains: root.map_or(0, Node::lasting_drains),
+    }
 }

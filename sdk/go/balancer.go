@@ -15,7 +15,7 @@ type Pick struct {
 // Pick picks the instance with the least load for its weight, counted over all callers. It fails with
 // [ErrNoInstance] if there is none.
 func (s Service) Pick(ctx context.Context) (*Pick, error) {
-	request := &pb.PickRequest{Service: s.name, Matching: s.matching}
+	request := &pb.PickRequest{Service: s.name, Matching: s.matching, Zone: s.zone}
 	return s.client.hold(ctx, request, nil, func(hold *Hold, picked *pb.Picked) *Pick {
 		return &Pick{hold, toInstance(picked.Instance)}
 	})

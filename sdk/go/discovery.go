@@ -38,9 +38,9 @@ func (c *ServiceCache) Instances() map[string]Instance {
 
 const resolverScheme = "latchd"
 
-// Channel returns a gRPC connection that spreads calls over the instances that do not drain. While there
-// are none, calls wait. It is plain HTTP/2 unless an option gives credentials; certificates must then have
-// the service's name, or that of [grpc.WithAuthority].
+// Channel returns a gRPC connection that spreads calls over the healthy instances that do not drain. While
+// there are none, calls wait. It is plain HTTP/2 unless an option gives credentials; certificates must then
+// have the service's name, or that of [grpc.WithAuthority].
 func (s Service) Channel(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	const config = `{
 		"loadBalancingConfig": [{"round_robin": {}}],
@@ -82,7 +82,7 @@ func (r serviceResolver) Build(
 func servingAddresses(roster Roster[Instance]) (state resolver.State) {
 	serving := map[string]bool{}
 	for _, instance := range roster.All {
-		if !instance.Draining {
+		if !instance.Draining && instance.Unhealthy == "" {
 			serving[instance.Address] = true
 		}
 	}

@@ -4,6 +4,7 @@ package latchd
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net"
 	"testing"
@@ -170,6 +171,17 @@ func TestLeadingInTurnsEndsWithItsContextWhateverTheCause(t *testing.T) {
 		}
 	}
 	checkError(t, last, context.Canceled)
+}
+
+func TestACheckThatPanicsOrGivesBadTextHasFailed(t *testing.T) {
+	for reason, run := range map[string]func(context.Context) error{
+		"its check panicked: boom":   func(context.Context) error { panic("boom") },
+		"its check failed: a\uFFFDb": func(context.Context) error { return errors.New("a\xffb") },
+	} {
+		if got := (Check{Run: run, Timeout: time.Minute}).once(t.Context()); got != reason {
+			t.Errorf("the reason is %q, and not %q", got, reason)
+		}
+	}
 }
 
 func TestAChannelFollowsTheInstancesThatDoNotDrain(t *testing.T) {

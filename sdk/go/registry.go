@@ -8,11 +8,16 @@ import (
 	pb "latchd/latchdv1"
 )
 
+// zoneKey is the key of the metadata that names an instance's zone.
+const zoneKey = "zone"
+
 // Service is the set of a service's instances.
 type Service struct {
-	client   *Client
-	name     string
-	matching map[string]string
+	client           *Client
+	name             string
+	matching         map[string]string
+	zone             string
+	includeUnhealthy bool
 }
 
 // Instance is one server of a service.
@@ -26,6 +31,8 @@ type Instance struct {
 	Weight uint32
 	// It should get no new work. An update leaves this as it is.
 	Draining bool
+	// Why its check fails, or empty. See [Service.IncludeUnhealthy]. An update leaves this as it is.
+	Unhealthy string
 	// Set by [Service.Instances]: the picks that it carries, plus the load that it last reported.
 	Load uint32
 	// Set by the server: it belongs to no session.
@@ -36,13 +43,19 @@ func toInstance(i *pb.Instance) Instance {
 	return Instance{
 		ID: i.GetId(), Address: i.GetAddress(), Metadata: i.GetMetadata(), Weight: i.GetWeight(),
 		Draining: i.GetDraining(), Load: i.GetLoad(), Persistent: i.GetPersistent(),
+		Unhealthy: i.GetUnhealthy(),
 	}
 }
 
-func (i Instance) toWire() *pb.Instance {
+// toWire puts the instance in the service's zone, unless it names one of its own.
+func (s Service) toWire(i Instance) *pb.Instance {
+	metadata := maps.Clone(i.Metadata)
+	if _, hasZone := metadata[zoneKey]; s.zone != "" && !hasZone {
+		metadata = withEntry(metadata, zoneKey, s.zone)
+	}
 	return &pb.Instance{
-		Id: i.ID, Address: i.Address, Metadata: maps.Clone(i.Metadata),
-		Weight: i.Weight, Draining: i.Draining,
+		Id: i.ID, Address: i.Address, Metadata: metadata,
+		Weight: i.Weight, Draining: i.Draining, Unhealthy: i.Unhealthy,
 	}
 }
 
@@ -60,9 +73,23 @@ func (s Service) Matching(key, value string) Service {
 	return s
 }
 
+// Zone returns a copy for a program in that zone. What it registers is in the zone. Its lists, watches,
+// picks and channels give the zone's instances while one of them is healthy and does not drain, and
+// otherwise those of all zones.
+func (s Service) Zone(zone string) Service {
+	s.zone = zone
+	return s
+}
+
+// IncludeUnhealthy returns a copy that lists and watches unhealthy instances too, each with its reason.
+func (s Service) IncludeUnhealthy() Service {
+	s.includeUnhealthy = true
+	return s
+}
+
 // Register registers an instance, in place of any with the same id. It takes [WithACL].
 func (s Service) Register(ctx context.Context, instance Instance, options ...Option) (*Registration, error) {
-	request := &pb.RegisterRequest{Service: s.name, Instance: instance.toWire()}
+	request := &pb.RegisterRequest{Service: s.name, Instance: s.toWire(instance)}
 	kept, registered, err := s.client.engine.keep[pb.Registration](ctx, request, options, nil)
 	if err != nil {
 		return nil, err
@@ -75,18 +102,19 @@ func (s Service) Register(ctx context.Context, instance Instance, options ...Opt
 func (s Service) RegisterPersistent(
 	ctx context.Context, instance Instance, options ...Option,
 ) (string, error) {
-	request := &pb.RegisterPersistentRequest{Service: s.name, Instance: instance.toWire()}
+	request := &pb.RegisterPersistentRequest{Service: s.name, Instance: s.toWire(instance)}
 	return s.client.write(ctx, request, options, (*pb.Registration).GetId)
 }
 
 // Update replaces the address, metadata and weight of the instance with the same id.
 func (s Service) Update(ctx context.Context, instance Instance) error {
-	return s.client.do(ctx, &pb.UpdateInstanceRequest{Service: s.name, Instance: instance.toWire()})
+	return s.client.do(ctx, &pb.UpdateInstanceRequest{Service: s.name, Instance: s.toWire(instance)})
 }
 
-// Drain stops new work for an instance. It stays listed, and its picks run on.
+// Drain stops new work for an instance. It stays listed, and its picks run on. Whatever registers under
+// its id is drained too, until this is undone, the instance is deregistered, or it has been away for a day.
 func (s Service) Drain(ctx context.Context, id string) error {
-	return s.client.do(ctx, &pb.DrainRequest{Service: s.name, Id: id})
+	return s.client.do(ctx, &pb.DrainRequest{Service: s.name, Id: id, Scope: pb.DrainRequest_SCOPE_ID})
 }
 
 // Undrain gives an instance that drains work again.
@@ -99,16 +127,20 @@ func (s Service) Deregister(ctx context.Context, id string) error {
 	return s.client.do(ctx, &pb.DeregisterRequest{Service: s.name, Id: id})
 }
 
-// Instances returns all instances in order of id, each with its present load. It takes [Local].
+// Instances returns the healthy instances in order of id, each with its present load. It takes [Local].
 func (s Service) Instances(ctx context.Context, options ...Option) ([]Instance, error) {
-	request := &pb.ListInstancesRequest{Service: s.name, Matching: s.matching}
+	request := &pb.ListInstancesRequest{
+		Service: s.name, Matching: s.matching, Zone: s.zone, IncludeUnhealthy: s.includeUnhealthy,
+	}
 	all, err := s.client.allPages(ctx, request, options, (*pb.ListInstancesResponse).GetInstances)
 	return each(all, toInstance), err
 }
 
 // Watch gives the present instances, and then each change.
 func (s Service) Watch(ctx context.Context) iter.Seq2[Roster[Instance], error] {
-	request := &pb.WatchServiceRequest{Service: s.name, Matching: s.matching}
+	request := &pb.WatchServiceRequest{
+		Service: s.name, Matching: s.matching, Zone: s.zone, IncludeUnhealthy: s.includeUnhealthy,
+	}
 	return s.client.subscribe(ctx, request, nil, followRoster[*pb.WatchServiceResponse](toInstance))
 }
 
@@ -126,15 +158,16 @@ func (r *Registration) ID() string { return r.id }
 // Update replaces the instance's address, metadata and weight, now and in later sessions.
 func (r *Registration) Update(ctx context.Context, instance Instance) error {
 	instance.ID, instance.Metadata = r.id, maps.Clone(instance.Metadata)
-	write := &pb.UpdateInstanceRequest{Service: r.service.name, Instance: instance.toWire()}
+	write := &pb.UpdateInstanceRequest{Service: r.service.name, Instance: r.service.toWire(instance)}
 	return r.update(ctx, r.service.client, write, func(request *pb.RegisterRequest) {
-		next := instance.toWire()
-		next.Draining = request.Instance.Draining
+		next := r.service.toWire(instance)
+		next.Draining, next.Unhealthy = request.Instance.Draining, request.Instance.Unhealthy
 		request.Instance = next
 	})
 }
 
-// Drain stops new work for the instance, now and in later sessions, as before a shutdown.
+// Drain stops new work for the instance, now and in later sessions, as before a shutdown. The drain
+// ends with this registration.
 func (r *Registration) Drain(ctx context.Context) error {
 	if err := context.Cause(r.ctx); err != nil {
 		return err
@@ -143,7 +176,8 @@ func (r *Registration) Drain(ctx context.Context) error {
 	r.mutex.Lock()
 	r.request.(*pb.RegisterRequest).Instance.Draining = true
 	r.mutex.Unlock()
-	return r.service.Drain(ctx, r.id)
+	write := &pb.DrainRequest{Service: r.service.name, Id: r.id, Scope: pb.DrainRequest_SCOPE_REGISTRATION}
+	return r.service.client.do(ctx, write)
 }
 
 // ReportLoad is [Service.ReportLoad] for this instance.

@@ -136,6 +136,7 @@ def test_the_list_of_targets_obeys_acls_and_has_only_safe_label_names(stage):
     ]
     [group] = json.loads(fetch(stage.url + "sd/prometheus?service=api"))
     labels = {"service": "api", "instance": "one", "weight": "1", "draining": "false", "metadata_a_b__": "c"}
+    labels["healthy"] = "true"
     assert group["labels"] == {f"__meta_latchd_{name}": value for name, value in labels.items()}
     assert fetch(stage.url + "sd/prometheus?service=none") == "[]"
 

@@ -10,6 +10,7 @@ import org.apache.curator.framework.recipes.barriers.*;
 import org.apache.curator.framework.recipes.locks.*;
 import org.apache.curator.framework.recipes.queue.SimpleDistributedQueue;
 import org.apache.curator.retry.RetryForever;
+import org.apache.curator.x.discovery.ServiceInstance;
 import org.apache.zookeeper.Watcher;
 
 /** One Curator session that obeys a command a line, and answers each with a line. */
@@ -68,7 +69,11 @@ public class Actor extends Fixture {
             case "stand" -> (latch = new LeaderLatch(client, words[1], words[2])).start();
             case "await-leadership" -> latch.await();
             case "resign" -> latch.close();
-            case "register" -> discovery(client).registerService(instance(words[1], Integer.parseInt(words[2])));
+            case "register" -> {
+                var instance = ServiceInstance.<Void>builder().name(words[1]).address("127.0.0.1");
+                instance.port(Integer.parseInt(words[2])).id(words[3]);
+                discovery(client).registerService(instance.build());
+            }
             case "watch" -> client.checkExists().usingWatcher((Watcher) event -> changed.countDown()).forPath(words[1]);
             case "leader" -> {
                 return latch.getLeader().getId() + " " + latch.hasLeadership();
@@ -76,6 +81,13 @@ public class Actor extends Fixture {
             case "instances" -> {
                 var instances = discovery(client).queryForInstances(words[1]).stream();
                 return instances.map(found -> found.getAddress() + ":" + found.getPort()).sorted().toList();
+            }
+            case "provided" -> {
+                var builder = discovery(client).serviceProviderBuilder().serviceName(words[1]);
+                try (var provider = builder.build()) {
+                    provider.start();
+                    return provider.getAllInstances().stream().map(one -> one.getPort()).sorted().toList();
+                }
             }
             case "await-change" -> {
                 changed.await();

@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from ensemble import Ensemble, latchd
@@ -83,13 +84,36 @@ def test_a_latch_and_latchd_elect_agree_on_the_leader(curator: Dialogue, tree: K
 
 
 def test_service_discovery_and_latchd_service_see_each_other(curator: Dialogue) -> None:
-    assert curator.ask("register web 8080") == "ok"
+    assert curator.ask("register web 8080 own") == "ok"
     with Dialogue(latchd(), "service", "register", "web", "127.0.0.1:9090", *HOLD) as provider:
         assert provider.hear() == "running"
         assert sorted(output("service", "list", "web").split()) == ["127.0.0.1:8080", "127.0.0.1:9090"]
         assert curator.ask("instances web") == "[127.0.0.1:8080, 127.0.0.1:9090]"
         provider.say("done")
         eventually(lambda: curator.ask("instances web") == "[127.0.0.1:8080]")
+
+
+def test_curators_providers_pass_over_an_unhealthy_instance(curator: Dialogue, tmp_path: Path) -> None:
+    cure = tmp_path / "cure"
+    check = ["--check", f"cmd:test -e {cure}", "--check-interval", "100ms"]
+    with Dialogue(latchd(), "service", "register", "checked", "127.0.0.1:9090", *check, *HOLD) as provider:
+        assert provider.hear() == "running"
+        assert curator.ask("provided checked") == "[]"
+        cure.touch()
+        eventually(lambda: curator.ask("provided checked") == "[9090]")
+        cure.unlink()
+        eventually(lambda: curator.ask("provided checked") == "[]")
+
+
+def test_a_drain_binds_an_instance_that_curator_registers_again(curator: Dialogue, tree: KazooClient) -> None:
+    output("service", "register", "again", "127.0.0.1:1", "--persistent")
+    assert curator.ask("register again 8080 own") == "ok"
+    output("service", "drain", "again", "own")
+    tree.delete("/services/again/own")
+    assert curator.ask("register again 8080 own") == "ok"
+    assert curator.ask("provided again") == "[1]"
+    output("service", "drain", "again", "own", "--undo")
+    eventually(lambda: curator.ask("provided again") == "[1, 8080]")
 
 
 def test_a_zookeeper_watcher_sees_a_published_config(curator: Dialogue, tree: KazooClient) -> None:

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::future::pending;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 use futures_util::FutureExt;
+use futures_util::future::Fuse;
 use latchd_client::{Client, Error, ErrorKind, Fence, Guard};
 use signal_hook::consts::SIGTERM;
 
@@ -31,6 +32,9 @@ pub trait Held: Sized {
     async fn should_stop(&self) {
         pending().await
     }
+
+    /// Comes before SIGTERM is passed on to the command. A second SIGTERM cuts it short.
+    async fn prepare_to_stop(&self) {}
 
     /// What is left to do once the command has ended, before the session is closed.
     async fn end(self, ran: Result<()>) -> Result<()> {
@@ -142,6 +146,8 @@ async fn attend(
     supervisor.start(environment).await;
     let mut lost = pin!(held.lost());
     let mut should_stop = pin!(held.should_stop().fuse());
+    let mut preparing = pin!(Fuse::terminated());
+    let mut terminated_at: Option<Instant> = None;
     let mut why = "no member confirmed it in time".to_owned();
     let report = loop {
         tokio::select! {
@@ -152,8 +158,18 @@ async fn attend(
                 break supervisor.kill().await?;
             }
             () = &mut should_stop => supervisor.signal(SIGTERM).await,
+            () = &mut preparing => {
+                let ago = terminated_at.map(|at| at.elapsed()).unwrap_or_default();
+                supervisor.signal_late(SIGTERM, ago).await;
+            }
             signal = signals.next() => {
-                if !signal.is_from_keyboard {
+                if signal.number == SIGTERM && terminated_at.is_none() {
+                    terminated_at = Some(Instant::now());
+                    preparing.set(held.prepare_to_stop().fuse());
+                } else if !signal.is_from_keyboard {
+                    if signal.number == SIGTERM {
+                        preparing.set(Fuse::terminated());
+                    }
                     supervisor.signal(signal.number).await;
                 }
             }

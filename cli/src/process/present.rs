@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::Result;
-use latchd_client::{Client, Error, Membership, Registration};
+use latchd_client::{Client, Error, Membership};
 use serde_json::json;
 
 use crate::io::exit::{self, Exit};
@@ -16,12 +16,9 @@ use crate::process::signals::Signals;
 /// Something that the client takes again after an expiry.
 pub trait Presence {
     async fn lost(&self) -> Error;
-}
 
-impl Presence for Registration {
-    async fn lost(&self) -> Error {
-        self.lost().await
-    }
+    /// As in [`Held`].
+    async fn prepare_to_stop(&self) {}
 }
 
 impl Presence for Membership {
@@ -70,5 +67,9 @@ impl<P: Presence> Held for Serving<P> {
 
     async fn lost(&self) -> Error {
         self.presence.lost().await
+    }
+
+    async fn prepare_to_stop(&self) {
+        self.presence.prepare_to_stop().await;
     }
 }

@@ -77,10 +77,12 @@ impl Kept {
         }
     }
 
-    pub async fn lost(&self) -> Error {
+    pub fn lost(&self) -> impl Future<Output = Error> + use<> {
         let mut standing = self.standing.clone();
-        let end = standing.wait_for(Result::is_err).await;
-        end.ok().and_then(|end| end.clone().err()).unwrap_or_else(Error::closed)
+        async move {
+            let end = standing.wait_for(Result::is_err).await;
+            end.ok().and_then(|end| end.clone().err()).unwrap_or_else(Error::closed)
+        }
     }
 
     /// Fails if it is lost for good.

@@ -11,7 +11,11 @@ impl Service {
     /// Picks the instance with the least load for its weight, counted over all callers. It fails
     /// with `NoInstance` if there is none.
     pub async fn pick(&self) -> Result<Pick> {
-        let request = PickRequest { service: self.name.clone(), matching: self.matching.clone() };
+        let request = PickRequest {
+            service: self.name.clone(),
+            matching: self.matching.clone(),
+            zone: self.zone.clone(),
+        };
         self.client.engine.hold(&request, |picked| picked.instance.unwrap_or_default()).granted().await
     }
 

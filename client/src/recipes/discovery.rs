@@ -39,8 +39,8 @@ impl Service {
         Ok(ServiceCache { latest, _follower: Arc::new(follower) })
     }
 
-    /// A tonic channel that spreads calls over the instances that do not drain, in plain HTTP/2. While
-    /// there are none, calls wait.
+    /// A tonic channel that spreads calls over the healthy instances that do not drain, in plain HTTP/2.
+    /// While there are none, calls wait.
     pub async fn channel(&self) -> Result<Channel> {
         self.channel_with(|address| Endpoint::from_shared(format!("http://{address}"))).await
     }
@@ -56,7 +56,8 @@ impl Service {
             let mut known = BTreeSet::new();
             loop {
                 let instances = cache.instances();
-                let serving = instances.values().filter(|instance| !instance.draining);
+                let serving =
+                    instances.values().filter(|instance| !instance.draining && instance.unhealthy.is_empty());
                 let wanted: BTreeSet<_> = serving.map(|instance| instance.address.clone()).collect();
                 let added = wanted.difference(&known).filter_map(|address| {
                     let endpoint = endpoint(address)

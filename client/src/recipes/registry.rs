@@ -4,16 +4,22 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use latchd_proto::v1::drain_request::Scope;
 use latchd_proto::v1::{
     DeregisterRequest, DrainRequest, ListInstancesRequest, ListServicesRequest, RegisterPersistentRequest,
-    RegisterRequest, UpdateInstanceRequest, WatchServiceRequest, WatchServiceResponse,
+    RegisterRequest, SetHealthRequest, UpdateInstanceRequest, WatchServiceRequest, WatchServiceResponse,
 };
 use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::engine::Kept;
 use crate::recipes::group::latest::Latest;
+use crate::recipes::health::{Check, UNCHECKED};
 use crate::recipes::roster::{self, Part};
 use crate::{Acl, AclEntry, Client, Error, HoldState, Instance, Pending, Result, Roster, Subscription};
+
+/// The key of the metadata that names an instance's zone.
+const ZONE: &str = "zone";
 
 /// A service, by its name.
 #[derive(Clone, Debug)]
@@ -23,6 +29,8 @@ pub struct Service {
     pub(crate) name: String,
     acl: Vec<AclEntry>,
     pub(crate) matching: BTreeMap<String, String>,
+    pub(crate) zone: String,
+    include_unhealthy: bool,
 }
 
 impl Client {
@@ -33,6 +41,8 @@ impl Client {
             name: name.into(),
             acl: self.default_acl(),
             matching: BTreeMap::new(),
+            zone: String::new(),
+            include_unhealthy: false,
         }
     }
 
@@ -55,10 +65,32 @@ impl Service {
         self
     }
 
+    /// The zone that this program is in. What it registers is in that zone. Lists, watches, picks and
+    /// channels give the zone's instances while one of them is healthy and does not drain, and otherwise
+    /// those of all zones.
+    pub fn zone(mut self, zone: impl Into<String>) -> Self {
+        self.zone = zone.into();
+        self
+    }
+
+    /// Lists and watches unhealthy instances too, each with its reason.
+    pub fn include_unhealthy(mut self) -> Self {
+        self.include_unhealthy = true;
+        self
+    }
+
+    /// An instance that names a zone of its own stays there.
+    fn placed(&self, mut instance: Instance) -> Instance {
+        if !self.zone.is_empty() {
+            instance.metadata.entry(ZONE.into()).or_insert_with(|| self.zone.clone());
+        }
+        instance
+    }
+
     /// Registers an instance, or just a `"host:port"`, for as long as the result is kept. It
     /// replaces any instance with the same id, which is the address unless one is given.
     pub async fn register(&self, instance: impl Into<Instance>) -> Result<Registration> {
-        let instance = Arc::new(Mutex::new(Latest::new(instance.into())));
+        let instance = Arc::new(Mutex::new(Latest::new(self.placed(instance.into()))));
         let Self { client, name, acl, .. } = self.clone();
         let latest = instance.clone();
         let ask = move || {
@@ -74,19 +106,53 @@ impl Service {
             id,
             instance,
             kept: Kept::new(&self.client.engine, guard, ask),
+            checker: None,
         })
+    }
+
+    /// Like [`register`](Self::register), for an instance that gets traffic only while it passes its check.
+    /// It does not wait for the first pass.
+    pub async fn register_checked(
+        &self,
+        instance: impl Into<Instance>,
+        check: Check,
+    ) -> Result<Registration> {
+        check.validate()?;
+        let mut registration =
+            self.register(Instance { unhealthy: UNCHECKED.into(), ..instance.into() }).await?;
+        let (instance, lost) = (registration.instance.clone(), registration.kept.lost());
+        let (client, service, id) = (self.client.clone(), self.name.clone(), registration.id.clone());
+        // It is sent while the instance is locked, so that it cannot pass a registration that has later news.
+        let report = {
+            let instance = instance.clone();
+            move || {
+                let latest = instance.lock();
+                let unhealthy = latest.base.unhealthy.clone();
+                let request = SetHealthRequest { service: service.clone(), id: id.clone(), unhealthy };
+                client.write(request, drop).send()
+            }
+        };
+        let checking = check.run(move |unhealthy| instance.lock().base.unhealthy = unhealthy, report);
+        registration.checker = Some(self.client.engine.spawn(async move {
+            tokio::select! {
+                _ = lost => {}
+                () = checking => {}
+            }
+        }));
+        Ok(registration)
     }
 
     /// Registers an instance that stays until it is deregistered, and gives its id.
     pub async fn register_persistent(&self, instance: impl Into<Instance>) -> Result<String> {
         let Self { client, name: service, acl, .. } = self.clone();
-        let request = RegisterPersistentRequest { service, instance: Some(instance.into()), acl };
+        let request =
+            RegisterPersistentRequest { service, instance: Some(self.placed(instance.into())), acl };
         client.write(request, |registered| registered.id).await
     }
 
     /// Replaces the address, metadata and weight of the instance with the same id.
     pub async fn update(&self, instance: Instance) -> Result<()> {
-        self.send_update(instance).await
+        self.send_update(self.placed(instance)).await
     }
 
     fn send_update(&self, instance: Instance) -> Pending<UpdateInstanceRequest, ()> {
@@ -94,14 +160,22 @@ impl Service {
         self.client.write(request, drop).send()
     }
 
-    /// Stops new work for an instance. It stays listed, and its picks run on.
+    /// Stops new work for an instance. It stays listed, and its picks run on. Whatever registers under its id
+    /// is drained too, until this is undone, the instance is deregistered, or it has been away for a day.
     pub async fn drain(&self, id: impl Into<String>) -> Result<()> {
-        self.client.write(DrainRequest { service: self.name.clone(), id: id.into(), undo: false }, drop).await
+        self.drain_within(id.into(), Scope::Id).await
+    }
+
+    async fn drain_within(&self, id: String, scope: Scope) -> Result<()> {
+        let request = DrainRequest { service: self.name.clone(), id, undo: false, scope: scope.into() };
+        self.client.write(request, drop).await
     }
 
     /// Gives an instance that drains work again.
     pub async fn undrain(&self, id: impl Into<String>) -> Result<()> {
-        self.client.write(DrainRequest { service: self.name.clone(), id: id.into(), undo: true }, drop).await
+        let request =
+            DrainRequest { service: self.name.clone(), id: id.into(), undo: true, ..Default::default() };
+        self.client.write(request, drop).await
     }
 
     /// Removes an instance, whoever registered it.
@@ -109,12 +183,14 @@ impl Service {
         self.client.write(DeregisterRequest { service: self.name.clone(), id: id.into() }, drop).await
     }
 
-    /// All instances in order of id, each with its present load.
+    /// The healthy instances in order of id, each with its present load.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
         let request = |after| ListInstancesRequest {
             service: self.name.clone(),
             after,
             matching: self.matching.clone(),
+            zone: self.zone.clone(),
+            include_unhealthy: self.include_unhealthy,
             ..Default::default()
         };
         self.client.all_pages(request, |page| (page.instances, page.next)).await
@@ -126,7 +202,12 @@ impl Service {
         let fold = move |WatchServiceResponse { reset, present, gone, more }| {
             follow(Part { reset, present, gone, more })
         };
-        let request = WatchServiceRequest { service: self.name.clone(), matching: self.matching.clone() };
+        let request = WatchServiceRequest {
+            service: self.name.clone(),
+            matching: self.matching.clone(),
+            zone: self.zone.clone(),
+            include_unhealthy: self.include_unhealthy,
+        };
         self.client.engine.subscribe(request, fold).await
     }
 }
@@ -139,6 +220,7 @@ pub struct Registration {
     id: String,
     instance: Arc<Mutex<Latest<Instance>>>,
     kept: Kept,
+    checker: Option<AbortOnDropHandle<()>>,
 }
 
 impl Registration {
@@ -160,21 +242,24 @@ impl Registration {
     /// Replaces the instance's address, metadata and weight, now and in later sessions.
     pub async fn update(&self, instance: impl Into<Instance>) -> Result<()> {
         self.kept.check().await?;
-        let instance = Instance { id: self.id.clone(), ..instance.into() };
+        let instance = self.service.placed(Instance { id: self.id.clone(), ..instance.into() });
         let reply = {
             let mut latest = self.instance.lock();
-            let sent =
-                self.service.send_update(Instance { draining: latest.base.draining, ..instance.clone() });
-            latest.record(sent, move |old| *old = Instance { draining: old.draining, ..instance.clone() })
+            let sent = self.service.send_update(instance.clone());
+            latest.record(sent, move |old| {
+                *old =
+                    Instance { draining: old.draining, unhealthy: old.unhealthy.clone(), ..instance.clone() };
+            })
         };
         reply.await
     }
 
-    /// Stops new work for the instance, now and in later sessions, as before a shutdown.
+    /// Stops new work for the instance, now and in later sessions, as before a shutdown. The drain ends with
+    /// this registration.
     pub async fn drain(&self) -> Result<()> {
         self.kept.check().await?;
         self.instance.lock().base.draining = true;
-        self.service.drain(&self.id).await
+        self.service.drain_within(self.id.clone(), Scope::Registration).await
     }
 
     /// Tells the balancer of load that the instance has beside its picks, until the next report.
@@ -185,6 +270,7 @@ impl Registration {
 
     /// Deregisters the instance, and waits for the server to confirm.
     pub async fn release(self) -> Result<()> {
+        drop(self.checker);
         self.kept.release().await
     }
 }

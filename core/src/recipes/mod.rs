@@ -21,8 +21,11 @@ pub(crate) use self::lock::{ClaimState, check_family, note_released_stand_ins, s
 pub use self::lock::{Join, LockStep};
 pub use self::queue::QueueStep;
 pub(crate) use self::queue::make_ready;
-pub use self::registry::{AddressKind, BalancerStep, Instance, InstanceLoad, Metadata, RegistryStep};
+pub use self::registry::{
+    AddressKind, BalancerStep, DrainScope, Instance, InstanceLoad, Metadata, RegistryStep, StatusStep, ZONE,
+};
 pub(crate) use self::registry::{
-    Decoded, Service, cost_of_indexing, cost_of_pick, end_pick, index_all_services, index_services,
-    is_service,
+    Decoded, Drain, Drains, Service, cost_of_indexing, cost_of_pick, cost_of_pick_in_zone, end_pick,
+    follow_all_drained_instances, follow_drained_instances, index_all_services, index_services, is_service,
+    keep_drained,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::command::Command;
 use super::release::free_resources;
 use super::state_machine::State;
-use crate::recipes::{index_services, start_lock_delays};
+use crate::recipes::{follow_drained_instances, index_services, start_lock_delays};
 use crate::tree::{Changes, Committed, Notice, Outcome, Results, Session};
 use crate::types::{ClusterVersion, Error, SessionId, Zxid, limits};
 
@@ -15,6 +15,7 @@ impl State {
         let first_event = changes.events.len();
         let outcome = self.run(command, time, changes);
         index_services(&mut self.tree, &changes.events[first_event..], None);
+        follow_drained_instances(&mut self.tree, &changes.events[first_event..], time);
         outcome
     }
 

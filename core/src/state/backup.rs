@@ -6,6 +6,7 @@ use imbl::OrdSet;
 
 use super::release::free_resources;
 use super::state_machine::State;
+use crate::recipes::follow_all_drained_instances;
 use crate::tree::Restore;
 use crate::types::Zxid;
 
@@ -34,6 +35,7 @@ impl State {
     /// Makes a backup's state that of a new cluster, whose writes come after `zxid`.
     pub fn restore(&mut self, zxid: Zxid, time: i64, longest_delay: Duration, old_sessions_end: Option<i64>) {
         self.skip_to(zxid);
+        follow_all_drained_instances(&mut self.tree, time);
         let longest_delay_ms = longest_delay.as_millis().try_into().unwrap_or(u64::MAX);
         self.tree.restore =
             Restore { longest_delay_ms, zxid, time, old_sessions_end, released: OrdSet::new() };

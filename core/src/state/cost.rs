@@ -4,7 +4,9 @@ use super::command::Command;
 use super::import::Import;
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_indexing, cost_of_pick};
+use crate::recipes::{
+    BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_indexing, cost_of_pick, cost_of_pick_in_zone,
+};
 use crate::transaction::{Create, Target};
 use crate::tree::{Node, subject_of};
 use crate::types::{Caller, Path};
@@ -60,6 +62,9 @@ impl Estimate<'_> {
 
     fn of_step(&self, step: &Step) -> Option<usize> {
         let node = |path: &Path| self.state.map(|state| state.tree.get(path.as_str()));
+        let of_rewriting = |path: &Path| {
+            Some(1 + node(path)?.map_or(0, |node| cost_of_indexing(path.as_str(), node.data.bytes().len())))
+        };
         Some(match step {
             Step::If { then, otherwise, .. } => self.of_steps(then)?.max(self.of_steps(otherwise)?),
             Step::WithInstance(_, step) => self.of_step(step)?,
@@ -77,9 +82,8 @@ impl Estimate<'_> {
                 1 + cost_of_indexing(path.as_str(), create.data.bytes().len())
             }
             Step::SetData { path, data, .. } => 1 + cost_of_indexing(path.as_str(), data.bytes().len()),
-            Step::Registry(RegistryStep::SetFields { path, .. }) => {
-                1 + node(path)?.map_or(0, |node| cost_of_indexing(path.as_str(), node.data.bytes().len()))
-            }
+            Step::Registry(RegistryStep::SetFields { path, .. }) => of_rewriting(path)?,
+            Step::Status(step) => of_rewriting(step.path())?,
             Step::DeleteTree { path, .. } | Step::DeletePart { path, .. } => {
                 1 + node(path)?.map_or(0, |top| top.descendant_count(self.most))
             }
@@ -89,6 +93,9 @@ impl Estimate<'_> {
             }
             Step::Balancer(BalancerStep::Pick { service, wanted }) => {
                 cost_of_pick(self.state?.view(self.caller), service, wanted)
+            }
+            Step::Balancer(BalancerStep::PickInZone { service, wanted, zone }) => {
+                cost_of_pick_in_zone(self.state?.view(self.caller), service, wanted, zone)
             }
             Step::Ensure { path, .. }
             | Step::EnsureFolder { path, .. }

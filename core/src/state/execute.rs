@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 use super::condition::Condition;
 use super::step::Step;
 use crate::recipes::{
-    Decoded, Instance, agree_on_size, check_family, index_services, note_released_stand_ins, set_details,
+    Decoded, Instance, agree_on_size, check_family, index_services, keep_drained, note_released_stand_ins,
+    set_details,
 };
-use crate::transaction::{Transaction, check_version};
+use crate::transaction::{Create, Target, Transaction, check_version};
 use crate::tree::{Effect, Failed};
 use crate::types::{Error, limits};
 
@@ -93,14 +94,21 @@ fn dispatch(tx: &mut Transaction<'_>, step: Step) -> Result<Effect, Error> {
         Step::Registry(step) => return step.apply(tx, None),
         Step::WithInstance(instance, step) => return write_instance(tx, *instance, *step),
         Step::Validated(verdict, step) => return tx.with_validation(Some(verdict), |tx| dispatch(tx, *step)),
+        Step::Status(step) => return step.apply(tx),
         Step::Balancer(step) => return step.apply(tx),
     }
     Ok(Effect::None)
 }
 
-fn write_instance(tx: &mut Transaction<'_>, instance: Instance, step: Step) -> Result<Effect, Error> {
-    if let Step::Registry(step) = step {
-        return step.apply(tx, Some(instance));
+fn write_instance(tx: &mut Transaction<'_>, mut instance: Instance, mut step: Step) -> Result<Effect, Error> {
+    match step {
+        Step::Registry(step) => return step.apply(tx, Some(instance)),
+        Step::Create(Create { target: Target::Exact(ref path), ref mut data, ref acl, .. })
+        | Step::CreateHeld(Create { target: Target::Exact(ref path), ref mut data, ref acl, .. }) => {
+            keep_drained(tx, path, Some(acl), data, &mut instance)?;
+        }
+        Step::SetData { ref path, ref mut data, .. } => keep_drained(tx, path, None, data, &mut instance)?,
+        _ => {}
     }
     let (first_event, data) = (tx.events.len(), step.instance_data().cloned());
     let effect = dispatch(tx, step)?;

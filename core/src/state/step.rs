@@ -4,7 +4,8 @@
 
 use super::condition::Condition;
 use crate::recipes::{
-    BalancerStep, ConfigStep, CounterStep, Guard, Instance, LockStep, QueueStep, RegistryStep, is_service,
+    BalancerStep, ConfigStep, CounterStep, Guard, Instance, LockStep, QueueStep, RegistryStep, StatusStep,
+    is_service,
 };
 use crate::transaction::{Create, Target, Validation};
 use crate::tree::{Lifetime, NodeKind};
@@ -116,6 +117,7 @@ pub enum Step {
     Counter(CounterStep),
     Config(ConfigStep),
     Registry(RegistryStep),
+    Status(StatusStep),
     Balancer(BalancerStep),
     /// A step that writes an instance, with what its JSON says. So no member parses that while it applies the log.
     WithInstance(Box<Instance>, Box<Step>),
@@ -139,6 +141,7 @@ steps_of_recipes!(
     Counter(CounterStep),
     Config(ConfigStep),
     Registry(RegistryStep),
+    Status(StatusStep),
     Balancer(BalancerStep)
 );
 
@@ -158,6 +161,8 @@ impl Step {
             | Self::Discard { .. }
             | Self::Config(ConfigStep::Delete { .. } | ConfigStep::SetSchema { schema: None, .. })
             | Self::Queue(QueueStep::Take { .. }) => false,
+            // An unhealthy instance must lose its traffic even then, and its reason is short.
+            Self::Status(StatusStep::SetHealth { .. } | StatusStep::ForgetDrain { .. }) => false,
             Self::Lock(step) => matches!(step, LockStep::Join(_)),
             _ => true,
         }

@@ -4,9 +4,9 @@
 use super::command::{Command, WaitChange};
 use super::state_machine::State;
 use super::step::Step;
-use crate::recipes::{Arithmetic, ConfigStep, CounterStep, LockStep};
+use crate::recipes::{Arithmetic, BalancerStep, ConfigStep, CounterStep, LockStep, RegistryStep, StatusStep};
 use crate::tree::{Lifetime, Node, NodeKind, TakenItems};
-use crate::types::{Acl, Caller, ClusterVersion, Error, Path, SessionId};
+use crate::types::{Acl, Caller, ClusterVersion, Data, Error, Path, SessionId};
 
 impl State {
     /// The state of a member that has applied nothing. Members of every version begin from this one.
@@ -84,6 +84,11 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
             lifetime,
             acl: acl.clone(),
         };
+        let set_fields = |path: &Path, json: &[u8]| {
+            Ok::<Step, Error>(
+                RegistryStep::SetFields { path: path.clone(), fields: Data::new(Some(json))? }.into(),
+            )
+        };
         match step {
             Step::Keep { path, acl } => *step = ensure(path, Lifetime::Persistent, acl),
             // The recipe's next step would create the node in any case.
@@ -94,6 +99,16 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
                 if let Arithmetic::Reserve(count) = *arithmetic =>
             {
                 *arithmetic = Arithmetic::Add(count.into());
+            }
+            Step::Status(StatusStep::Drain { path, .. }) => {
+                *step = set_fields(path, br#"{"enabled":false}"#)?
+            }
+            Step::Status(StatusStep::Undrain { path }) => *step = set_fields(path, br#"{"enabled":true}"#)?,
+            Step::Status(StatusStep::ForgetDrain { .. }) => {
+                *step = Step::If { all: Vec::new(), then: Vec::new(), otherwise: Vec::new() };
+            }
+            Step::Status(StatusStep::SetHealth { .. }) | Step::Balancer(BalancerStep::PickInZone { .. }) => {
+                return Err(too_new());
             }
             Step::If { then, otherwise, .. } => to_first_version(then).and(to_first_version(otherwise))?,
             Step::SetDetails { .. } | Step::CreateOfKind(_, NodeKind::TakenItem) => return Err(too_new()),

@@ -8,9 +8,9 @@ use smol_str::SmolStr;
 
 use super::config::{Schema, Validation};
 use super::convert::{Shared, Stores, stored};
-use super::registry::{Filter, Instance};
+use super::registry::{DrainScope, Filter, Instance};
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, LockKind, NodeKind, Path, Stat};
-use crate::recipes::{BalancerStep, ConfigStep, CounterStep, LockStep, QueueStep, RegistryStep};
+use crate::recipes::{BalancerStep, ConfigStep, CounterStep, LockStep, QueueStep, RegistryStep, StatusStep};
 
 stored!(enum Command for crate::Command {
     Write(write: Write),
@@ -90,6 +90,13 @@ stored!(enum Step as crate::Step {
     Downgrade { hold: u64 } = [Memory::Lock(LockStep::Downgrade { hold })],
     DeletePart { path: Path, version: Option<i32> } = [Memory::DeletePart { path, version }],
     CreateHeldWhenAbsent(create: Create) = [Memory::CreateHeldWhenAbsent(create)],
+    Drain { path: Path, scope: DrainScope } = [Memory::Status(StatusStep::Drain { path, scope })],
+    Undrain { path: Path } = [Memory::Status(StatusStep::Undrain { path })],
+    ForgetDrain { path: Path } = [Memory::Status(StatusStep::ForgetDrain { path })],
+    SetHealth { path: Path, unhealthy: Option<String> }
+        = [Memory::Status(StatusStep::SetHealth { path, unhealthy })],
+    PickInZone { service: Path, wanted: Filter, zone: String }
+        = [Memory::Balancer(BalancerStep::PickInZone { service, wanted, zone })],
 });
 
 stored!(enum Condition for crate::Condition {

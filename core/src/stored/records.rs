@@ -9,6 +9,7 @@ use smol_str::SmolStr;
 
 use super::config::{ConfigDetails, GrayRelease, Revision};
 use super::convert::{Stores, stored};
+use super::registry::Drain;
 use super::values::{Acl, Caller, Data, Error, Lifetime, LinkId, NodeKind, Path, Stat};
 use crate::recipes::{AgreedSize, ClaimState, ConfigState};
 use crate::tree::{Extensions, NodeKind as Kind, Rare};
@@ -40,6 +41,8 @@ pub(crate) enum Record {
     Released(Path),
     /// Follows the node that it is about.
     Config(ConfigDetails),
+    /// Follows the nodes, for each instance that has a lasting drain.
+    Drain(Path, Drain),
 }
 
 stored!(struct Node for crate::Node {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::convert::{Stores, stored};
+use super::values::{Acl, Caller};
 use crate::recipes::Metadata;
 
 // Version 2.
@@ -14,11 +15,15 @@ stored!(struct Instance for crate::Instance {
     port: Option<u16>,
     ssl_port: Option<u16>,
     weight: u32,
-    is_draining: bool,
+    is_disabled: bool,
     metadata: Vec<(SmolStr, SmolStr)>,
     escaped: Vec<SmolStr>,
     fields: Option<Vec<(SmolStr, Range<u32>)>>,
 });
+
+stored!(enum DrainScope for crate::DrainScope { ByCaller, Registration, Id });
+
+stored!(struct Drain for crate::recipes::Drain { by: Caller, acl: Acl, absent_since: Option<i64> });
 
 /// What a pick wants, as values in an instance's JSON.
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use triomphe::Arc;
 use super::config::ConfigDetails;
 use super::convert::Stores;
 use super::records::{Hold, Record, StoredRecord};
-use crate::recipes::{ConfigState, InstanceLoad, Service, index_all_services};
+use crate::recipes::{ConfigState, Drains, InstanceLoad, Service, index_all_services};
 use crate::state::{Staged, State};
 use crate::tree::{Attempt, Child, Children, Effect, Node, Restore, Session, Tree};
 use crate::types::{ClusterVersion, Name, Path, Permissions, Zxid};
@@ -30,6 +30,9 @@ impl State {
         }
         emit(Record::Root { zxid: self.zxid.0, node: Stores::store(&*self.tree.root) })?;
         write_children(&self.tree.root, 1, self.version(), &mut emit)?;
+        for (instance, drain) in Drains::all(&self.tree) {
+            emit(Record::Drain(Stores::store(instance), Stores::store(drain)))?;
+        }
         for (id, session) in self.sessions() {
             emit(Record::Session(id.0, Stores::store(session)))?;
         }
@@ -151,6 +154,11 @@ impl Loader {
             Record::Config(details) => {
                 let (_, node, _) = self.open.last_mut().ok_or(MisplacedRecord)?;
                 details.add_to(node.extension_mut());
+            }
+            Record::Drain(instance, drain) => {
+                self.close_all();
+                Drains::set(&mut self.state.tree, &instance.load(), Some(drain.load()))
+                    .ok_or(MisplacedRecord)?;
             }
             Record::Session(id, session) => {
                 let session: Session = session.load();

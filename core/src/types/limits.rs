@@ -37,3 +37,6 @@ pub const MESSAGE_BYTES: usize = 1024;
 /// Earlier values kept by a node with a history, and their size in all.
 pub const HISTORY_REVISIONS: usize = 64;
 pub const HISTORY_BYTES: usize = 8 << 20;
+/// Drains that outlast a registration, and how long one waits for its instance to come back.
+pub const LASTING_DRAINS: usize = 100_000;
+pub const DRAIN_ABSENCE_MS: i64 = 24 * 60 * 60 * 1000;

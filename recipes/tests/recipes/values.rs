@@ -97,6 +97,7 @@ fn a_pick_is_the_least_loaded_instance_that_matches_and_does_not_drain() {
                 metadata: zone(index),
                 weight,
                 draining: false,
+                unhealthy: None,
             };
             world
                 .write(
@@ -128,9 +129,11 @@ fn a_pick_is_the_least_loaded_instance_that_matches_and_does_not_drain() {
                             !draining[*other] && (matching.is_empty() || zone(*other) == matching)
                         })
                         .collect();
-                    match world.request(session, Pick { service: service.clone(), matching }, |found| {
-                        found.instance.id.parse::<usize>().unwrap()
-                    }) {
+                    match world.request(
+                        session,
+                        Pick { service: service.clone(), matching, zone: String::new() },
+                        |found| found.instance.id.parse::<usize>().unwrap(),
+                    ) {
                         Ok(id) => {
                             let picked = *world.grant(id).unwrap();
                             assert!(fit.contains(&picked));
@@ -143,7 +146,12 @@ fn a_pick_is_the_least_loaded_instance_that_matches_and_does_not_drain() {
                 }
                 4 => {
                     draining[index] ^= true;
-                    world.write(session, registry::set_draining(instance, draining[index]).unwrap()).unwrap();
+                    let plan = if draining[index] {
+                        registry::drain(instance, latchd_core::DrainScope::Id)
+                    } else {
+                        registry::undrain(instance)
+                    };
+                    world.write(session, plan).unwrap();
                 }
                 5 => {
                     reported[index] = world.random.random_range(0..4);
@@ -224,11 +232,13 @@ fn a_pick_can_ask_for_all_the_metadata_that_fits_in_an_instance() {
     let (world, service) = (&mut World::new(0), registry::service_path("s").unwrap());
     let metadata: Metadata = (0..80_000).map(|key| (key.to_string(), String::new())).collect();
     let (address, mut matching) = ("h:1".parse().unwrap(), metadata.clone());
-    let instance = Instance { id: "i".into(), address, metadata, weight: 1, draining: false };
+    let instance =
+        Instance { id: "i".into(), address, metadata, weight: 1, draining: false, unhealthy: None };
     let registration = Registration { service: service.clone(), instance, acl: Acl::OPEN, now_ms: 0 };
     world.write(0, registration.for_good().unwrap()).unwrap();
 
-    let mut pick = |matching| world.request(0, Pick { service: service.clone(), matching }, drop);
+    let mut pick =
+        |matching| world.request(0, Pick { service: service.clone(), matching, zone: String::new() }, drop);
     assert!(pick(matching.clone()).is_ok());
     matching.insert("zone".into(), String::new());
     assert_eq!(pick(matching), Err(Error::NoInstance(service.clone())));

@@ -85,6 +85,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
     pub fn write(&mut self, session: usize, steps: Plan) -> Result<Committed, Error> {
         self.last_id += 1;
         let write = Command::Write(write(self.sessions[session], Some(RequestId(self.last_id)), steps));
+        let write = write.as_of(self.state.version())?;
         self.sent.push(write.clone());
         let outcome = self.apply(write);
         self.settle();
@@ -186,7 +187,7 @@ impl<G: PartialEq + Debug + 'static> World<G> {
         );
     }
 
-    fn restart(&mut self) {
+    pub fn restart(&mut self) {
         let mut loader = Loader::default();
         let copy = |record: StoredRecord| {
             loader.push(postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap())

@@ -24,7 +24,9 @@ type PickRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	// Only instances that have all this metadata.
-	Matching      map[string]string `protobuf:"bytes,2,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Matching map[string]string `protobuf:"bytes,2,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The caller's zone. An instance of another is picked only if this has none to pick.
+	Zone          string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -71,6 +73,13 @@ func (x *PickRequest) GetMatching() map[string]string {
 		return x.Matching
 	}
 	return nil
+}
+
+func (x *PickRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
 }
 
 type ReportLoadRequest struct {
@@ -450,10 +459,11 @@ var File_latchd_v1_balancer_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_balancer_proto_rawDesc = "" +
 	"\n" +
-	"\x18latchd/v1/balancer.proto\x12\tlatchd.v1\x1a\x18latchd/v1/registry.proto\x1a\x17latchd/v1/session.proto\"\xa6\x01\n" +
+	"\x18latchd/v1/balancer.proto\x12\tlatchd.v1\x1a\x18latchd/v1/registry.proto\x1a\x17latchd/v1/session.proto\"\xba\x01\n" +
 	"\vPickRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12@\n" +
-	"\bmatching\x18\x02 \x03(\v2$.latchd.v1.PickRequest.MatchingEntryR\bmatching\x1a;\n" +
+	"\bmatching\x18\x02 \x03(\v2$.latchd.v1.PickRequest.MatchingEntryR\bmatching\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x1a;\n" +
 	"\rMatchingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +

@@ -20,12 +20,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type DrainRequest_Scope int32
+
+const (
+	// REGISTRATION if the call's session registered the instance, and otherwise ID.
+	DrainRequest_SCOPE_UNSPECIFIED DrainRequest_Scope = 0
+	// The provider's own drain, as before a shutdown. It ends with the registration. A session gets
+	// LOST for an instance that another session registered.
+	DrainRequest_SCOPE_REGISTRATION DrainRequest_Scope = 1
+	// An operator's drain. Whatever registers under the id is drained too, until the drain is undone,
+	// the instance is deregistered, or it has been away for a day.
+	DrainRequest_SCOPE_ID DrainRequest_Scope = 2
+)
+
+// Enum value maps for DrainRequest_Scope.
+var (
+	DrainRequest_Scope_name = map[int32]string{
+		0: "SCOPE_UNSPECIFIED",
+		1: "SCOPE_REGISTRATION",
+		2: "SCOPE_ID",
+	}
+	DrainRequest_Scope_value = map[string]int32{
+		"SCOPE_UNSPECIFIED":  0,
+		"SCOPE_REGISTRATION": 1,
+		"SCOPE_ID":           2,
+	}
+)
+
+func (x DrainRequest_Scope) Enum() *DrainRequest_Scope {
+	p := new(DrainRequest_Scope)
+	*p = x
+	return p
+}
+
+func (x DrainRequest_Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DrainRequest_Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_latchd_v1_registry_proto_enumTypes[0].Descriptor()
+}
+
+func (DrainRequest_Scope) Type() protoreflect.EnumType {
+	return &file_latchd_v1_registry_proto_enumTypes[0]
+}
+
+func (x DrainRequest_Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DrainRequest_Scope.Descriptor instead.
+func (DrainRequest_Scope) EnumDescriptor() ([]byte, []int) {
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{6, 0}
+}
+
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique within its service. When empty, the address is the id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// host:port
-	Address  string            `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// The entry `zone` is its zone.
 	Metadata map[string]string `protobuf:"bytes,3,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Its share of the load. 0 means 1.
 	Weight uint32 `protobuf:"varint,4,opt,name=weight,proto3" json:"weight,omitempty"`
@@ -34,7 +89,10 @@ type Instance struct {
 	// Set by the server: it belongs to no session.
 	Persistent bool `protobuf:"varint,6,opt,name=persistent,proto3" json:"persistent,omitempty"`
 	// It should get no new work. Update leaves this as it is.
-	Draining      bool `protobuf:"varint,7,opt,name=draining,proto3" json:"draining,omitempty"`
+	Draining bool `protobuf:"varint,7,opt,name=draining,proto3" json:"draining,omitempty"`
+	// Why its check fails, or empty if it is healthy. An unhealthy instance gets no work, and is listed
+	// only on request. Update leaves this as it is.
+	Unhealthy     string `protobuf:"bytes,8,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -116,6 +174,13 @@ func (x *Instance) GetDraining() bool {
 		return x.Draining
 	}
 	return false
+}
+
+func (x *Instance) GetUnhealthy() string {
+	if x != nil {
+		return x.Unhealthy
+	}
+	return ""
 }
 
 type RegisterRequest struct {
@@ -409,8 +474,9 @@ type DrainRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	Id      string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// Give it work again.
-	Undo          bool `protobuf:"varint,3,opt,name=undo,proto3" json:"undo,omitempty"`
+	// Give it work again. This also ends the drain of an id that is not registered now.
+	Undo          bool               `protobuf:"varint,3,opt,name=undo,proto3" json:"undo,omitempty"`
+	Scope         DrainRequest_Scope `protobuf:"varint,4,opt,name=scope,proto3,enum=latchd.v1.DrainRequest_Scope" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -466,6 +532,13 @@ func (x *DrainRequest) GetUndo() bool {
 	return false
 }
 
+func (x *DrainRequest) GetScope() DrainRequest_Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return DrainRequest_SCOPE_UNSPECIFIED
+}
+
 type DrainResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -502,6 +575,103 @@ func (*DrainResponse) Descriptor() ([]byte, []int) {
 	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{7}
 }
 
+type SetHealthRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Id      string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Why its check fails, or empty if it passes. The first 256 bytes are kept.
+	Unhealthy     string `protobuf:"bytes,3,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetHealthRequest) Reset() {
+	*x = SetHealthRequest{}
+	mi := &file_latchd_v1_registry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetHealthRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetHealthRequest) ProtoMessage() {}
+
+func (x *SetHealthRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_registry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetHealthRequest.ProtoReflect.Descriptor instead.
+func (*SetHealthRequest) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SetHealthRequest) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *SetHealthRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SetHealthRequest) GetUnhealthy() string {
+	if x != nil {
+		return x.Unhealthy
+	}
+	return ""
+}
+
+type SetHealthResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetHealthResponse) Reset() {
+	*x = SetHealthResponse{}
+	mi := &file_latchd_v1_registry_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetHealthResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetHealthResponse) ProtoMessage() {}
+
+func (x *SetHealthResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_latchd_v1_registry_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetHealthResponse.ProtoReflect.Descriptor instead.
+func (*SetHealthResponse) Descriptor() ([]byte, []int) {
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{9}
+}
+
 type DeregisterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
@@ -512,7 +682,7 @@ type DeregisterRequest struct {
 
 func (x *DeregisterRequest) Reset() {
 	*x = DeregisterRequest{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[8]
+	mi := &file_latchd_v1_registry_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +694,7 @@ func (x *DeregisterRequest) String() string {
 func (*DeregisterRequest) ProtoMessage() {}
 
 func (x *DeregisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[8]
+	mi := &file_latchd_v1_registry_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +707,7 @@ func (x *DeregisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeregisterRequest.ProtoReflect.Descriptor instead.
 func (*DeregisterRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{8}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeregisterRequest) GetService() string {
@@ -562,7 +732,7 @@ type DeregisterResponse struct {
 
 func (x *DeregisterResponse) Reset() {
 	*x = DeregisterResponse{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[9]
+	mi := &file_latchd_v1_registry_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +744,7 @@ func (x *DeregisterResponse) String() string {
 func (*DeregisterResponse) ProtoMessage() {}
 
 func (x *DeregisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[9]
+	mi := &file_latchd_v1_registry_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +757,7 @@ func (x *DeregisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeregisterResponse.ProtoReflect.Descriptor instead.
 func (*DeregisterResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{9}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{11}
 }
 
 type ListInstancesRequest struct {
@@ -597,14 +767,17 @@ type ListInstancesRequest struct {
 	After       string      `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
 	Consistency Consistency `protobuf:"varint,3,opt,name=consistency,proto3,enum=latchd.v1.Consistency" json:"consistency,omitempty"`
 	// Only instances that have all this metadata.
-	Matching      map[string]string `protobuf:"bytes,4,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Matching map[string]string `protobuf:"bytes,4,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The caller's zone. Only its instances are given, while one of them is healthy and does not drain.
+	Zone             string `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	IncludeUnhealthy bool   `protobuf:"varint,6,opt,name=include_unhealthy,json=includeUnhealthy,proto3" json:"include_unhealthy,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ListInstancesRequest) Reset() {
 	*x = ListInstancesRequest{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[10]
+	mi := &file_latchd_v1_registry_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +789,7 @@ func (x *ListInstancesRequest) String() string {
 func (*ListInstancesRequest) ProtoMessage() {}
 
 func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[10]
+	mi := &file_latchd_v1_registry_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +802,7 @@ func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesRequest.ProtoReflect.Descriptor instead.
 func (*ListInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{10}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListInstancesRequest) GetService() string {
@@ -660,6 +833,20 @@ func (x *ListInstancesRequest) GetMatching() map[string]string {
 	return nil
 }
 
+func (x *ListInstancesRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *ListInstancesRequest) GetIncludeUnhealthy() bool {
+	if x != nil {
+		return x.IncludeUnhealthy
+	}
+	return false
+}
+
 type ListInstancesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In order of id.
@@ -672,7 +859,7 @@ type ListInstancesResponse struct {
 
 func (x *ListInstancesResponse) Reset() {
 	*x = ListInstancesResponse{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[11]
+	mi := &file_latchd_v1_registry_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +871,7 @@ func (x *ListInstancesResponse) String() string {
 func (*ListInstancesResponse) ProtoMessage() {}
 
 func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[11]
+	mi := &file_latchd_v1_registry_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +884,7 @@ func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesResponse.ProtoReflect.Descriptor instead.
 func (*ListInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{11}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListInstancesResponse) GetInstances() []*Instance {
@@ -724,7 +911,7 @@ type ListServicesRequest struct {
 
 func (x *ListServicesRequest) Reset() {
 	*x = ListServicesRequest{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[12]
+	mi := &file_latchd_v1_registry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +923,7 @@ func (x *ListServicesRequest) String() string {
 func (*ListServicesRequest) ProtoMessage() {}
 
 func (x *ListServicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[12]
+	mi := &file_latchd_v1_registry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +936,7 @@ func (x *ListServicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServicesRequest.ProtoReflect.Descriptor instead.
 func (*ListServicesRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{12}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListServicesRequest) GetAfter() string {
@@ -770,7 +957,7 @@ type ListServicesResponse struct {
 
 func (x *ListServicesResponse) Reset() {
 	*x = ListServicesResponse{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[13]
+	mi := &file_latchd_v1_registry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +969,7 @@ func (x *ListServicesResponse) String() string {
 func (*ListServicesResponse) ProtoMessage() {}
 
 func (x *ListServicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[13]
+	mi := &file_latchd_v1_registry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +982,7 @@ func (x *ListServicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServicesResponse.ProtoReflect.Descriptor instead.
 func (*ListServicesResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{13}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListServicesResponse) GetServices() []string {
@@ -816,14 +1003,17 @@ type WatchServiceRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	// Only instances that have all this metadata.
-	Matching      map[string]string `protobuf:"bytes,2,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Matching map[string]string `protobuf:"bytes,2,rep,name=matching,proto3" json:"matching,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in List. When the zone loses its last such instance or gets one back, a reset follows.
+	Zone             string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	IncludeUnhealthy bool   `protobuf:"varint,4,opt,name=include_unhealthy,json=includeUnhealthy,proto3" json:"include_unhealthy,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WatchServiceRequest) Reset() {
 	*x = WatchServiceRequest{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[14]
+	mi := &file_latchd_v1_registry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1025,7 @@ func (x *WatchServiceRequest) String() string {
 func (*WatchServiceRequest) ProtoMessage() {}
 
 func (x *WatchServiceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[14]
+	mi := &file_latchd_v1_registry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1038,7 @@ func (x *WatchServiceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchServiceRequest.ProtoReflect.Descriptor instead.
 func (*WatchServiceRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{14}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WatchServiceRequest) GetService() string {
@@ -863,6 +1053,20 @@ func (x *WatchServiceRequest) GetMatching() map[string]string {
 		return x.Matching
 	}
 	return nil
+}
+
+func (x *WatchServiceRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *WatchServiceRequest) GetIncludeUnhealthy() bool {
+	if x != nil {
+		return x.IncludeUnhealthy
+	}
+	return false
 }
 
 type WatchServiceResponse struct {
@@ -881,7 +1085,7 @@ type WatchServiceResponse struct {
 
 func (x *WatchServiceResponse) Reset() {
 	*x = WatchServiceResponse{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[15]
+	mi := &file_latchd_v1_registry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1097,7 @@ func (x *WatchServiceResponse) String() string {
 func (*WatchServiceResponse) ProtoMessage() {}
 
 func (x *WatchServiceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[15]
+	mi := &file_latchd_v1_registry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1110,7 @@ func (x *WatchServiceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchServiceResponse.ProtoReflect.Descriptor instead.
 func (*WatchServiceResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{15}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchServiceResponse) GetReset_() bool {
@@ -953,7 +1157,7 @@ type RegistryHoldRequest struct {
 
 func (x *RegistryHoldRequest) Reset() {
 	*x = RegistryHoldRequest{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[16]
+	mi := &file_latchd_v1_registry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1169,7 @@ func (x *RegistryHoldRequest) String() string {
 func (*RegistryHoldRequest) ProtoMessage() {}
 
 func (x *RegistryHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[16]
+	mi := &file_latchd_v1_registry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1182,7 @@ func (x *RegistryHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegistryHoldRequest.ProtoReflect.Descriptor instead.
 func (*RegistryHoldRequest) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{16}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RegistryHoldRequest) GetAction() isRegistryHoldRequest_Action {
@@ -1060,7 +1264,7 @@ type RegistryHoldResponse struct {
 
 func (x *RegistryHoldResponse) Reset() {
 	*x = RegistryHoldResponse{}
-	mi := &file_latchd_v1_registry_proto_msgTypes[17]
+	mi := &file_latchd_v1_registry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1276,7 @@ func (x *RegistryHoldResponse) String() string {
 func (*RegistryHoldResponse) ProtoMessage() {}
 
 func (x *RegistryHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_latchd_v1_registry_proto_msgTypes[17]
+	mi := &file_latchd_v1_registry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1289,7 @@ func (x *RegistryHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegistryHoldResponse.ProtoReflect.Descriptor instead.
 func (*RegistryHoldResponse) Descriptor() ([]byte, []int) {
-	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{17}
+	return file_latchd_v1_registry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RegistryHoldResponse) GetEvent() isRegistryHoldResponse_Event {
@@ -1164,7 +1368,7 @@ var File_latchd_v1_registry_proto protoreflect.FileDescriptor
 
 const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"\x18latchd/v1/registry.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\x98\x02\n" +
+	"\x18latchd/v1/registry.proto\x12\tlatchd.v1\x1a\x17latchd/v1/session.proto\x1a\x15latchd/v1/types.proto\"\xb6\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12=\n" +
@@ -1174,7 +1378,8 @@ const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\n" +
 	"persistent\x18\x06 \x01(\bR\n" +
 	"persistent\x12\x1a\n" +
-	"\bdraining\x18\a \x01(\bR\bdraining\x1a;\n" +
+	"\bdraining\x18\a \x01(\bR\bdraining\x12\x1c\n" +
+	"\tunhealthy\x18\b \x01(\tR\tunhealthy\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9e\x01\n" +
@@ -1196,21 +1401,33 @@ const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\x15UpdateInstanceRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12/\n" +
 	"\binstance\x18\x02 \x01(\v2\x13.latchd.v1.InstanceR\binstance\"\x18\n" +
-	"\x16UpdateInstanceResponse\"L\n" +
+	"\x16UpdateInstanceResponse\"\xc7\x01\n" +
 	"\fDrainRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
-	"\x04undo\x18\x03 \x01(\bR\x04undo\"\x0f\n" +
-	"\rDrainResponse\"=\n" +
+	"\x04undo\x18\x03 \x01(\bR\x04undo\x123\n" +
+	"\x05scope\x18\x04 \x01(\x0e2\x1d.latchd.v1.DrainRequest.ScopeR\x05scope\"D\n" +
+	"\x05Scope\x12\x15\n" +
+	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12SCOPE_REGISTRATION\x10\x01\x12\f\n" +
+	"\bSCOPE_ID\x10\x02\"\x0f\n" +
+	"\rDrainResponse\"Z\n" +
+	"\x10SetHealthRequest\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1c\n" +
+	"\tunhealthy\x18\x03 \x01(\tR\tunhealthy\"\x13\n" +
+	"\x11SetHealthResponse\"=\n" +
 	"\x11DeregisterRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\x14\n" +
-	"\x12DeregisterResponse\"\x88\x02\n" +
+	"\x12DeregisterResponse\"\xc9\x02\n" +
 	"\x14ListInstancesRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\tR\x05after\x128\n" +
 	"\vconsistency\x18\x03 \x01(\x0e2\x16.latchd.v1.ConsistencyR\vconsistency\x12I\n" +
-	"\bmatching\x18\x04 \x03(\v2-.latchd.v1.ListInstancesRequest.MatchingEntryR\bmatching\x1a;\n" +
+	"\bmatching\x18\x04 \x03(\v2-.latchd.v1.ListInstancesRequest.MatchingEntryR\bmatching\x12\x12\n" +
+	"\x04zone\x18\x05 \x01(\tR\x04zone\x12+\n" +
+	"\x11include_unhealthy\x18\x06 \x01(\bR\x10includeUnhealthy\x1a;\n" +
 	"\rMatchingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +
@@ -1221,10 +1438,12 @@ const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\x05after\x18\x01 \x01(\tR\x05after\"F\n" +
 	"\x14ListServicesResponse\x12\x1a\n" +
 	"\bservices\x18\x01 \x03(\tR\bservices\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\tR\x04next\"\xb6\x01\n" +
+	"\x04next\x18\x02 \x01(\tR\x04next\"\xf7\x01\n" +
 	"\x13WatchServiceRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12H\n" +
-	"\bmatching\x18\x02 \x03(\v2,.latchd.v1.WatchServiceRequest.MatchingEntryR\bmatching\x1a;\n" +
+	"\bmatching\x18\x02 \x03(\v2,.latchd.v1.WatchServiceRequest.MatchingEntryR\bmatching\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12+\n" +
+	"\x11include_unhealthy\x18\x04 \x01(\bR\x10includeUnhealthy\x1a;\n" +
 	"\rMatchingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
@@ -1246,13 +1465,14 @@ const file_latchd_v1_registry_proto_rawDesc = "" +
 	"\bvalidity\x18\x02 \x01(\v2\x13.latchd.v1.ValidityH\x00R\bvalidity\x12.\n" +
 	"\awaiting\x18\x03 \x01(\v2\x12.latchd.v1.WaitingH\x00R\awaiting\x122\n" +
 	"\asession\x18\x04 \x01(\v2\x16.latchd.v1.SessionInfoH\x00R\asessionB\a\n" +
-	"\x05event2\xab\x05\n" +
+	"\x05event2\xf3\x05\n" +
 	"\bRegistry\x12K\n" +
 	"\x04Hold\x12\x1e.latchd.v1.RegistryHoldRequest\x1a\x1f.latchd.v1.RegistryHoldResponse(\x010\x01\x12?\n" +
 	"\bRegister\x12\x1a.latchd.v1.RegisterRequest\x1a\x17.latchd.v1.Registration\x12S\n" +
 	"\x12RegisterPersistent\x12$.latchd.v1.RegisterPersistentRequest\x1a\x17.latchd.v1.Registration\x12M\n" +
 	"\x06Update\x12 .latchd.v1.UpdateInstanceRequest\x1a!.latchd.v1.UpdateInstanceResponse\x12:\n" +
-	"\x05Drain\x12\x17.latchd.v1.DrainRequest\x1a\x18.latchd.v1.DrainResponse\x12I\n" +
+	"\x05Drain\x12\x17.latchd.v1.DrainRequest\x1a\x18.latchd.v1.DrainResponse\x12F\n" +
+	"\tSetHealth\x12\x1b.latchd.v1.SetHealthRequest\x1a\x1c.latchd.v1.SetHealthResponse\x12I\n" +
 	"\n" +
 	"Deregister\x12\x1c.latchd.v1.DeregisterRequest\x1a\x1d.latchd.v1.DeregisterResponse\x12I\n" +
 	"\x04List\x12\x1f.latchd.v1.ListInstancesRequest\x1a .latchd.v1.ListInstancesResponse\x12O\n" +
@@ -1271,81 +1491,88 @@ func file_latchd_v1_registry_proto_rawDescGZIP() []byte {
 	return file_latchd_v1_registry_proto_rawDescData
 }
 
-var file_latchd_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_latchd_v1_registry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_latchd_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_latchd_v1_registry_proto_goTypes = []any{
-	(*Instance)(nil),                  // 0: latchd.v1.Instance
-	(*RegisterRequest)(nil),           // 1: latchd.v1.RegisterRequest
-	(*RegisterPersistentRequest)(nil), // 2: latchd.v1.RegisterPersistentRequest
-	(*Registration)(nil),              // 3: latchd.v1.Registration
-	(*UpdateInstanceRequest)(nil),     // 4: latchd.v1.UpdateInstanceRequest
-	(*UpdateInstanceResponse)(nil),    // 5: latchd.v1.UpdateInstanceResponse
-	(*DrainRequest)(nil),              // 6: latchd.v1.DrainRequest
-	(*DrainResponse)(nil),             // 7: latchd.v1.DrainResponse
-	(*DeregisterRequest)(nil),         // 8: latchd.v1.DeregisterRequest
-	(*DeregisterResponse)(nil),        // 9: latchd.v1.DeregisterResponse
-	(*ListInstancesRequest)(nil),      // 10: latchd.v1.ListInstancesRequest
-	(*ListInstancesResponse)(nil),     // 11: latchd.v1.ListInstancesResponse
-	(*ListServicesRequest)(nil),       // 12: latchd.v1.ListServicesRequest
-	(*ListServicesResponse)(nil),      // 13: latchd.v1.ListServicesResponse
-	(*WatchServiceRequest)(nil),       // 14: latchd.v1.WatchServiceRequest
-	(*WatchServiceResponse)(nil),      // 15: latchd.v1.WatchServiceResponse
-	(*RegistryHoldRequest)(nil),       // 16: latchd.v1.RegistryHoldRequest
-	(*RegistryHoldResponse)(nil),      // 17: latchd.v1.RegistryHoldResponse
-	nil,                               // 18: latchd.v1.Instance.MetadataEntry
-	nil,                               // 19: latchd.v1.ListInstancesRequest.MatchingEntry
-	nil,                               // 20: latchd.v1.WatchServiceRequest.MatchingEntry
-	(*AclEntry)(nil),                  // 21: latchd.v1.AclEntry
-	(Consistency)(0),                  // 22: latchd.v1.Consistency
-	(*HeartbeatRequest)(nil),          // 23: latchd.v1.HeartbeatRequest
-	(*Release)(nil),                   // 24: latchd.v1.Release
-	(*SessionRequest)(nil),            // 25: latchd.v1.SessionRequest
-	(*Validity)(nil),                  // 26: latchd.v1.Validity
-	(*Waiting)(nil),                   // 27: latchd.v1.Waiting
-	(*SessionInfo)(nil),               // 28: latchd.v1.SessionInfo
+	(DrainRequest_Scope)(0),           // 0: latchd.v1.DrainRequest.Scope
+	(*Instance)(nil),                  // 1: latchd.v1.Instance
+	(*RegisterRequest)(nil),           // 2: latchd.v1.RegisterRequest
+	(*RegisterPersistentRequest)(nil), // 3: latchd.v1.RegisterPersistentRequest
+	(*Registration)(nil),              // 4: latchd.v1.Registration
+	(*UpdateInstanceRequest)(nil),     // 5: latchd.v1.UpdateInstanceRequest
+	(*UpdateInstanceResponse)(nil),    // 6: latchd.v1.UpdateInstanceResponse
+	(*DrainRequest)(nil),              // 7: latchd.v1.DrainRequest
+	(*DrainResponse)(nil),             // 8: latchd.v1.DrainResponse
+	(*SetHealthRequest)(nil),          // 9: latchd.v1.SetHealthRequest
+	(*SetHealthResponse)(nil),         // 10: latchd.v1.SetHealthResponse
+	(*DeregisterRequest)(nil),         // 11: latchd.v1.DeregisterRequest
+	(*DeregisterResponse)(nil),        // 12: latchd.v1.DeregisterResponse
+	(*ListInstancesRequest)(nil),      // 13: latchd.v1.ListInstancesRequest
+	(*ListInstancesResponse)(nil),     // 14: latchd.v1.ListInstancesResponse
+	(*ListServicesRequest)(nil),       // 15: latchd.v1.ListServicesRequest
+	(*ListServicesResponse)(nil),      // 16: latchd.v1.ListServicesResponse
+	(*WatchServiceRequest)(nil),       // 17: latchd.v1.WatchServiceRequest
+	(*WatchServiceResponse)(nil),      // 18: latchd.v1.WatchServiceResponse
+	(*RegistryHoldRequest)(nil),       // 19: latchd.v1.RegistryHoldRequest
+	(*RegistryHoldResponse)(nil),      // 20: latchd.v1.RegistryHoldResponse
+	nil,                               // 21: latchd.v1.Instance.MetadataEntry
+	nil,                               // 22: latchd.v1.ListInstancesRequest.MatchingEntry
+	nil,                               // 23: latchd.v1.WatchServiceRequest.MatchingEntry
+	(*AclEntry)(nil),                  // 24: latchd.v1.AclEntry
+	(Consistency)(0),                  // 25: latchd.v1.Consistency
+	(*HeartbeatRequest)(nil),          // 26: latchd.v1.HeartbeatRequest
+	(*Release)(nil),                   // 27: latchd.v1.Release
+	(*SessionRequest)(nil),            // 28: latchd.v1.SessionRequest
+	(*Validity)(nil),                  // 29: latchd.v1.Validity
+	(*Waiting)(nil),                   // 30: latchd.v1.Waiting
+	(*SessionInfo)(nil),               // 31: latchd.v1.SessionInfo
 }
 var file_latchd_v1_registry_proto_depIdxs = []int32{
-	18, // 0: latchd.v1.Instance.metadata:type_name -> latchd.v1.Instance.MetadataEntry
-	0,  // 1: latchd.v1.RegisterRequest.instance:type_name -> latchd.v1.Instance
-	21, // 2: latchd.v1.RegisterRequest.acl:type_name -> latchd.v1.AclEntry
-	0,  // 3: latchd.v1.RegisterPersistentRequest.instance:type_name -> latchd.v1.Instance
-	21, // 4: latchd.v1.RegisterPersistentRequest.acl:type_name -> latchd.v1.AclEntry
-	0,  // 5: latchd.v1.UpdateInstanceRequest.instance:type_name -> latchd.v1.Instance
-	22, // 6: latchd.v1.ListInstancesRequest.consistency:type_name -> latchd.v1.Consistency
-	19, // 7: latchd.v1.ListInstancesRequest.matching:type_name -> latchd.v1.ListInstancesRequest.MatchingEntry
-	0,  // 8: latchd.v1.ListInstancesResponse.instances:type_name -> latchd.v1.Instance
-	20, // 9: latchd.v1.WatchServiceRequest.matching:type_name -> latchd.v1.WatchServiceRequest.MatchingEntry
-	0,  // 10: latchd.v1.WatchServiceResponse.present:type_name -> latchd.v1.Instance
-	1,  // 11: latchd.v1.RegistryHoldRequest.register:type_name -> latchd.v1.RegisterRequest
-	23, // 12: latchd.v1.RegistryHoldRequest.heartbeat:type_name -> latchd.v1.HeartbeatRequest
-	24, // 13: latchd.v1.RegistryHoldRequest.release:type_name -> latchd.v1.Release
-	25, // 14: latchd.v1.RegistryHoldRequest.session:type_name -> latchd.v1.SessionRequest
-	3,  // 15: latchd.v1.RegistryHoldResponse.registered:type_name -> latchd.v1.Registration
-	26, // 16: latchd.v1.RegistryHoldResponse.validity:type_name -> latchd.v1.Validity
-	27, // 17: latchd.v1.RegistryHoldResponse.waiting:type_name -> latchd.v1.Waiting
-	28, // 18: latchd.v1.RegistryHoldResponse.session:type_name -> latchd.v1.SessionInfo
-	16, // 19: latchd.v1.Registry.Hold:input_type -> latchd.v1.RegistryHoldRequest
-	1,  // 20: latchd.v1.Registry.Register:input_type -> latchd.v1.RegisterRequest
-	2,  // 21: latchd.v1.Registry.RegisterPersistent:input_type -> latchd.v1.RegisterPersistentRequest
-	4,  // 22: latchd.v1.Registry.Update:input_type -> latchd.v1.UpdateInstanceRequest
-	6,  // 23: latchd.v1.Registry.Drain:input_type -> latchd.v1.DrainRequest
-	8,  // 24: latchd.v1.Registry.Deregister:input_type -> latchd.v1.DeregisterRequest
-	10, // 25: latchd.v1.Registry.List:input_type -> latchd.v1.ListInstancesRequest
-	12, // 26: latchd.v1.Registry.ListServices:input_type -> latchd.v1.ListServicesRequest
-	14, // 27: latchd.v1.Registry.Watch:input_type -> latchd.v1.WatchServiceRequest
-	17, // 28: latchd.v1.Registry.Hold:output_type -> latchd.v1.RegistryHoldResponse
-	3,  // 29: latchd.v1.Registry.Register:output_type -> latchd.v1.Registration
-	3,  // 30: latchd.v1.Registry.RegisterPersistent:output_type -> latchd.v1.Registration
-	5,  // 31: latchd.v1.Registry.Update:output_type -> latchd.v1.UpdateInstanceResponse
-	7,  // 32: latchd.v1.Registry.Drain:output_type -> latchd.v1.DrainResponse
-	9,  // 33: latchd.v1.Registry.Deregister:output_type -> latchd.v1.DeregisterResponse
-	11, // 34: latchd.v1.Registry.List:output_type -> latchd.v1.ListInstancesResponse
-	13, // 35: latchd.v1.Registry.ListServices:output_type -> latchd.v1.ListServicesResponse
-	15, // 36: latchd.v1.Registry.Watch:output_type -> latchd.v1.WatchServiceResponse
-	28, // [28:37] is the sub-list for method output_type
-	19, // [19:28] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	21, // 0: latchd.v1.Instance.metadata:type_name -> latchd.v1.Instance.MetadataEntry
+	1,  // 1: latchd.v1.RegisterRequest.instance:type_name -> latchd.v1.Instance
+	24, // 2: latchd.v1.RegisterRequest.acl:type_name -> latchd.v1.AclEntry
+	1,  // 3: latchd.v1.RegisterPersistentRequest.instance:type_name -> latchd.v1.Instance
+	24, // 4: latchd.v1.RegisterPersistentRequest.acl:type_name -> latchd.v1.AclEntry
+	1,  // 5: latchd.v1.UpdateInstanceRequest.instance:type_name -> latchd.v1.Instance
+	0,  // 6: latchd.v1.DrainRequest.scope:type_name -> latchd.v1.DrainRequest.Scope
+	25, // 7: latchd.v1.ListInstancesRequest.consistency:type_name -> latchd.v1.Consistency
+	22, // 8: latchd.v1.ListInstancesRequest.matching:type_name -> latchd.v1.ListInstancesRequest.MatchingEntry
+	1,  // 9: latchd.v1.ListInstancesResponse.instances:type_name -> latchd.v1.Instance
+	23, // 10: latchd.v1.WatchServiceRequest.matching:type_name -> latchd.v1.WatchServiceRequest.MatchingEntry
+	1,  // 11: latchd.v1.WatchServiceResponse.present:type_name -> latchd.v1.Instance
+	2,  // 12: latchd.v1.RegistryHoldRequest.register:type_name -> latchd.v1.RegisterRequest
+	26, // 13: latchd.v1.RegistryHoldRequest.heartbeat:type_name -> latchd.v1.HeartbeatRequest
+	27, // 14: latchd.v1.RegistryHoldRequest.release:type_name -> latchd.v1.Release
+	28, // 15: latchd.v1.RegistryHoldRequest.session:type_name -> latchd.v1.SessionRequest
+	4,  // 16: latchd.v1.RegistryHoldResponse.registered:type_name -> latchd.v1.Registration
+	29, // 17: latchd.v1.RegistryHoldResponse.validity:type_name -> latchd.v1.Validity
+	30, // 18: latchd.v1.RegistryHoldResponse.waiting:type_name -> latchd.v1.Waiting
+	31, // 19: latchd.v1.RegistryHoldResponse.session:type_name -> latchd.v1.SessionInfo
+	19, // 20: latchd.v1.Registry.Hold:input_type -> latchd.v1.RegistryHoldRequest
+	2,  // 21: latchd.v1.Registry.Register:input_type -> latchd.v1.RegisterRequest
+	3,  // 22: latchd.v1.Registry.RegisterPersistent:input_type -> latchd.v1.RegisterPersistentRequest
+	5,  // 23: latchd.v1.Registry.Update:input_type -> latchd.v1.UpdateInstanceRequest
+	7,  // 24: latchd.v1.Registry.Drain:input_type -> latchd.v1.DrainRequest
+	9,  // 25: latchd.v1.Registry.SetHealth:input_type -> latchd.v1.SetHealthRequest
+	11, // 26: latchd.v1.Registry.Deregister:input_type -> latchd.v1.DeregisterRequest
+	13, // 27: latchd.v1.Registry.List:input_type -> latchd.v1.ListInstancesRequest
+	15, // 28: latchd.v1.Registry.ListServices:input_type -> latchd.v1.ListServicesRequest
+	17, // 29: latchd.v1.Registry.Watch:input_type -> latchd.v1.WatchServiceRequest
+	20, // 30: latchd.v1.Registry.Hold:output_type -> latchd.v1.RegistryHoldResponse
+	4,  // 31: latchd.v1.Registry.Register:output_type -> latchd.v1.Registration
+	4,  // 32: latchd.v1.Registry.RegisterPersistent:output_type -> latchd.v1.Registration
+	6,  // 33: latchd.v1.Registry.Update:output_type -> latchd.v1.UpdateInstanceResponse
+	8,  // 34: latchd.v1.Registry.Drain:output_type -> latchd.v1.DrainResponse
+	10, // 35: latchd.v1.Registry.SetHealth:output_type -> latchd.v1.SetHealthResponse
+	12, // 36: latchd.v1.Registry.Deregister:output_type -> latchd.v1.DeregisterResponse
+	14, // 37: latchd.v1.Registry.List:output_type -> latchd.v1.ListInstancesResponse
+	16, // 38: latchd.v1.Registry.ListServices:output_type -> latchd.v1.ListServicesResponse
+	18, // 39: latchd.v1.Registry.Watch:output_type -> latchd.v1.WatchServiceResponse
+	30, // [30:40] is the sub-list for method output_type
+	20, // [20:30] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_latchd_v1_registry_proto_init() }
@@ -1355,12 +1582,12 @@ func file_latchd_v1_registry_proto_init() {
 	}
 	file_latchd_v1_session_proto_init()
 	file_latchd_v1_types_proto_init()
-	file_latchd_v1_registry_proto_msgTypes[16].OneofWrappers = []any{
+	file_latchd_v1_registry_proto_msgTypes[18].OneofWrappers = []any{
 		(*RegistryHoldRequest_Register)(nil),
 		(*RegistryHoldRequest_Heartbeat)(nil),
 		(*RegistryHoldRequest_Release)(nil),
 	}
-	file_latchd_v1_registry_proto_msgTypes[17].OneofWrappers = []any{
+	file_latchd_v1_registry_proto_msgTypes[19].OneofWrappers = []any{
 		(*RegistryHoldResponse_Registered)(nil),
 		(*RegistryHoldResponse_Validity)(nil),
 		(*RegistryHoldResponse_Waiting)(nil),
@@ -1371,13 +1598,14 @@ func file_latchd_v1_registry_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_latchd_v1_registry_proto_rawDesc), len(file_latchd_v1_registry_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   21,
+			NumEnums:      1,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_latchd_v1_registry_proto_goTypes,
 		DependencyIndexes: file_latchd_v1_registry_proto_depIdxs,
+		EnumInfos:         file_latchd_v1_registry_proto_enumTypes,
 		MessageInfos:      file_latchd_v1_registry_proto_msgTypes,
 	}.Build()
 	File_latchd_v1_registry_proto = out.File

@@ -4,6 +4,7 @@ export { type ConnectOptions, connect } from "./connect.ts";
 export * from "./errors.ts";
 
 export { Barrier, DoubleBarrier, Round, Waiting } from "./barrier.ts";
+export type { Check, CheckFunction } from "./check.ts";
 export { Client } from "./client.ts";
 export * from "./config.ts";
 export * from "./counter.ts";

@@ -15,6 +15,11 @@ export class Recipe {
   }
 
   /** @internal */
+  protected get connection(): Connection {
+    return this.#connection;
+  }
+
+  /** @internal */
   protected call<T = void>(name: string, args: object, options?: CallOptions): Promise<T> {
     return this.#connection.call(name, { ...this.#settings, ...args }, options);
   }

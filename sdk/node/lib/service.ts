@@ -1,7 +1,9 @@
+import { type Check, type CheckFunction, asCheck, followRuns } from "./check.ts";
 import type { Connection } from "./connection.ts";
 import { abortable } from "./executor.ts";
 import { closedError } from "./failure.ts";
 import { type Granted, Guard, Hold } from "./hold.ts";
+import type { Handle } from "./native.ts";
 import { type AclOptions, type CallOptions, signalOf } from "./options.ts";
 import { Recipe } from "./recipe.ts";
 import { type Roster, followRoster } from "./roster.ts";
@@ -10,6 +12,18 @@ import type { Subscription } from "./subscription.ts";
 export interface ServiceOptions extends AclOptions {
   /** Lists, watches and picks only instances that have all this metadata. */
   matching?: Record<string, string> | undefined;
+  /**
+   * This program's zone. What it registers is in that zone, and it is given the zone's instances while one
+   * of them is healthy and does not drain, and otherwise those of all zones.
+   */
+  zone?: string | undefined;
+  /** Lists and watches unhealthy instances too, each with its reason. */
+  includeUnhealthy?: boolean | undefined;
+}
+
+export interface RegisterOptions extends CallOptions {
+  /** The instance gets traffic only while this passes. Registering does not wait for the first pass. */
+  check?: Check | CheckFunction | undefined;
 }
 
 /** An instance as its provider describes it. */
@@ -35,13 +49,26 @@ export interface Instance {
   persistent: boolean;
   /** It should get no new work. */
   draining: boolean;
+  /** Why its check fails, or empty. Only a service with `includeUnhealthy` shows such instances. */
+  unhealthy: string;
 }
 
 /** Where the instances of a service are. */
 export class Service extends Recipe {
   /** Registers an instance, or just a `host:port`, in place of any with the same id. */
-  register(instance: string | InstanceInit, options?: CallOptions): Promise<Registration> {
-    return this.hold(Registration, "service.register", { instance }, options);
+  async register(instance: string | InstanceInit, options?: RegisterOptions): Promise<Registration> {
+    if (options?.check === undefined) {
+      return await this.hold(Registration, "service.register", { instance }, options);
+    }
+    const { check, ...rest } = options;
+    const { run, ...timing } = asCheck(check);
+    const { granted, runs } = await this.call<{ granted: Granted<string>; runs: Handle }>(
+      "service.registerChecked",
+      { instance, timing },
+      rest,
+    );
+    followRuns(runs, run, timing.timeout);
+    return new Registration(this.connection, granted);
   }
 
   /** Registers an instance that stays until it is deregistered, and gives its id. */
@@ -54,7 +81,7 @@ export class Service extends Recipe {
     return this.call("service.update", { instance }, options);
   }
 
-  /** Stops new work for an instance. It stays listed, and its picks run on. */
+  /** Stops new work for an instance, also if it registers again. It stays listed, and its picks run on. */
   drain(id: string, options?: CallOptions): Promise<void> {
     return this.call("service.drain", { id }, options);
   }
@@ -69,7 +96,7 @@ export class Service extends Recipe {
     return this.call("service.deregister", { id }, options);
   }
 
-  /** All instances in order of id, each with its present load. */
+  /** The healthy instances in order of id, each with its present load. */
   instances(options?: CallOptions): Promise<Instance[]> {
     return this.call("service.instances", {}, options);
   }
@@ -115,7 +142,7 @@ export class Registration extends Hold {
     return this.call("hold.updateInstance", { instance }, options);
   }
 
-  /** Stops new work for the instance, now and in later sessions, as before a shutdown. */
+  /** Stops new work for the instance, in later sessions too. The drain ends with this registration. */
   drain(options?: CallOptions): Promise<void> {
     return this.call("hold.drain", undefined, options);
   }

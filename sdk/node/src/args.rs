@@ -187,6 +187,7 @@ fn instance(fields: &mut Args) -> Result<Instance> {
         load: fields.or_default("load")?,
         persistent: fields.or_default("persistent")?,
         draining: fields.or_default("draining")?,
+        unhealthy: fields.or_default("unhealthy")?,
     })
 }
 

@@ -115,8 +115,8 @@ values! {
         member: subscriber.member,
         disconnected: subscriber.disconnected,
     };
-    Instance: |Instance { id, address, metadata, weight, load, persistent, draining }| {
-        object! { id, address, metadata, weight, load, persistent, draining }
+    Instance: |Instance { id, address, metadata, weight, load, persistent, draining, unhealthy }| {
+        object! { id, address, metadata, weight, load, persistent, draining, unhealthy }
     };
 }
 

@@ -1,6 +1,7 @@
 """The Python client of latchd. Start at `connect`, or at `aio.connect` for asyncio."""
 
 from latchd import aio
+from latchd._checks import Check
 from latchd._connect import ConnectOptions, connect
 from latchd._errors import (
     AuthError,
@@ -93,6 +94,7 @@ __all__ = [
     "Barrier",
     "Blocking",
     "Changes",
+    "Check",
     "Claimant",
     "Client",
     "ClosedError",

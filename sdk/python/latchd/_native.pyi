@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, Concatenate, Literal, Self, Unpack, overload
 
 from latchd._asyncio import Pending
+from latchd._checks import Check
 from latchd._connect import ConnectOptions
 from latchd._errors import Error, LostError
 from latchd._values import (
@@ -394,9 +395,19 @@ class Client[M = Blocking](_InMode[M], _Block):
     def config_names(self, under: str = "") -> builtins.list[str]:
         """The names that have a value: `under` and those below it, or all."""
     def service(
-        self, name: str, *, matching: Mapping[str, str] | None = None, acl: str | None = None
+        self,
+        name: str,
+        *,
+        matching: Mapping[str, str] | None = None,
+        zone: str | None = None,
+        include_unhealthy: bool = False,
+        acl: str | None = None,
     ) -> Service[M]:
-        """The service called `name`. It lists, watches and picks only instances with `matching` metadata."""
+        """The service called `name`. It lists, watches and picks only instances with `matching` metadata.
+
+        `zone` is this program's. What it registers is in that zone, and it is given the zone's instances
+        while one of them is healthy and does not drain, and otherwise those of all zones.
+        """
     @_call
     def service_names(self) -> builtins.list[str]:
         """The names of all services."""
@@ -825,8 +836,13 @@ class Service[M = Blocking](_InMode[M]):
     """A service. Where it takes an instance, a `host:port` will do."""
 
     @_call
-    def register(self, instance: Instance | str) -> Registration[M]:
-        """Registers an instance, in place of any with the same id."""
+    def register(
+        self, instance: Instance | str, *, check: Check | Callable[[], object] | None = None
+    ) -> Registration[M]:
+        """Registers an instance, in place of any with the same id.
+
+        With a check, it gets traffic only while that passes. This does not wait for the first pass.
+        """
     @_call
     def register_persistent(self, instance: Instance | str) -> str:
         """Registers an instance that stays until it is deregistered, and gives its id."""
@@ -835,7 +851,7 @@ class Service[M = Blocking](_InMode[M]):
         """Replaces the address, metadata and weight of the instance with the same id."""
     @_call
     def drain(self, id: str) -> None:
-        """Stops new work for an instance. It stays listed, and its picks run on."""
+        """Stops new work for an instance, also if it registers again. It stays listed."""
     @_call
     def undrain(self, id: str) -> None:
         """Gives an instance that drains work again."""
@@ -847,7 +863,7 @@ class Service[M = Blocking](_InMode[M]):
         """Tells of load that an instance has beside its picks. It counts until the next report."""
     @_call
     def instances(self) -> list[Instance]:
-        """All instances in order of id, each with its present load."""
+        """The healthy instances in order of id, each with its present load."""
     @_call
     def watch(self) -> Subscription[Roster[Instance], M]:
         """The present instances, then each change."""
@@ -868,7 +884,7 @@ class Registration[M = Blocking](Hold[M]):
         """Replaces the address, metadata and weight, now and in later sessions."""
     @_call
     def drain(self) -> None:
-        """Stops new work for the instance, now and in later sessions."""
+        """Stops new work for the instance, in later sessions too. The drain ends with this registration."""
     @_call
     def report_load(self, load: int) -> None:
         """Tells of load that the instance has beside its picks."""
@@ -896,6 +912,10 @@ class Call:
     def poll(self, doorbell: Doorbell, key: int) -> bool: ...
     def result(self) -> Any: ...
     def cancel(self) -> None: ...
+
+class CheckRuns:
+    def after(self, last: int) -> Any: ...
+    def finish(self, number: int, failure: str | None) -> None: ...
 
 class Doorbell:
     def fileno(self) -> int: ...

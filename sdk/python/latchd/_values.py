@@ -215,6 +215,8 @@ class Instance:
     """Set by the server in `instances()`: its picks, plus the load that it last reported."""
     persistent: bool = False
     """Set by the server: it belongs to no session."""
+    unhealthy: str = ""
+    """Set by the server: why its check fails. Only `include_unhealthy` shows such instances."""
 
 
 @dataclass(frozen=True, slots=True)

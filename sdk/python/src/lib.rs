@@ -29,6 +29,7 @@ mod _native {
         doorbell::Doorbell,
         hold::Hold,
         recipes::barrier::{Barrier, DoubleBarrier, Round, Waiting},
+        recipes::check::CheckRuns,
         recipes::config::{Answerer, Config},
         recipes::counter::Counter,
         recipes::group::{Group, KeptNode, Membership},

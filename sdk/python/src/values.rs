@@ -131,7 +131,9 @@ dataclasses! {
     ItemCounts |it| (it.ready, it.delayed, it.taken, it.consumers_waiting);
     CounterChange |it| (it.before, it.after);
     GroupMember |it| (it.id, it.status, it.since_ms);
-    Instance |it| (it.address, it.id, it.metadata, it.weight, it.draining, it.load, it.persistent);
+    Instance |it| (
+        it.address, it.id, it.metadata, it.weight, it.draining, it.load, it.persistent, it.unhealthy
+    );
     Roster<GroupMember> |it| (Arc::unwrap_or_clone(it.all), it.joined, it.changed, it.gone);
     Roster<Instance> |it| (Arc::unwrap_or_clone(it.all), it.joined, it.changed, it.gone);
     Revision |it| (it.revision, it.value, it.zxid, it.published_ms, it.gray, it.author, it.message);

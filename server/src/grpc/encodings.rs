@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use latchd_core::{Caller, State, Verdicts};
+use latchd_core::{Caller, State, Verdicts, Zxid};
 use parking_lot::Mutex;
 
 use super::feed::{Start, Variant};
@@ -40,7 +40,8 @@ impl<K: PartialEq + Clone, V: Clone> Memo<K, V> {
     }
 }
 
-pub(super) type WriteMemo = Memo<Variant, Arc<[Encoded]>>;
+/// The messages for one write, and the zxid up to which they complete a stream.
+pub(super) type WriteMemo = Memo<Variant, (Arc<[Encoded]>, Zxid)>;
 
 /// The state at one moment, and the pages that have been made of it, each with where the next begins.
 pub(super) struct StateCopy {

@@ -40,7 +40,7 @@ async fn send_events(channel: &Channel, followers: &Followers) {
         };
         channel.replied_before(delivery.zxid).await;
         let follower = followers.by_key.lock().get(&delivery.key).cloned();
-        let weight = weight(&delivery);
+        let weight = weight(&delivery).max(follower.as_ref().map_or(0, |follower| follower.prepare()));
         match follower {
             None => inbox.set_aside(),
             Some(_) if delivery.is_lost() => return channel.drop_slow_reader(),

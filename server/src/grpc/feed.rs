@@ -16,6 +16,17 @@ pub(super) trait Feed: Send + 'static {
         None
     }
 
+    /// Whether it chooses what it is about from the state. It then never resumes, as its last choice is not
+    /// known.
+    fn is_adaptive(&self) -> bool {
+        false
+    }
+
+    /// Makes that choice, of which its variant tells. If it differs from the last, a fresh state is sent.
+    fn adapt(&mut self, _tree: TreeView<'_>) -> bool {
+        false
+    }
+
     /// About how many items its fresh state goes through. It need not count past `LARGE`.
     fn weight(&self, _tree: TreeView<'_>) -> usize {
         0

@@ -8,6 +8,9 @@ use latchd_replica::{Delivery, Subscriber};
 use parking_lot::Mutex;
 
 pub(super) trait Follower: Send + Sync {
+    /// Comes before each delivery, and gives the weight of what must be sent beside its events.
+    fn prepare(&self) -> usize;
+
     /// Sends the messages for one write, and finishes the delivery or sets it aside.
     fn deliver(&self, delivery: Delivery);
 }

@@ -37,6 +37,16 @@ pub(super) trait Entries: Send + 'static {
     /// All that its request says beside the node.
     fn variant(&self) -> String;
 
+    /// As in [`Feed`].
+    fn is_adaptive(&self) -> bool {
+        false
+    }
+
+    /// As in [`Feed`].
+    fn adapt(&mut self, _tree: TreeView<'_>, _parent: &Path) -> bool {
+        false
+    }
+
     /// In order of name, after `after`.
     fn present<'a>(
         &'a self,
@@ -65,6 +75,14 @@ impl<E: Entries> Feed for Listing<E> {
 
     fn variant(&self) -> Option<Variant> {
         Some(Variant(self.parent.clone(), self.entries.variant()))
+    }
+
+    fn is_adaptive(&self) -> bool {
+        self.entries.is_adaptive()
+    }
+
+    fn adapt(&mut self, tree: TreeView<'_>) -> bool {
+        self.entries.adapt(tree, &self.parent)
     }
 
     fn weight(&self, tree: TreeView<'_>) -> usize {

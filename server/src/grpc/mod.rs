@@ -64,7 +64,13 @@ pub(crate) fn own_services(context: Arc<Context>) -> Router {
 /// Call it before each scrape.
 pub(crate) fn publish_gauges(context: &Context) {
     let state = context.replica.read(|view| view.state().clone());
-    let instances = registry::instance_count(state.view(&Caller::SERVER));
-    metrics::describe_gauge!("latchd_service_instances", "Registered instances of all services.");
-    metrics::gauge!("latchd_service_instances").set(instances as f64);
+    let counts = registry::counts(state.view(&Caller::SERVER));
+    for (name, help, count) in [
+        ("latchd_service_instances", "Registered instances of all services.", counts.instances),
+        ("latchd_unhealthy_instances", "Registered instances whose checks fail.", counts.unhealthy),
+        ("latchd_lasting_drains", "Drains that outlast their instances' sessions.", counts.lasting_drains),
+    ] {
+        metrics::describe_gauge!(name, help);
+        metrics::gauge!(name).set(count as f64);
+    }
 }

@@ -26,7 +26,7 @@ pub(super) fn start<F: Feed>(call: &Call<'_>, feed: F, recent: &Arc<RecentCopies
     let request = Request {
         id: call.id,
         bytes: call.request.len(),
-        after: call.resume_after.or(feed.resume_after()),
+        after: call.resume_after.or(feed.resume_after()).filter(|_| !feed.is_adaptive()),
         wants_sign: call.resume_after.is_none(),
     };
     if let Some(ready_at) = call.in_background_since {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::channel::{Channel, OpenCall};
 use super::encodings::WriteMemo;
 use super::fan_out::{followers_of, weight};
-use super::feed::{Change, Feed, Variant};
+use super::feed::{Change, Feed, Start, Variant};
 use super::followers::{Follower, Followers};
 use super::outbox::{Outbox, Staged};
 use super::payload::{Encoded, Payload};
@@ -29,11 +29,21 @@ pub(super) struct Subscription<F> {
     key: u64,
     request_bytes: usize,
     pub topics: Vec<Topic>,
+    /// As it was when it opened.
     pub variant: Option<Variant>,
+    /// Only an adaptive feed has it. Locked after the feed.
+    adaptation: Option<Mutex<Adaptation>>,
     /// Until its first state is sent, its events wait here. Locked after the channel.
     held_back: Mutex<Option<Vec<Parked>>>,
     /// `None` unless it is open. Locked after the state, and before the channel.
     feed: Mutex<Option<F>>,
+}
+
+#[derive(Default)]
+struct Adaptation {
+    needs_fresh_state: bool,
+    /// The last fresh state had every write up to this.
+    shown: Zxid,
 }
 
 /// A message of the stream, and the zxid up to which the stream is then complete.
@@ -46,8 +56,12 @@ impl<F: Feed> Subscription<F> {
         view: &StateView<'_>,
         call: u64,
         request_bytes: usize,
-        feed: F,
+        mut feed: F,
     ) -> Result<Arc<Self>, Error> {
+        let adaptation = feed.is_adaptive().then(|| {
+            feed.adapt(view.state().view(&channel.caller));
+            Mutex::default()
+        });
         let followers = followers_of(channel);
         let subscription = Arc::new(Self {
             channel: channel.clone(),
@@ -56,6 +70,7 @@ impl<F: Feed> Subscription<F> {
             request_bytes,
             topics: feed.topics(),
             variant: feed.variant(),
+            adaptation,
             held_back: Mutex::new(Some(Vec::new())),
             feed: Mutex::new(None),
         });
@@ -115,10 +130,14 @@ impl<F: Feed> Subscription<F> {
         tree: TreeView<'_>,
         change: Change<'_>,
     ) -> Result<Vec<Encoded>, Error> {
+        self.encode_all(feed.changed(tree, change)?.into_iter().map(Ok))
+    }
+
+    fn encode_all(&self, items: impl Iterator<Item = Result<F::Item, Error>>) -> Result<Vec<Encoded>, Error> {
         let mut messages = Vec::new();
         let mut bytes = 0;
-        for item in feed.changed(tree, change)? {
-            let message = Encoded::of(&item);
+        for item in items {
+            let message = Encoded::of(&item?);
             bytes += message.len();
             if bytes > WRITE_BYTES {
                 self.channel.drop_slow_reader();
@@ -179,34 +198,107 @@ impl<F: Feed> Subscription<F> {
             let messages = messages?;
             self.send_write(&messages, delivery.zxid);
             if let Some((memo, variant)) = memo {
-                memo.keep(variant, verdicts, || {
-                    delivery.count(messages.iter().map(|message| size_of_val(message) + message.len()).sum());
-                    messages.into()
-                });
+                memo.keep(variant, verdicts, || (counted(delivery, messages), delivery.zxid));
             }
             Ok(())
         });
     }
+
+    fn send_events(&self, delivery: &Delivery, variant: Option<&Variant>) {
+        let Channel { link, caller, .. } = &*self.channel;
+        let memo = variant.and_then(|variant| Some((delivery.memo::<WriteMemo>()?, variant)));
+        if let Some((messages, zxid)) = memo.and_then(|(memo, variant)| memo.get(variant, caller)) {
+            self.with_feed(|_| {
+                self.send_write(&messages, zxid);
+                Ok(())
+            });
+        } else if weight(delivery) >= LARGE {
+            self.encode_and_send(link.read(|view| view.state().clone()).view(caller), delivery, memo);
+        } else {
+            link.read(|view| self.encode_and_send(view.state().view(caller), delivery, memo));
+        }
+    }
+
+    /// Sends all pages in place of a write's messages, and gives the zxid of the state that they show.
+    fn send_fresh_state(&self, delivery: &Delivery) -> Option<Zxid> {
+        let Channel { link, caller, .. } = &*self.channel;
+        let state = link.read(|view| view.state().clone());
+        self.with_feed(|feed| {
+            feed.adapt(state.view(caller));
+            let key = feed.variant().map(|Variant(top, rest)| Variant(top, format!("state of {rest}")));
+            let memo = delivery.memo::<WriteMemo>().zip(key);
+            if let Some((messages, zxid)) = memo.as_ref().and_then(|(memo, key)| memo.get(key, caller)) {
+                self.send_write(&messages, zxid);
+                return Ok(zxid);
+            }
+            let (messages, verdicts) = state.view(caller).noting_verdicts(|tree| {
+                let mut start = Some(Start::AfterGap);
+                self.encode_all(std::iter::from_fn(|| {
+                    let page = feed.page(tree, &start.take()?);
+                    Some(page.map(|(item, next)| {
+                        start = next.map(Start::After);
+                        item
+                    }))
+                }))
+            });
+            let messages = messages?;
+            self.send_write(&messages, state.zxid());
+            if let Some((memo, key)) = memo {
+                memo.keep(&key, verdicts, || (counted(delivery, messages), state.zxid()));
+            }
+            Ok(state.zxid())
+        })
+    }
+
+    fn send_adapted(&self, delivery: &Delivery, adaptation: &Mutex<Adaptation>) {
+        // Its first state may have ended only after `prepare`.
+        self.prepare();
+        let Adaptation { needs_fresh_state, shown } = *adaptation.lock();
+        if delivery.zxid <= shown {
+            return;
+        }
+        if needs_fresh_state {
+            let shown = self.send_fresh_state(delivery).unwrap_or_default();
+            *adaptation.lock() = Adaptation { needs_fresh_state: false, shown };
+        } else {
+            let variant = self.feed.lock().as_ref().and_then(F::variant);
+            self.send_events(delivery, variant.as_ref());
+        }
+    }
+}
+
+/// For messages that are kept with the delivery.
+fn counted(delivery: &Delivery, messages: Vec<Encoded>) -> Arc<[Encoded]> {
+    delivery.count(messages.iter().map(|message| size_of_val(message) + message.len()).sum());
+    messages.into()
 }
 
 impl<F: Feed> Follower for Subscription<F> {
+    fn prepare(&self) -> usize {
+        // The pages of its first state must all be of one choice.
+        let Some(adaptation) = self.adaptation.as_ref().filter(|_| self.held_back.lock().is_none()) else {
+            return 0;
+        };
+        let weight = self.channel.link.read(|view| {
+            let tree = view.state().view(&self.channel.caller);
+            self.with_feed(|feed| {
+                let mut adaptation = adaptation.lock();
+                adaptation.needs_fresh_state |= feed.adapt(tree);
+                Ok(if adaptation.needs_fresh_state { feed.weight(tree) } else { 0 })
+            })
+        });
+        weight.unwrap_or(0)
+    }
+
     fn deliver(&self, delivery: Delivery) {
         let subscriber = &self.followers().subscriber;
         if let Some(held_back) = &mut *self.held_back.lock() {
             held_back.push(delivery.park());
             return subscriber.inbox.set_aside();
         }
-        let Channel { link, caller, .. } = &*self.channel;
-        let memo = self.variant.as_ref().and_then(|variant| Some((delivery.memo::<WriteMemo>()?, variant)));
-        if let Some(messages) = memo.and_then(|(memo, variant)| memo.get(variant, caller)) {
-            self.with_feed(|_| {
-                self.send_write(&messages, delivery.zxid);
-                Ok(())
-            });
-        } else if weight(&delivery) >= LARGE {
-            self.encode_and_send(link.read(|view| view.state().clone()).view(caller), &delivery, memo);
-        } else {
-            link.read(|view| self.encode_and_send(view.state().view(caller), &delivery, memo));
+        match &self.adaptation {
+            Some(adaptation) => self.send_adapted(&delivery, adaptation),
+            None => self.send_events(&delivery, self.variant.as_ref()),
         }
         // Locked, so that a `close` cannot come between the answer and the table.
         let feed = self.feed.lock();

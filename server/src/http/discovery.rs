@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Extension;
 use axum::extract::Query;
 use axum::response::Response;
-use latchd_recipes::registry::{self, Instance};
+use latchd_recipes::registry::{self, Health, Instance};
 use serde::{Deserialize, Serialize};
 
 use super::guard::Visitor;
@@ -37,10 +37,12 @@ pub(super) async fn targets(
             None => registry::services(tree, "")?.collect(),
         };
         for service in services {
-            let instances = registry::instances(
+            // An unhealthy instance is the one whose metrics are most wanted.
+            let instances = registry::instances_by_health(
                 tree,
                 &registry::service_path(service)?,
                 const { &registry::Metadata::new() },
+                Health::Any,
                 "",
             )?;
             groups.extend(instances.map(|(registered, _)| group(service, registered.instance)));
@@ -51,12 +53,13 @@ pub(super) async fn targets(
 }
 
 /// Every label has a prefix, so that no provider can set one that steers Prometheus.
-fn group(service: &str, Instance { id, address, metadata, weight, draining }: Instance) -> Group {
+fn group(service: &str, Instance { id, address, metadata, weight, draining, unhealthy }: Instance) -> Group {
     let own = [
         ("service", service.to_owned()),
         ("instance", id),
         ("weight", weight.to_string()),
         ("draining", draining.to_string()),
+        ("healthy", unhealthy.is_none().to_string()),
     ];
     let metadata = metadata.into_iter().map(|(key, value)| {
         (format!("metadata_{}", key.replace(|c: char| !c.is_ascii_alphanumeric(), "_")), value)

@@ -133,6 +133,7 @@ pub fn rows(name: &str) -> Vec<Row> {
         row("c", &[provider], ask!(RegisterPersistentRequest { service, instance: Instance::from("b:1") })),
         row("rw", &[provider], ask!(UpdateInstanceRequest { service, instance: instance(id) })),
         row("rw", &[provider], ask!(DrainRequest { service, id })),
+        row("rw", &[&ask!(RegisterPersistentRequest { service, instance: instance(id) })], ask!(SetHealthRequest { service, id, unhealthy: "down" })),
         row("wd", &[provider], ask!(DeregisterRequest { service, id })),
         row("r", &[provider], ask!(ListInstancesRequest { service })),
         row("", &[provider], Ask::of(ListServicesRequest::default())),

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bench;
+mod checks;
 mod export;
 mod holds;
 mod readme;

@@ -9,6 +9,7 @@ mod counters;
 mod discovery_client;
 mod gray;
 mod guards;
+mod health;
 mod latch;
 mod lock;
 mod lock_admin;

@@ -29,10 +29,13 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn latchd_had(&mut self, signal: i32) {
-        self.pending.push_back((signal, Instant::now()));
+    pub fn latchd_had(&mut self, signal: i32, ago: Duration) {
+        let at = Instant::now() - ago;
+        self.pending.push_back((signal, at));
         self.has_latchd_had_any = true;
-        self.note_if_stopping(signal);
+        if self.stop.is_none_or(|(last, noted)| last != signal || noted + 2 * SAME_SIGNAL <= at) {
+            self.note_if_stopping(signal);
+        }
     }
 
     pub fn sentinel_had(&mut self, signal: i32) {

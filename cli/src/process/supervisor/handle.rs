@@ -68,7 +68,12 @@ impl Supervisor {
     }
 
     pub async fn signal(&mut self, number: i32) {
-        self.order(Order::Signal(number)).await;
+        self.signal_late(number, Duration::ZERO).await;
+    }
+
+    /// Passes on a signal that came `ago`, unless the command was sent it too.
+    pub async fn signal_late(&mut self, number: i32, ago: Duration) {
+        self.order(Order::Signal { number, ago }).await;
     }
 
     /// Waits until nothing of the command is left. Safe to cancel.

@@ -92,7 +92,7 @@ impl Supervise {
                     Some(Order::Start { environment }) if uptime() < valid_until => {
                         stage = Stage::Running(self.start(environment, tag).context("cannot start the command")?);
                     }
-                    Some(Order::Signal(number)) => delivery.latchd_had(number),
+                    Some(Order::Signal { number, ago }) => delivery.latchd_had(number, ago),
                     Some(Order::Start { .. }) | None => return Ok(Report::Killed),
                 },
                 Some(number) = Sentinel::next(sentinel) => delivery.sentinel_had(number),

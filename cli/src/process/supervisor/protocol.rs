@@ -28,7 +28,10 @@ pub(super) enum Order {
     Start {
         environment: Vec<(String, String)>,
     },
-    Signal(i32),
+    Signal {
+        number: i32,
+        ago: Duration,
+    },
 }
 
 /// Sent once nothing of the command is left, but for daemons that are spared.

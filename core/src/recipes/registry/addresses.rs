@@ -35,7 +35,7 @@ fn key_of(ip: IpAddr) -> (AddressKind, u64) {
 }
 
 fn keys(instance: &Instance) -> impl Iterator<Item = (Group, u64)> {
-    let zone = instance.metadata().find(|(key, _)| *key == "zone").map(|(_, zone)| zone);
+    let zone = instance.zone().map(Name::as_str);
     let zone = zone.filter(|zone| zone.len() <= MAX_LABEL_BYTES);
     let addresses = instance.address().into_iter().flat_map(|address @ (host, _)| {
         host.parse().map(key_of).into_iter().chain([(AddressKind::HostAndPort, hash(address))])

@@ -4,6 +4,7 @@ use super::instance::Metadata;
 use super::load::InstanceLoad;
 use super::pool::Rank;
 use super::service::{Service, change_service};
+use super::zones::within;
 use crate::transaction::Transaction;
 use crate::tree::{Effect, Node, PartKind, Tree, TreeView};
 use crate::types::{ClusterVersion, Error, Path, Permissions, SmallSet};
@@ -14,8 +15,10 @@ const FEW: usize = 32;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BalancerStep {
     /// Adds to this request's hold one unit of load on the least loaded instance that has all the wanted
-    /// metadata. One that is drained is passed over, for all callers, until its data changes.
+    /// metadata. One that is disabled is passed over, for all callers, until its data changes.
     Pick { service: Path, wanted: Metadata },
+    /// `Pick`, among the instances of the zone if one of them will do.
+    PickInZone { service: Path, wanted: Metadata, zone: String },
     /// Sets an instance's share of its service's load.
     SetWeight { path: Path, weight: u32 },
     /// Sets the load that an instance has beside its picks.
@@ -26,6 +29,12 @@ impl BalancerStep {
     pub(crate) fn apply(self, tx: &mut Transaction<'_>) -> Result<Effect, Error> {
         match self {
             Self::Pick { service, wanted } => pick(tx, &service, wanted),
+            Self::PickInZone { service, wanted, zone } => {
+                match within(&wanted, &zone).map(|narrowed| pick(tx, &service, narrowed)) {
+                    None | Some(Err(Error::NoInstance(_))) => pick(tx, &service, wanted),
+                    Some(picked) => picked,
+                }
+            }
             Self::SetWeight { path, weight } => adjust(tx, &path, |instance| instance.weight = weight.max(1)),
             Self::ReportLoad { path, load } => adjust(tx, &path, |instance| instance.reported = load),
         }
@@ -103,6 +112,11 @@ fn pick(tx: &mut Transaction<'_>, path: &Path, wanted: Metadata) -> Result<Effec
     let path = path.child(&chosen.1);
     tx.hold(PartKind::Pick, path.clone(), stat.czxid);
     Ok(Effect::Selected { path, data, stat })
+}
+
+pub(crate) fn cost_of_pick_in_zone(view: TreeView<'_>, path: &Path, wanted: &Metadata, zone: &str) -> usize {
+    let narrowed = within(wanted, zone).map_or(0, |narrowed| cost_of_pick(view, path, &narrowed));
+    narrowed.max(cost_of_pick(view, path, wanted))
 }
 
 /// About how many instances a pick would look at now.

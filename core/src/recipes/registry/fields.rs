@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
-use super::instance::{Decoded, Instance};
+use super::instance::{Decoded, Fields, Instance};
 use super::service::index_services;
 use crate::transaction::Transaction;
 use crate::tree::Effect;
-use crate::types::{Data, Error, Path};
+use crate::types::{Data, Error, Path, Permissions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RegistryStep {
@@ -24,26 +24,58 @@ impl RegistryStep {
         let Self::SetFields { path, fields } = self;
         let changes =
             Decoded { instance: &decoded.unwrap_or_else(|| Instance::decode(&fields)), data: &fields };
-        let data = &tx.view().read(&path)?.data;
-        let indexed = path.split().and_then(|(service, id)| tx.tree.get(service)?.instance(id));
-        let merged = indexed.and_then(|(instance, _)| merge(Decoded { data, instance }, changes));
-        let (json, instance) =
-            merged.ok_or_else(|| Error::BadArgument(format!("{path} does not hold a JSON object")))?;
+        tx.view().read(&path)?;
+        let (json, instance) = merge(indexed(tx, &path)?, changes).ok_or_else(|| no_object(&path))?;
         let data = Data::new(Some(&json))?;
-        let first_event = tx.events.len();
-        let effect = tx.set_data(&path, data.clone(), None, |_| ())?;
-        index_services(
-            tx.tree,
-            &tx.events[first_event..],
-            Some(Decoded { data: &data, instance: &instance }),
-        );
-        Ok(effect)
+        tx.view().access(&path, Permissions::WRITE)?;
+        write(tx, &path, data, &instance)
     }
 }
 
-fn values_of(Decoded { data, instance }: Decoded<'_>) -> Option<BTreeMap<&SmolStr, &[u8]>> {
+fn no_object(path: &Path) -> Error {
+    Error::BadArgument(format!("{path} does not hold a JSON object"))
+}
+
+/// It checks no ACL.
+pub(super) fn indexed<'a>(tx: &'a Transaction<'_>, path: &Path) -> Result<Decoded<'a>, Error> {
+    let found = path.split().and_then(|(service, id)| {
+        let service = tx.tree.get(service)?;
+        Some(Decoded { data: &service.child(id)?.data, instance: service.instance(id)?.0 })
+    });
+    found.filter(|found| found.instance.fields.is_some()).ok_or_else(|| no_object(path))
+}
+
+/// It checks no ACL.
+pub(super) fn write(
+    tx: &mut Transaction<'_>,
+    path: &Path,
+    data: Data,
+    instance: &Instance,
+) -> Result<Effect, Error> {
+    let first_event = tx.events.len();
+    let effect = tx.write_data(path, data.clone(), None, |_| ())?;
+    index_services(tx.tree, &tx.events[first_event..], Some(Decoded { data: &data, instance }));
+    Ok(effect)
+}
+
+pub(super) fn values_of(Decoded { data, instance }: Decoded<'_>) -> Option<BTreeMap<&SmolStr, &[u8]>> {
     let fields = instance.fields.as_ref()?.iter();
     fields.map(|(key, span)| Some((key, data.bytes().get(span.start as usize..span.end as usize)?))).collect()
+}
+
+/// A JSON object of these values, and where it has each.
+pub(super) fn assemble(values: BTreeMap<&SmolStr, &[u8]>) -> (Vec<u8>, Fields) {
+    let mut json = b"{".to_vec();
+    let mut fields = Vec::with_capacity(values.len());
+    for (key, value) in values {
+        json.extend((!fields.is_empty()).then_some(b','));
+        serde_json::to_writer(&mut json, key).expect("a string can be written to memory");
+        json.push(b':');
+        fields.push((key.clone(), json.len() as u32..(json.len() + value.len()) as u32));
+        json.extend(value);
+    }
+    json.push(b'}');
+    (json, fields)
 }
 
 /// `None` unless both are objects.
@@ -51,23 +83,14 @@ fn merge(old: Decoded<'_>, changes: Decoded<'_>) -> Option<(Vec<u8>, Instance)> 
     let changed = values_of(changes)?;
     let mut values = values_of(old)?;
     values.extend(&changed);
-    let mut json = b"{".to_vec();
-    let mut fields = Vec::with_capacity(values.len());
-    for (key, value) in values {
-        json.extend((!fields.is_empty()).then_some(b','));
-        serde_json::to_writer(&mut json, key).ok()?;
-        json.push(b':');
-        fields.push((key.clone(), json.len() as u32..(json.len() + value.len()) as u32));
-        json.extend(value);
-    }
-    json.push(b'}');
+    let (json, fields) = assemble(values);
     let giving = |key| if changed.contains_key(&SmolStr::new_static(key)) { changes } else { old }.instance;
     let instance = Instance {
         host: giving("address").host.clone(),
         port: giving("port").port,
         ssl_port: giving("sslPort").ssl_port,
         weight: giving("weight").weight,
-        is_draining: giving("enabled").is_draining,
+        is_disabled: giving("enabled").is_disabled,
         metadata: giving("metadata").metadata.clone(),
         escaped: giving("metadata").escaped.clone(),
         fields: Some(fields),

@@ -9,7 +9,13 @@ use smol_str::SmolStr;
 
 use crate::types::{Data, heap};
 
+/// The key of the metadata that names an instance's zone.
+pub const ZONE: &str = "zone";
+pub(super) const UNHEALTHY: &str = "unhealthy";
+pub(super) const DRAINED: &str = "drained";
+
 pub type Metadata = BTreeMap<String, String>;
+pub(crate) type Fields = Vec<(SmolStr, Range<u32>)>;
 type Object<'a> = BTreeMap<SmolStr, &'a RawValue>;
 
 /// The fields of Curator's `ServiceInstance` that latchd reads, and its own.
@@ -20,18 +26,22 @@ pub struct Instance {
     pub(crate) ssl_port: Option<u16>,
     /// At least 1.
     pub weight: u32,
-    /// It gets no new work.
-    pub is_draining: bool,
+    /// It drains or is unhealthy, and so gets no new work.
+    pub is_disabled: bool,
     /// In order of key.
     pub(crate) metadata: Vec<(SmolStr, SmolStr)>,
     /// The keys whose values are written with needless escapes.
     pub(crate) escaped: Vec<SmolStr>,
     /// Where the data has the value of each field, in order of key. `None` if it is no JSON object.
-    pub(crate) fields: Option<Vec<(SmolStr, Range<u32>)>>,
+    pub(crate) fields: Option<Fields>,
 }
 
 fn field<'a, T: Deserialize<'a>>(object: &Object<'a>, key: &str) -> Option<T> {
     serde_json::from_str(object.get(key)?.get()).ok()
+}
+
+fn find<'a, T>(sorted: &'a [(SmolStr, T)], key: &str) -> Option<&'a T> {
+    sorted.binary_search_by(|(own, _)| own.as_str().cmp(key)).ok().map(|index| &sorted[index].1)
 }
 
 impl Instance {
@@ -61,7 +71,7 @@ impl Instance {
             port: field(&object, "port"),
             ssl_port: field(&object, "sslPort"),
             weight: field(&object, "weight").unwrap_or(1).max(1),
-            is_draining: field(&object, "enabled") == Some(false),
+            is_disabled: field(&object, "enabled") == Some(false),
             metadata,
             escaped,
             fields,
@@ -79,10 +89,34 @@ impl Instance {
     }
 
     pub fn matches(&self, wanted: &Metadata) -> bool {
-        wanted.iter().all(|(key, value)| {
-            let found = self.metadata.binary_search_by(|(own, _)| own.as_str().cmp(key));
-            found.is_ok_and(|index| self.metadata[index].1 == value)
-        })
+        wanted.iter().all(|(key, value)| find(&self.metadata, key).is_some_and(|own| own == value))
+    }
+
+    pub(super) fn zone(&self) -> Option<&SmolStr> {
+        find(&self.metadata, ZONE)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.is_disabled && (!self.is_unhealthy() || self.span(DRAINED).is_some())
+    }
+
+    pub fn is_unhealthy(&self) -> bool {
+        self.is_disabled && self.span(UNHEALTHY).is_some()
+    }
+
+    /// Why it is unhealthy, which is never empty. `data` is what it was decoded from.
+    pub fn reason(&self, data: &Data) -> Option<String> {
+        let reason: String = serde_json::from_slice(self.reason_json(data)?).unwrap_or_default();
+        Some(if reason.is_empty() { UNHEALTHY.into() } else { reason })
+    }
+
+    pub(super) fn reason_json<'a>(&self, data: &'a Data) -> Option<&'a [u8]> {
+        let span = self.span(UNHEALTHY).filter(|_| self.is_disabled)?;
+        data.bytes().get(span.start as usize..span.end as usize)
+    }
+
+    fn span(&self, key: &str) -> Option<&Range<u32>> {
+        find(self.fields.as_ref()?, key)
     }
 
     /// Cluster version 1 compares the text of the JSON, and so does not find such a value.

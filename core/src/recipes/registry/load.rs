@@ -13,7 +13,7 @@ pub struct InstanceLoad {
     pub weight: u32,
     /// Rises with each pick, so that equally loaded instances take turns.
     pub(crate) picks: u64,
-    /// It was found drained or empty, and is passed over until its data changes.
+    /// It was found disabled or empty, and is passed over until its data changes.
     pub(crate) parked: bool,
 }
 

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod balancer;
+mod drains;
 mod fields;
 mod instance;
 mod labels;
@@ -13,12 +14,17 @@ mod load;
 mod names;
 mod pool;
 mod service;
+mod status;
+mod zones;
 
 pub use self::addresses::AddressKind;
 pub use self::balancer::BalancerStep;
-pub(crate) use self::balancer::{cost_of_pick, end_pick};
+pub(crate) use self::balancer::{cost_of_pick, cost_of_pick_in_zone, end_pick};
+pub(crate) use self::drains::{Drain, Drains, follow_all_drained_instances, follow_drained_instances};
 pub use self::fields::RegistryStep;
 pub(crate) use self::instance::Decoded;
-pub use self::instance::{Instance, Metadata};
+pub use self::instance::{Instance, Metadata, ZONE};
 pub use self::load::InstanceLoad;
 pub(crate) use self::service::{Service, cost_of_indexing, index_all_services, index_services, is_service};
+pub(crate) use self::status::keep_drained;
+pub use self::status::{DrainScope, StatusStep};

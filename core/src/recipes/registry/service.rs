@@ -12,15 +12,15 @@ use super::load::InstanceLoad;
 use super::names::ServiceNames;
 use super::pool::{Pool, Rank};
 use crate::tree::{Event, Extension, Node, Tree};
-use crate::types::{Acl, Caller, Data, Name, Path, Permissions, SmallMap, heap};
+use crate::types::{Acl, Caller, ClusterVersion, Data, Name, Path, Permissions, SmallMap, heap};
 
-const ROOT: &str = "/services";
+pub(super) const ROOT: &str = "/services";
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub instance: Arc<Instance>,
     pub load: InstanceLoad,
-    /// It is neither drained nor empty.
+    /// It is neither disabled nor empty.
     is_fit: bool,
 }
 
@@ -38,11 +38,12 @@ impl Entry {
 pub(crate) struct Service {
     pub(super) entries: SmallMap<Name, Entry>,
     pub(super) labels: Labels,
-    /// Of the instances that are not drained, and that anyone may read.
+    /// Of the instances that are not disabled, and that anyone may read.
     addresses: Addresses,
     pub(super) pool: Pool,
     /// Snapshots have its loads from the first pick, weight or report on.
     pub(super) is_balanced: bool,
+    unhealthy: usize,
     entries_size: usize,
     /// Empty between steps. The tree cannot say what a value means, but the step that writes it may.
     unindexed: Vec<Written>,
@@ -53,6 +54,13 @@ struct Written {
     id: Name,
     data: Data,
     acl: Acl,
+}
+
+/// Whose picks a newcomer starts level with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    OfService,
+    OfZone,
 }
 
 /// It parses only what the log does not have decoded: snapshots, imports, and entries of cluster version 1.
@@ -76,25 +84,26 @@ impl Service {
         Some(self.entries.get(id).filter(|_| self.is_balanced)?.load)
     }
 
-    fn index_written(&mut self, known: Option<Decoded<'_>>) {
+    fn index_written(&mut self, known: Option<Decoded<'_>>, level: Level) {
         for Written { id, data, acl } in std::mem::take(&mut self.unindexed) {
-            self.put(id, instance_in(&data, known), &data, &acl);
+            self.put(id, instance_in(&data, known), &data, &acl, level);
         }
     }
 
     /// A newcomer starts level with the next in turn, or it would win every tie for a long time.
-    fn put(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl) {
+    fn put(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl, level: Level) {
         let newcomer = InstanceLoad { parked: true, ..InstanceLoad::default() };
         let mut load = self.remove(&id).map_or(newcomer, |(load, _)| load);
         if std::mem::take(&mut load.parked) {
-            load.picks = self.pool.level();
+            load.picks = self.pool.level(instance.zone().filter(|_| level == Level::OfZone));
         }
         self.add(id, instance, data, acl, load);
     }
 
     fn add(&mut self, id: Name, instance: Arc<Instance>, data: &Data, acl: &Acl, load: InstanceLoad) {
         self.labels.add(&id, &instance);
-        let is_fit = !instance.is_draining && !data.bytes().is_empty();
+        self.unhealthy += usize::from(instance.is_unhealthy());
+        let is_fit = !instance.is_disabled && !data.bytes().is_empty();
         if is_fit && acl.allows(&Caller::default(), Permissions::READ) {
             self.addresses.add(&id, &instance);
         }
@@ -109,6 +118,7 @@ impl Service {
     fn remove(&mut self, id: &str) -> Option<Rank> {
         let (id, entry) = self.entries.remove_entry(id)?;
         self.entries_size -= entry.heap_size(&id);
+        self.unhealthy -= usize::from(entry.instance.is_unhealthy());
         self.labels.remove(&id, &entry.instance);
         self.addresses.remove(&id, &entry.instance);
         Some((entry.load, id)).inspect(|rank| self.pool.remove(rank, entry.fit()))
@@ -136,15 +146,15 @@ impl Extension for Service {
     }
 
     fn child_changed(&mut self, id: &str, data: &Data, acl: &Acl, has_new_data: bool) {
-        self.index_written(None);
+        self.index_written(None, Level::OfService);
         match self.entries.get(id).filter(|_| !has_new_data) {
-            Some(entry) => self.put(id.into(), entry.instance.clone(), data, acl),
+            Some(entry) => self.put(id.into(), entry.instance.clone(), data, acl, Level::OfService),
             None => self.child_added(id, data, acl),
         }
     }
 
     fn child_removed(&mut self, id: &str) {
-        self.index_written(None);
+        self.index_written(None, Level::OfService);
         self.remove(id);
     }
 
@@ -155,13 +165,19 @@ impl Extension for Service {
 
 /// Changes the index of a node that has children, building it first if need be.
 pub(super) fn change_service<T>(tree: &mut Tree, path: &str, change: impl FnOnce(&mut Service) -> T) -> T {
-    tree.adjust(path, |node| change(current_index(node, None)))
+    let version = tree.version;
+    tree.adjust(path, |node| change(current_index(node, None, version)))
 }
 
-fn current_index<'a>(node: &'a mut Node, known: Option<Decoded<'_>>) -> &'a mut Service {
+fn current_index<'a>(
+    node: &'a mut Node,
+    known: Option<Decoded<'_>>,
+    version: ClusterVersion,
+) -> &'a mut Service {
     let built = node.extension::<Service>().is_none().then(|| Service::of(node, Vec::new(), known));
     let service = node.rare_mut().extensions.get_or_insert_with(|| built.unwrap_or_default());
-    service.index_written(known);
+    service
+        .index_written(known, if version >= ClusterVersion::V2 { Level::OfZone } else { Level::OfService });
     service
 }
 
@@ -195,7 +211,8 @@ fn index(tree: &mut Tree, path: &str, known: Option<Decoded<'_>>) {
     } else if is_service(path)
         && node.extension::<Service>().is_none_or(|service| !service.unindexed.is_empty())
     {
-        tree.adjust(path, |node| _ = current_index(node, known));
+        let version = tree.version;
+        tree.adjust(path, |node| _ = current_index(node, known, version));
     }
 }
 
@@ -216,8 +233,12 @@ impl Node {
         self.extension::<Service>()?.entries.get(id).map(|entry| (&*entry.instance, entry.load))
     }
 
-    /// One for each distinct address, of the instances that are not drained and that anyone may read. A random
-    /// `start` gives a random first few. With a zone, whose case is ignored, only those in it.
+    pub fn unhealthy_instances(&self) -> usize {
+        self.extension::<Service>().map_or(0, |service| service.unhealthy)
+    }
+
+    /// One for each distinct address, of the instances that are not disabled and that anyone may read. A
+    /// random `start` gives a random first few. With a zone, whose case is ignored, only those in it.
     pub fn public_instances<'a>(
         &'a self,
         zone: Option<&str>,

@@ -41,6 +41,7 @@ pub fn on(target: &Handle, name: &str, args: &mut Args) -> Result<Task> {
         "update" => config::answer(target.get()?, method, args),
         "config" => config::call(target.get()?, method, args),
         "service" => service::call(target.get()?, method, args),
+        "check" => service::on_check(target.get()?, method, args),
         _ => Err(unknown(name)),
     }
 }

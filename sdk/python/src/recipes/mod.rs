@@ -1,6 +1,7 @@
 //! One file for each recipe.
 
 pub mod barrier;
+pub mod check;
 pub mod config;
 pub mod counter;
 pub mod group;

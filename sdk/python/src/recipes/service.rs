@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use latchd_client::{Error, HoldState, Result};
 use pyo3::prelude::*;
 
+use super::check;
 use crate::arguments::{Acl, Instance, Labels, Seconds};
 use crate::call::Handle;
 use crate::client::Client;
@@ -67,12 +68,21 @@ impl Holding for latchd_client::Registration {
 
 #[pymethods]
 impl Client {
-    #[pyo3(signature = (name, *, matching=None, acl=None))]
-    fn service(&self, name: String, matching: Option<Labels>, acl: Option<Acl>) -> Service {
+    #[pyo3(signature = (name, *, matching=None, zone=None, include_unhealthy=false, acl=None))]
+    fn service(
+        &self,
+        name: String,
+        matching: Option<Labels>,
+        zone: Option<String>,
+        include_unhealthy: bool,
+        acl: Option<Acl>,
+    ) -> Service {
         let matching = matching.into_iter().flat_map(|labels| labels.0);
         Service(self.0.map(|client| {
             matching
-                .fold(with!(client.service(name), acl), |service, (key, value)| service.matching(key, value))
+                .fold(with!(client.service(name), acl, zone; include_unhealthy), |service, (key, value)| {
+                    service.matching(key, value)
+                })
         }))
     }
 
@@ -83,8 +93,15 @@ impl Client {
 
 #[pymethods]
 impl Service {
-    fn register(&self, instance: Instance) -> PyResult<Object> {
-        self.0.run(|service| async move { service.register(instance.0).await })
+    #[pyo3(signature = (instance, *, check=None))]
+    fn register(&self, instance: Instance, check: Option<&Bound<'_, PyAny>>) -> PyResult<Object> {
+        let check = check.map(|check| check::start(&self.0.caller, check)).transpose()?;
+        self.0.run(|service| async move {
+            match check {
+                Some(check) => service.register_checked(instance.0, check).await,
+                None => service.register(instance.0).await,
+            }
+        })
     }
 
     fn register_persistent(&self, instance: Instance) -> PyResult<Object> {

@@ -8,8 +8,8 @@ use crate::grpc::routes::Routes;
 use crate::grpc::wait::Acquire;
 
 pub(super) fn add(routes: &mut Routes) {
-    routes.hold("Balancer/Hold", "balancer", |_, PickRequest { service, matching }| {
-        let recipe = Pick { service: registry::service_path(&service)?, matching };
+    routes.hold("Balancer/Hold", "balancer", |_, PickRequest { service, matching, zone }| {
+        let recipe = Pick { service: registry::service_path(&service)?, matching, zone };
         Ok(Acquire {
             recipe,
             wait_ms: None,

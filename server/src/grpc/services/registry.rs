@@ -1,6 +1,7 @@
-use latchd_core::{Committed, Data, Error, Node, Path, Stat, TreeView};
+use latchd_core::{Committed, Data, DrainScope, Error, Node, Path, Stat, TreeView};
+use latchd_proto::v1::drain_request::Scope;
 use latchd_proto::v1::*;
-use latchd_recipes::registry::{self, Registered, Tenure};
+use latchd_recipes::registry::{self, Health, Metadata, Registered, Tenure};
 
 use crate::grpc::call::Call;
 use crate::grpc::convert;
@@ -36,20 +37,39 @@ pub(super) fn add(routes: &mut Routes) {
             UpdateInstanceResponse {}
         }))
     });
-    routes.write(|_, DrainRequest { service, id, undo }| {
-        Ok((registry::set_draining(instance_path(&service, &id)?, !undo)?, |_: &Committed| DrainResponse {}))
+    routes.write(|_, request: DrainRequest| {
+        let path = instance_path(&request.service, &request.id)?;
+        let scope = match request.scope() {
+            Scope::Unspecified => DrainScope::ByCaller,
+            Scope::Registration => DrainScope::Registration,
+            Scope::Id => DrainScope::Id,
+        };
+        let plan = if request.undo { registry::undrain(path) } else { registry::drain(path, scope) };
+        Ok((plan, |_: &Committed| DrainResponse {}))
+    });
+    routes.write(|_, SetHealthRequest { service, id, unhealthy }| {
+        let plan = registry::set_health(instance_path(&service, &id)?, reason(unhealthy));
+        Ok((plan, |_: &Committed| SetHealthResponse {}))
     });
     routes.write(|_, DeregisterRequest { service, id }| {
         Ok((registry::deregister(instance_path(&service, &id)?), |_: &Committed| DeregisterResponse {}))
     });
     routes.read_as_asked(ListInstancesRequest::consistency, |reading, request| {
-        let ListInstancesRequest { service, matching, after, .. } = request;
+        let ListInstancesRequest { service, matching, after, zone, include_unhealthy, .. } = request;
         let service = registry::service_path(&service)?;
         let weight = |node: &Node| {
             paging::weight(node.instance_candidates(&matching, &after).filter_map(|id| node.child(id)))
         };
         reading.afford(|| reading.tree.read(&service).map_or(0, |node| 4 * weight(node)))?;
-        let wanted = registry::instances(reading.tree, &service, &matching, &after)?;
+        let matching =
+            registry::preferring_zone(reading.tree, &service, &matching, &zone).unwrap_or(matching);
+        let wanted = registry::instances_by_health(
+            reading.tree,
+            &service,
+            &matching,
+            health(include_unhealthy),
+            &after,
+        )?;
         let (instances, next) =
             paging::page_by(wanted.map(|(found, load)| Instance { load, ..instance(found) }), |instance| {
                 &instance.id
@@ -62,18 +82,49 @@ pub(super) fn add(routes: &mut Routes) {
         let (services, next) = paging::page_of_names(names, PAGE_ITEMS);
         Ok(ListServicesResponse { services, next })
     });
-    routes.feed(|_, WatchServiceRequest { service, matching }| {
-        Ok(Listing { parent: registry::service_path(&service)?, entries: Matching(matching) })
+    routes.feed(|_, WatchServiceRequest { service, matching, zone, include_unhealthy }| {
+        let entries = Selection { matching, zone, in_zone: None, health: health(include_unhealthy) };
+        Ok(Listing { parent: registry::service_path(&service)?, entries })
     });
 }
 
-struct Matching(registry::Metadata);
+fn health(include_unhealthy: bool) -> Health {
+    if include_unhealthy { Health::Any } else { Health::Healthy }
+}
 
-impl Entries for Matching {
+fn reason(unhealthy: String) -> Option<String> {
+    Some(unhealthy).filter(|reason| !reason.is_empty())
+}
+
+/// The instances that a watch is about.
+struct Selection {
+    matching: Metadata,
+    zone: String,
+    /// Takes the place of `matching` while the zone can take the caller's work.
+    in_zone: Option<Metadata>,
+    health: Health,
+}
+
+impl Selection {
+    fn wanted(&self) -> &Metadata {
+        self.in_zone.as_ref().unwrap_or(&self.matching)
+    }
+}
+
+impl Entries for Selection {
     type Part = WatchServiceResponse;
 
     fn variant(&self) -> String {
-        format!("service {:?}", self.0)
+        format!("service {:?} {:?}", self.wanted(), self.health)
+    }
+
+    fn is_adaptive(&self) -> bool {
+        !self.zone.is_empty()
+    }
+
+    fn adapt(&mut self, tree: TreeView<'_>, service: &Path) -> bool {
+        let in_zone = registry::preferring_zone(tree, service, &self.matching, &self.zone);
+        std::mem::replace(&mut self.in_zone, in_zone).is_some() != self.in_zone.is_some()
     }
 
     fn present<'a>(
@@ -82,12 +133,15 @@ impl Entries for Matching {
         service: &Path,
         after: &str,
     ) -> Result<impl Iterator<Item = (String, Instance)>, Error> {
-        Ok(registry::instances(tree, service, &self.0, after)?
+        Ok(registry::instances_by_health(tree, service, self.wanted(), self.health, after)?
             .map(|(found, _)| (found.instance.id.clone(), instance(found))))
     }
 
     fn of_event(&self, id: &str, data: &Data, stat: &Stat) -> Option<Instance> {
-        Registered::parse(id, data, stat).filter(|found| found.instance.matches(&self.0)).map(instance)
+        let is_listed = |Registered { instance, .. }: &Registered| {
+            instance.matches(self.wanted()) && (self.health == Health::Any || instance.unhealthy.is_none())
+        };
+        Registered::parse(id, data, stat).filter(is_listed).map(instance)
     }
 }
 
@@ -96,14 +150,21 @@ pub(super) fn instance_path(service: &str, id: &str) -> Result<Path, Error> {
 }
 
 fn parse(instance: Option<Instance>) -> Result<registry::Instance, Error> {
-    let Instance { id, address, metadata, weight, draining, .. } = instance.unwrap_or_default();
+    let Instance { id, address, metadata, weight, draining, unhealthy, .. } = instance.unwrap_or_default();
     let address: registry::Address = address.parse()?;
     let id = if id.is_empty() { address.to_string() } else { id };
-    Ok(registry::Instance { id, address, metadata, weight: weight.max(1), draining })
+    Ok(registry::Instance {
+        id,
+        address,
+        metadata,
+        weight: weight.max(1),
+        draining,
+        unhealthy: reason(unhealthy),
+    })
 }
 
 pub(super) fn instance(Registered { instance, tenure }: Registered) -> Instance {
-    let registry::Instance { id, address, metadata, weight, draining } = instance;
+    let registry::Instance { id, address, metadata, weight, draining, unhealthy } = instance;
     Instance {
         id,
         address: address.to_string(),
@@ -112,6 +173,7 @@ pub(super) fn instance(Registered { instance, tenure }: Registered) -> Instance 
         load: 0,
         persistent: tenure == Tenure::Persistent,
         draining,
+        unhealthy: unhealthy.unwrap_or_default(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Services, and the load on each instance.
 
 use latchd_core::{Caller, Error, State};
-use latchd_recipes::registry::{self, Instance, Tenure};
+use latchd_recipes::registry::{self, Health, Instance, Tenure};
 use serde_json::{Value, json};
 
 use super::paging::{PARTS, Place, page};
@@ -10,17 +10,19 @@ use super::paging::{PARTS, Place, page};
 pub(super) fn list(state: &State, caller: &Caller, place: &Place) -> Result<Value, Error> {
     let tree = state.view(caller);
     let describe = |service: &str, after: &str, most: usize| {
-        let all = registry::instances(
+        let all = registry::instances_by_health(
             tree,
             &registry::service_path(service)?,
             const { &registry::Metadata::new() },
+            Health::Any,
             after,
         )?;
         let mut instances = all.map(|(registered, load)| {
-            let Instance { id, address, metadata, weight, draining } = registered.instance;
+            let Instance { id, address, metadata, weight, draining, unhealthy } = registered.instance;
             json!({
                 "id": id, "address": address.to_string(), "metadata": metadata, "weight": weight,
                 "load": load, "draining": draining, "persistent": registered.tenure == Tenure::Persistent,
+                "unhealthy": unhealthy,
             })
         });
         let items: Vec<_> = instances.by_ref().take(most).collect();

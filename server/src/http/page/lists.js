@@ -7,7 +7,7 @@ import { age, card, count, empty, faint, h, link, nodeLink, pager, pill, svg, ta
  * @typedef {{label: string, session: string | null, token: string, since: number, reads: boolean, asked: boolean} | null} Claim
  * @typedef {{count: number, first: Claim[]}} Claims
  * @typedef {{path: string, kind: string, holders: Claims, waiters: Claims}} Lock
- * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean, draining: boolean}} Instance
+ * @typedef {{id: string, address: string, metadata: Record<string, string>, weight: number, load: number, persistent: boolean, draining: boolean, unhealthy: string | null}} Instance
  * @typedef {{name: string, instances: Page<Instance>}} Service
  * @typedef {{id: string, timeout: number, address: string | null, nodes: string[], more: boolean}} Session
  */
@@ -56,15 +56,17 @@ export function services(page, place) {
   if (page.items.length === 0) return [h("section", empty("No service is registered."))];
   const cards = page.items.map(({ name, instances }) => {
     const busiest = Math.max(1, ...instances.items.map(({ load }) => load));
-    const rows = instances.items.map(({ id, address, metadata, weight, load, persistent, draining }) => [
-      h("span", h("code", address), " ", persistent && pill("persistent"), draining && pill("draining"), id !== address && h("div.faint", h("bdi", id))),
+    const rows = instances.items.map(({ id, address, metadata, weight, load, persistent, draining, unhealthy }) => [
+      h("span", h("code", address), " ", persistent && pill("persistent"), draining && pill("draining"), unhealthy !== null && pill("unhealthy"),
+        id !== address && h("div.faint", h("bdi", id)), unhealthy !== null && h("div.faint", h("bdi", unhealthy))),
+      h("bdi", metadata.zone ?? ""),
       h("div.load", svg("svg", {}, svg("rect", { width: `${(100 * load) / busiest}%`, height: "6" })), count(load)),
       count(weight),
-      h("div", ...Object.entries(metadata).map(([key, value]) => h("div", h("code", faint(`${key}=`), value)))),
+      h("div", ...Object.entries(metadata).filter(([key]) => key !== "zone").map(([key, value]) => h("div", h("code", faint(`${key}=`), value)))),
     ]);
     const own = { ...place, name, after: place.name && place.after };
     const note = `${rows.length}${instances.more ? "+" : ""} ${rows.length === 1 ? "instance" : "instances"}`;
-    const list = table(["Instance", "Load", "Weight", "Metadata"], rows, "It has no instances.");
+    const list = table(["Instance", "Zone", "Load", "Weight", "Metadata"], rows, "It has no instances.");
     const title = link({ view: "services", name }, name);
     return card(title, note, h("div.even", list), pager(own, instances, (instance) => instance.id));
   });

@@ -34,9 +34,10 @@ type command struct {
 	SubscriberID                   string `json:"subscriber_id"`
 	CacheFile                      string `json:"cache_file"`
 	Message, Format                string
+	IncludeUnhealthy               bool `json:"include_unhealthy"`
 	Logins                         [][2]string
 	Path, Data, Name, Owner        string
-	Service, Address               string
+	Service, Address, Zone, Check  string
 	Paths                          []string
 	Ephemeral, Sequential, Parents bool
 	Recursive, Try                 bool

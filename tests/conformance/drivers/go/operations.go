@@ -37,6 +37,8 @@ func (c command) run(ctx context.Context) (any, error) {
 		return lookUp[nextUpdate](c.On)()
 	case "state":
 		return lookUp[interface{ State() latchd.HoldState }](c.On).State(), nil
+	case "drain_own":
+		return nil, lookUp[*latchd.Registration](c.On).Drain(ctx)
 	case "release":
 		return nil, lookUp[interface{ Release(context.Context) error }](c.On).Release(ctx)
 	case "downgrade":
@@ -123,14 +125,17 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 		}
 		return object{"data": string(item.Data), "returns": item.Returns}, nil
 	case "pick":
-		pick, err := client.Service(c.Service).Pick(ctx)
+		pick, err := c.service(client).Pick(ctx)
 		if _, err := c.keep(pick, err); err != nil {
 			return nil, err
 		}
 		return pick.ID, nil
 	case "register":
 		instance := latchd.Instance{ID: c.Name, Address: c.Address}
-		return c.keep(client.Service(c.Service).Register(ctx, instance))
+		if c.Check != "" {
+			return c.keep(c.service(client).RegisterChecked(ctx, instance, checkOf(c.Check)))
+		}
+		return c.keep(c.service(client).Register(ctx, instance))
 	case "join":
 		return c.keep(client.Group(c.Path).Join(ctx, c.Name, data))
 	case "keep_node":
@@ -179,21 +184,30 @@ func (c command) runOnClient(ctx context.Context, client *latchd.Client) (any, e
 		}
 		return statuses, err
 	case "instances":
-		instances, err := client.Service(c.Service).Instances(ctx)
+		instances, err := c.service(client).Instances(ctx)
 		byID := object{}
 		for _, instance := range instances {
 			byID[instance.ID] = object{"address": instance.Address, "draining": instance.Draining}
 		}
 		return byID, err
+	case "reasons":
+		instances, err := c.service(client).Instances(ctx)
+		byID := object{}
+		for _, instance := range instances {
+			byID[instance.ID] = instance.Unhealthy
+		}
+		return byID, err
+	case "undrain":
+		return nil, c.service(client).Undrain(ctx, c.Name)
 	case "drain":
-		return nil, client.Service(c.Service).Drain(ctx, c.Name)
+		return nil, c.service(client).Drain(ctx, c.Name)
 
 	case "watch":
 		return c.subscribe(client.Watch(ctx, c.Path, options...), describeChanges)
 	case "observe":
 		return c.subscribe(client.Latch(c.Path).Observe(ctx), leaderID)
 	case "watch_service":
-		return c.subscribe(client.Service(c.Service).Watch(ctx), func(r latchd.Roster[latchd.Instance]) any {
+		return c.subscribe(c.service(client).Watch(ctx), func(r latchd.Roster[latchd.Instance]) any {
 			return slices.AppendSeq([]string{}, maps.Keys(r.All))
 		})
 	}

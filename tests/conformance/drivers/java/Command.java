@@ -1,5 +1,7 @@
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -7,9 +9,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import latchd.Acl;
+import latchd.Check;
 import latchd.Claim;
 import latchd.Client;
 import latchd.Option;
+import latchd.Service;
 
 /** A command's arguments, and what earlier commands have made. */
 record Command(JsonObject fields) {
@@ -59,6 +63,27 @@ record Command(JsonObject fields) {
 
     Client client() {
         return made("on", Client.class);
+    }
+
+    Service service() {
+        String zone = find("zone").map(JsonElement::getAsString).orElse("");
+        Service service = client().service(text("service")).zone(zone);
+        return is("include_unhealthy") ? service.includeUnhealthy() : service;
+    }
+
+    Optional<Check> check() {
+        return find("check")
+                .map(file -> Check.of(() -> obey(Files.readString(Path.of(file.getAsString())))))
+                .map(check -> check.withInterval(Duration.ofMillis(50)).withFailures(2).withPasses(2));
+    }
+
+    private static boolean obey(String word) throws InterruptedException {
+        if (word.equals("hang")) {
+            Thread.sleep(Long.MAX_VALUE);
+        } else if (!word.equals("pass")) {
+            throw new IllegalStateException(word);
+        }
+        return true;
     }
 
     Option[] options() {

@@ -31,6 +31,7 @@ import latchd.LatchdException;
 import latchd.Membership;
 import latchd.Op;
 import latchd.Option;
+import latchd.Registration;
 import latchd.Round;
 import latchd.Subscription;
 import latchd.Ticket;
@@ -51,6 +52,7 @@ final class Operations {
             case "next" -> command.made("on", Supplier.class).get();
             case "downgrade" -> report(command, command.made("on", WriteClaim.class).downgrade());
             case "state" -> state(command.made("on", Object.class));
+            case "drain_own" -> done(command.made("on", Registration.class)::drain);
             case "release" -> done(() -> release(command.made("on", Object.class)));
             case "acknowledge" -> done(command.made("on", Delivery.class)::acknowledge);
             case "leave" -> done(command.made("on", Round.class)::leave);
@@ -106,10 +108,12 @@ final class Operations {
                 var item = command.keep(client.queue(path).take(options)).item();
                 yield Map.of("data", item.text(), "returns", item.returns());
             }
-            case "pick" -> command.keep(client.service(command.text("service")).pick()).instance().id();
+            case "pick" -> command.keep(command.service().pick()).instance().id();
             case "register" -> {
                 var instance = Instance.at(command.text("address")).withId(command.text("name"));
-                yield command.keep(client.service(command.text("service")).register(instance)).id();
+                var service = command.service();
+                var checked = command.check().map(check -> service.register(instance, check));
+                yield command.keep(checked.orElseGet(() -> service.register(instance))).id();
             }
             case "join" ->
                 state(command.keep(client.group(path).join(command.text("name"), command.text("data"))));
@@ -144,11 +148,14 @@ final class Operations {
 
     private static Object byName(Command command, Client client) {
         return switch (command.text("op")) {
-            case "instances" -> client.service(command.text("service")).instances().stream()
+            case "instances" -> command.service().instances().stream()
                     .collect(Collectors.toMap(Instance::id, Operations::show));
-            case "drain" -> done(() -> client.service(command.text("service")).drain(command.text("name")));
+            case "reasons" -> command.service().instances().stream()
+                    .collect(Collectors.toMap(Instance::id, Instance::unhealthy));
+            case "undrain" -> done(() -> command.service().undrain(command.text("name")));
+            case "drain" -> done(() -> command.service().drain(command.text("name")));
             case "watch_service" ->
-                follow(command, client.service(command.text("service")).watch(), now -> now.all().keySet());
+                follow(command, command.service().watch(), now -> now.all().keySet());
             default -> ConfigOperations.run(command, client.config(command.text("name")));
         };
     }

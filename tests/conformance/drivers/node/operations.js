@@ -1,6 +1,7 @@
 // Each command of the protocol, as a call of the SDK. Each is given what `on` names, and its arguments.
 
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 
 import { connect } from "latchd";
 
@@ -12,6 +13,17 @@ const byId = (entries, view) => Object.fromEntries(entries.map((entry) => [entry
 const lockOptions = ({ owner, wait_ms, signal }) => ({ owner, wait: wait_ms, signal });
 const claim = (make) => ({ make, result: ({ token, node }) => ({ token, node }) });
 const hold = (make) => ({ make });
+const serviceOf = (client, { service, zone, include_unhealthy }) =>
+  client.service(service, { zone, includeUnhealthy: include_unhealthy });
+
+function checkOf(file) {
+  const run = async () => {
+    const word = await readFile(file, "utf8");
+    if (word === "hang") await new Promise(() => {});
+    if (word !== "pass") throw new Error(word);
+  };
+  return file && { run, interval: 50, failures: 2, passes: 2 };
+}
 
 function subscription(subscribe, view) {
   const make = async (client, args) => {
@@ -68,11 +80,11 @@ export const makers = {
     result: ({ data, returns }) => ({ data: text(data), returns }),
   },
   pick: {
-    make: (client, { service, signal }) => client.service(service).pick({ signal }),
+    make: (client, { signal, ...args }) => serviceOf(client, args).pick({ signal }),
     result: (pick) => pick.instance.id,
   },
-  register: hold((client, { service, name, address, signal }) =>
-    client.service(service).register({ id: name, address }, { signal }),
+  register: hold((client, { name, address, check, signal, ...args }) =>
+    serviceOf(client, args).register({ id: name, address }, { signal, check: checkOf(check) }),
   ),
   join: hold((client, { path, name, data, signal }) => client.group(path).join(name, data, { signal })),
   keep_node: hold((client, { path, data, signal }) => client.keepNode(path, data, { signal })),
@@ -94,7 +106,7 @@ export const makers = {
     (update) => update.current && apply(update),
   ),
   watch_service: subscription(
-    (client, { service, signal }) => client.service(service).watch({ signal }),
+    (client, { signal, ...args }) => serviceOf(client, args).watch({ signal }),
     ({ all }) => [...all.keys()].sort(),
   ),
 };
@@ -198,10 +210,14 @@ export const operations = {
       : config.waitGrayApplied(options));
     return [rollout.complete, rollout.applied, rollout.subscribers.map(({ id }) => id)];
   },
-  instances: async (client, { service, signal }) =>
-    byId(await client.service(service).instances({ signal }), ({ address, draining }) => ({
+  instances: async (client, { signal, ...args }) =>
+    byId(await serviceOf(client, args).instances({ signal }), ({ address, draining }) => ({
       address,
       draining,
     })),
+  reasons: async (client, { signal, ...args }) =>
+    byId(await serviceOf(client, args).instances({ signal }), ({ unhealthy }) => unhealthy),
+  drain_own: (registration, { signal }) => registration.drain({ signal }),
+  undrain: (client, { service, name, signal }) => client.service(service).undrain(name, { signal }),
   drain: (client, { service, name, signal }) => client.service(service).drain(name, { signal }),
 };

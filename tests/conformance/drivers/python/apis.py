@@ -34,6 +34,9 @@ class BlockingApi(Operations):
     def send(self, client: Any, method: str, *arguments: str) -> Any:
         return getattr(client.pipelined(), method)(*arguments)
 
+    def hang(self) -> object:
+        return threading.Event().wait(5)
+
     async def op_cancel(self, id: int, _: object) -> None:
         raise latchd.Error("only Ctrl-C interrupts a thread", "UNSUPPORTED", latchd.Outcome.REJECTED)
 
@@ -83,6 +86,9 @@ class AsyncApi(Operations):
 
     def send(self, client: Any, method: str, *arguments: str) -> Any:
         return asyncio.ensure_future(getattr(client, method)(*arguments))
+
+    def hang(self) -> object:
+        return asyncio.Event().wait()
 
     async def op_cancel(self, id: int, _: object) -> None:
         self.commands[id].cancel()

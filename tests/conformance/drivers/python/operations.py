@@ -10,6 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import latchd
@@ -97,10 +98,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "campaign": lambda on, path, name: on.latch(path).campaign(name),
     "enter": lambda on, path, size, **o: on.double_barrier(path, size).enter(**o),
     "take": lambda on, path, **o: on.queue(path).take(**o),
-    "pick": lambda on, service: on.service(service).pick(),
-    "register": lambda on, service, name, address: on.service(service).register(
-        latchd.Instance(address, name)
-    ),
+    "pick": lambda on, service, **o: on.service(service, **o).pick(),
     "join": lambda on, path, name, data: on.group(path).join(name, data),
     "state": lambda on: on.state.name.lower(),
     "update": lambda on, data: on.update(data),
@@ -125,9 +123,11 @@ CALLS: dict[str, Callable[..., Any]] = {
         else on.config(name).wait_gray_applied(wait=wait)
     ),
     "drain": lambda on, service, name: on.service(service).drain(name),
+    "undrain": lambda on, service, name: on.service(service).undrain(name),
+    "drain_own": lambda on: on.drain(),
     "observe": lambda on, path: on.latch(path).observe(),
     "subscribe": lambda on, name, **o: on.config(name).subscribe(**o),
-    "watch_service": lambda on, service: on.service(service).watch(),
+    "watch_service": lambda on, service, **o: on.service(service, **o).watch(),
 }
 
 
@@ -148,6 +148,9 @@ class Operations(ABC):
     @abstractmethod
     def send(self, client: Any, method: str, *arguments: str) -> Any:
         """Makes a call without waiting for its reply."""
+
+    @abstractmethod
+    def hang(self) -> object: ...
 
     async def obey(self, command: Command) -> None:
         id = command["id"]
@@ -237,8 +240,24 @@ class Operations(ABC):
     async def op_members(self, _: int, client: Any, path: str) -> Command:
         return {member.id: text(member.status) for member in await result_of(client.group(path).members())}
 
-    async def op_instances(self, _: int, client: Any, service: str) -> Command:
-        instances = await result_of(client.service(service).instances())
+    async def op_register(
+        self, _: int, client: Any, *, service: str, name: str, address: str, check: str = "", **options: Any
+    ) -> Any:
+        def run() -> object:
+            if (word := Path(check).read_text()) not in ("pass", "hang"):
+                raise RuntimeError(word)
+            return word == "pass" or self.hang()
+
+        checked = latchd.Check(run, interval=0.05, failures=2, passes=2) if check else None
+        instance = latchd.Instance(address, name)
+        return await result_of(client.service(service, **options).register(instance, check=checked))
+
+    async def op_reasons(self, _: int, client: Any, service: str, **options: Any) -> Command:
+        instances = await result_of(client.service(service, **options).instances())
+        return {each.id: each.unhealthy for each in instances}
+
+    async def op_instances(self, _: int, client: Any, service: str, **options: Any) -> Command:
+        instances = await result_of(client.service(service, **options).instances())
         return {each.id: {"address": each.address, "draining": each.draining} for each in instances}
 
     async def op_block(self, _: int, client: Any, ms: int) -> None:

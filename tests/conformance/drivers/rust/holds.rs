@@ -18,7 +18,7 @@ pub enum Hold {
     Round(Guard<Round>),
     Item(Delivery),
     Pick(Pick),
-    Instance(Registration),
+    Instance(Arc<Registration>),
     Member(Arc<Membership>),
     Node(KeptNode),
 }
@@ -50,7 +50,7 @@ impl Hold {
             Self::Round(hold) => hold.release().await,
             Self::Item(hold) => hold.release().await,
             Self::Pick(hold) => hold.release().await,
-            Self::Instance(hold) => hold.release().await,
+            Self::Instance(hold) => Arc::into_inner(hold).expect("no drain is under way").release().await,
             Self::Member(hold) => Arc::into_inner(hold).expect("no update is under way").leave().await,
             Self::Node(node) => {
                 drop(node);

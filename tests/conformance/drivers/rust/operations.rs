@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use futures_util::{FutureExt, TryFutureExt};
 use latchd_client::{
-    Acl, Audience, Claim, Client, ConfigUpdate, Fence, Instance, LockGuard, Result, Subscription, Ticket,
-    Transaction, TreeCache,
+    Acl, Audience, Check, Claim, Client, ConfigUpdate, Fence, Instance, LockGuard, Result, Subscription,
+    Ticket, Transaction, TreeCache,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -89,6 +91,13 @@ impl Driver {
                 let ticket = self.tickets.lock().remove(&on).expect("a ticket is used once");
                 self.keep_lock(id, ticket.granted().await?)
             }
+            "drain_own" => {
+                let instance = match &self.holds.lock()[&on] {
+                    Hold::Instance(instance) => Arc::clone(instance),
+                    _ => panic!("only an instance drains"),
+                };
+                json!(instance.drain().await?)
+            }
             op @ ("release" | "acknowledge" | "leave" | "downgrade") => {
                 let hold = self.holds.lock().remove(&on).expect("a hold ends once");
                 match (op, hold) {
@@ -111,7 +120,8 @@ impl Driver {
         let wait = command.wait();
         let fence = command.fence.map(|hold| self.fences.lock()[&hold].clone());
         let Command { id, path, name, data, size, owner, version, .. } = command;
-        let service = client.service(command.service);
+        let service = client.service(command.service).zone(command.zone);
+        let service = with!(service; include_unhealthy if command.include_unhealthy);
         Ok(match command.op.as_str() {
             "close" => json!(client.close().await?),
 
@@ -200,7 +210,11 @@ impl Driver {
             }
             "register" => {
                 let instance = Instance { id: name, address: command.address, ..Instance::default() };
-                self.keep(id, Hold::Instance(service.register(instance).await?), Value::Null)
+                let registration = match command.check {
+                    Some(file) => service.register_checked(instance, check_of(file)).await?,
+                    None => service.register(instance).await?,
+                };
+                self.keep(id, Hold::Instance(Arc::new(registration)), Value::Null)
             }
             "join" => {
                 let member = client.group(path).join(name, data).await?;
@@ -278,6 +292,11 @@ impl Driver {
                 let show = |it: Instance| (it.id, json!({"address": it.address, "draining": it.draining}));
                 Value::Object(service.instances().await?.into_iter().map(show).collect())
             }
+            "reasons" => {
+                let instances = service.instances().await?.into_iter();
+                Value::Object(instances.map(|it| (it.id, json!(it.unhealthy))).collect())
+            }
+            "undrain" => json!(service.undrain(name).await?),
             "drain" => json!(service.drain(name).await?),
 
             "watch" => {
@@ -360,4 +379,18 @@ fn apply(update: ConfigUpdate) -> Value {
 
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn check_of(file: PathBuf) -> Check {
+    let check = Check::new(move || {
+        let word = std::fs::read_to_string(&file).unwrap_or_default();
+        async move {
+            match word.as_str() {
+                "pass" => Ok(()),
+                "hang" => std::future::pending().await,
+                _ => Err(word),
+            }
+        }
+    });
+    check.interval(Duration::from_millis(50)).timeout(Duration::from_secs(1)).failures(2).passes(2)
 }

@@ -3,6 +3,7 @@
 mod barriers;
 mod config;
 mod config_rollout;
+mod health;
 mod hold_calls;
 mod holds;
 mod leases;
@@ -56,6 +57,7 @@ const WORKLOADS: &[Workload] = &[
     ("config", |client| config::work(client).boxed()),
     ("config rollouts", |client| config_rollout::work(client).boxed()),
     ("registry", |client| beside_leases(services::register(client), leases::register).boxed()),
+    ("health", |client| health::work(client).boxed()),
     ("balancer", |client| services::pick(client).boxed()),
 ];
 

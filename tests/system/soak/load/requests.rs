@@ -338,11 +338,13 @@ impl Sizes {
             load(message!(PickRequest, service: "big", matching: matching(&[("version", 2)])))
                 .named("absent")
                 .ending_in("NO_INSTANCE"),
+            load(message!(PickRequest, service: "big", zone: "1")).named("in a zone"),
             load(message!(ReportLoadRequest, service: "big", id: "10.0.0.1:80")),
             load(message!(ListInstancesRequest, service: "big")),
             load(message!(ListServicesRequest)),
             load(message!(WatchServiceRequest, service: "big")).beside([drain.clone()]),
             drain.into(),
+            load(message!(SetHealthRequest, service: "big", id: "10.0.0.2:80", unhealthy: "down")),
             load(register.clone()),
             hold("Registry/Hold", &register),
             load(message!(RegisterPersistentRequest, service: "labelled", instance: labelled.clone())),

@@ -198,7 +198,7 @@ public final class Client extends Tree implements AutoCloseable {
 
     /** The service called {@code name}. */
     public Service service(String name) {
-        return new Service(caller, name, Map.of());
+        return new Service(caller, name, Map.of(), "", false);
     }
 
     /** The names of all services. */

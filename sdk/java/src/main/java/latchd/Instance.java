@@ -13,6 +13,7 @@ import latchd.v1.RegistryOuterClass;
  * @param load from {@link Service#instances}: the picks that it carries, plus the load that it last reported
  * @param persistent it belongs to no session
  * @param draining it should get no new work
+ * @param unhealthy why its check fails, or empty; see {@link Service#includeUnhealthy}
  */
 public record Instance(
         String id,
@@ -21,7 +22,8 @@ public record Instance(
         int weight,
         int load,
         boolean persistent,
-        boolean draining) {
+        boolean draining,
+        String unhealthy) {
     /** Copies the metadata. */
     public Instance {
         metadata = Map.copyOf(metadata);
@@ -29,25 +31,25 @@ public record Instance(
 
     /** An instance at {@code host:port}, with that as its id, no metadata, and a weight of 1. */
     public static Instance at(String address) {
-        return new Instance(address, address, Map.of(), 1, 0, false, false);
+        return new Instance(address, address, Map.of(), 1, 0, false, false, "");
     }
 
     /** This instance under another id. */
     public Instance withId(String other) {
-        return new Instance(other, address, metadata, weight, load, persistent, draining);
+        return new Instance(other, address, metadata, weight, load, persistent, draining, unhealthy);
     }
 
     /** This instance with another weight. */
     public Instance withWeight(int other) {
         Fields.atLeast(1, "weight", other);
-        return new Instance(id, address, metadata, other, load, persistent, draining);
+        return new Instance(id, address, metadata, other, load, persistent, draining, unhealthy);
     }
 
     /** This instance with one more entry of metadata. */
     public Instance withMetadata(String key, String value) {
         Map<String, String> more = new HashMap<>(metadata);
         more.put(key, value);
-        return new Instance(id, address, more, weight, load, persistent, draining);
+        return new Instance(id, address, more, weight, load, persistent, draining, unhealthy);
     }
 
     static Instance of(RegistryOuterClass.Instance wire) {
@@ -58,7 +60,8 @@ public record Instance(
                 wire.getWeight(),
                 wire.getLoad(),
                 wire.getPersistent(),
-                wire.getDraining());
+                wire.getDraining(),
+                wire.getUnhealthy());
     }
 
     RegistryOuterClass.Instance.Builder toWire() {
@@ -67,6 +70,7 @@ public record Instance(
                 .setAddress(address)
                 .putAllMetadata(metadata)
                 .setWeight(weight)
-                .setDraining(draining);
+                .setDraining(draining)
+                .setUnhealthy(unhealthy);
     }
 }

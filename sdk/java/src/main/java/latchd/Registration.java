@@ -1,6 +1,7 @@
 package latchd;
 
 import latchd.engine.HoldCall;
+import latchd.v1.RegistryOuterClass.DrainRequest.Scope;
 import latchd.v1.RegistryOuterClass.RegisterRequest;
 import latchd.v1.RegistryOuterClass.UpdateInstanceRequest;
 
@@ -20,16 +21,20 @@ public final class Registration extends KeptHold {
 
     /** Replaces the instance's address, metadata and weight, now and in later sessions. */
     public void update(Instance instance) {
-        var next = instance.withId(id()).toWire().build();
+        var next = service.toWire(instance.withId(id())).build();
         var write = UpdateInstanceRequest.newBuilder().setService(request().getService()).setInstance(next);
         write("Registry/Update", write.build(), before -> {
             var after = ((RegisterRequest) before).toBuilder();
-            boolean isDraining = after.getInstance().getDraining();
-            return after.setInstance(next.toBuilder().setDraining(isDraining)).build();
+            var old = after.getInstance();
+            var same = next.toBuilder().setDraining(old.getDraining()).setUnhealthy(old.getUnhealthy());
+            return after.setInstance(same).build();
         });
     }
 
-    /** Stops new work for the instance, now and in later sessions, as before a shutdown. */
+    /**
+     * Stops new work for the instance, now and in later sessions, as before a shutdown. The drain ends with
+     * this registration.
+     */
     public void drain() {
         check();
         kept.edit(before -> {
@@ -37,7 +42,7 @@ public final class Registration extends KeptHold {
             after.getInstanceBuilder().setDraining(true);
             return after.build();
         });
-        service.drain(id());
+        service.drain(id(), Scope.SCOPE_REGISTRATION);
     }
 
     /** Tells the balancer of load that the instance has beside its picks, until the next report. */

@@ -124,12 +124,13 @@ final class Resolver extends NameResolver {
         }
         List<EquivalentAddressGroup> serving = new ArrayList<>();
         for (Instance instance : instances) {
+            boolean serves = !instance.draining() && instance.unhealthy().isEmpty();
             var socket = Address.parse(instance.address())
-                    .filter(_ -> !instance.draining())
+                    .filter(_ -> serves)
                     .map(address -> new InetSocketAddress(address.host(), address.port()));
             if (socket.isPresent() && !socket.get().isUnresolved()) {
                 serving.add(new EquivalentAddressGroup(socket.get()));
-            } else if (!instance.draining()) {
+            } else if (serves) {
                 Background.warn("passing over the instance at " + instance.address() + ": no such host");
             }
         }

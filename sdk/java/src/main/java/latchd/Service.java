@@ -7,6 +7,7 @@ import io.grpc.ManagedChannelBuilder;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import latchd.Caller.Page;
 import latchd.v1.BalancerOuterClass.PickRequest;
 import latchd.v1.BalancerOuterClass.Picked;
@@ -14,6 +15,7 @@ import latchd.v1.BalancerOuterClass.ReportLoadRequest;
 import latchd.v1.RegistryOuterClass;
 import latchd.v1.RegistryOuterClass.DeregisterRequest;
 import latchd.v1.RegistryOuterClass.DrainRequest;
+import latchd.v1.RegistryOuterClass.DrainRequest.Scope;
 import latchd.v1.RegistryOuterClass.ListInstancesRequest;
 import latchd.v1.RegistryOuterClass.ListInstancesResponse;
 import latchd.v1.RegistryOuterClass.ListServicesRequest;
@@ -26,17 +28,23 @@ import latchd.v1.RegistryOuterClass.WatchServiceResponse;
 
 /** A service, by its name: where its instances are, and which to use next. */
 public final class Service {
+    /** The key of the metadata that names an instance's zone. */
+    private static final String ZONE = "zone";
     private static final Decoder<String> ID =
             bytes -> RegistryOuterClass.Registration.parseFrom(bytes).getId();
 
     private final Caller caller;
     private final String name;
     private final Map<String, String> matching;
+    private final String zone;
+    private final boolean withUnhealthy;
 
-    Service(Caller caller, String name, Map<String, String> matching) {
+    Service(Caller caller, String name, Map<String, String> matching, String zone, boolean withUnhealthy) {
         this.caller = caller;
         this.name = name;
         this.matching = matching;
+        this.zone = zone;
+        this.withUnhealthy = withUnhealthy;
     }
 
     static List<String> names(Caller caller) {
@@ -51,39 +59,82 @@ public final class Service {
     public Service matching(String key, String value) {
         Map<String, String> more = new HashMap<>(matching);
         more.put(key, value);
-        return new Service(caller, name, Map.copyOf(more));
+        return new Service(caller, name, Map.copyOf(more), zone, withUnhealthy);
+    }
+
+    /**
+     * A handle for a program in that zone. What it registers is in the zone. Its lists, watches, picks and
+     * channels give the zone's instances while one of them is healthy and does not drain, and otherwise those
+     * of all zones.
+     */
+    public Service zone(String own) {
+        return new Service(caller, name, matching, own, withUnhealthy);
+    }
+
+    /** A handle that lists and watches unhealthy instances too, each with its reason. */
+    public Service includeUnhealthy() {
+        return new Service(caller, name, matching, zone, true);
+    }
+
+    /** An instance that names a zone of its own stays there. */
+    RegistryOuterClass.Instance.Builder toWire(Instance instance) {
+        var wire = instance.toWire();
+        return zone.isEmpty() || wire.containsMetadata(ZONE) ? wire : wire.putMetadata(ZONE, zone);
     }
 
     /**
      * Registers an instance until the result is closed, in place of any with its id. Its option is an ACL.
      */
     public Registration register(Instance instance, Option... options) {
-        var request = RegisterRequest.newBuilder().setService(name).setInstance(instance.toWire());
+        return register(toWire(instance), options);
+    }
+
+    /**
+     * The same for an instance that gets traffic only while it passes its check. It does not wait for the
+     * first pass.
+     */
+    public Registration register(Instance instance, Check check, Option... options) {
+        Objects.requireNonNull(check);
+        var registration = register(toWire(instance).setUnhealthy(Checker.UNCHECKED), options);
+        Checker.start(check, registration.kept);
+        return registration;
+    }
+
+    private Registration register(RegistryOuterClass.Instance.Builder instance, Option... options) {
+        var request = RegisterRequest.newBuilder().setService(name).setInstance(instance);
         var granted = caller.hold("Registry/Register", request, call -> _ -> call, options).granted();
         request.getInstanceBuilder().setId(ID.decode(granted.grant()));
         return new Registration(caller, this, granted, request.build());
     }
 
-    /** The same for {@code host:port}. */
+    /** Registers a {@code host:port}, with that as its id and no check. */
     public Registration register(String address, Option... options) {
         return register(Instance.at(address), options);
     }
 
     /** Registers an instance that stays until it is deregistered, and gives its id. Its option is an ACL. */
     public String registerPersistent(Instance instance, Option... options) {
-        var request = RegisterPersistentRequest.newBuilder().setService(name).setInstance(instance.toWire());
+        var request = RegisterPersistentRequest.newBuilder().setService(name).setInstance(toWire(instance));
         return caller.write("Registry/RegisterPersistent", request, ID, options);
     }
 
     /** Replaces the address, metadata and weight of the instance with the same id. */
     public void update(Instance instance) {
-        var request = UpdateInstanceRequest.newBuilder().setService(name).setInstance(instance.toWire());
+        var request = UpdateInstanceRequest.newBuilder().setService(name).setInstance(toWire(instance));
         caller.write("Registry/Update", request, Decoder.NOTHING);
     }
 
-    /** Stops new work for an instance. It stays listed, and its picks run on. */
+    /**
+     * Stops new work for an instance. It stays listed, and its picks run on. Whatever registers under its id
+     * is drained too, until this is undone, the instance is deregistered, or it has been away for a day.
+     */
     public void drain(String id) {
-        caller.write("Registry/Drain", DrainRequest.newBuilder().setService(name).setId(id), Decoder.NOTHING);
+        drain(id, Scope.SCOPE_ID);
+    }
+
+    void drain(String id, Scope scope) {
+        var request = DrainRequest.newBuilder().setService(name).setId(id).setScope(scope);
+        caller.write("Registry/Drain", request, Decoder.NOTHING);
     }
 
     /** Gives an instance that drains work again. */
@@ -98,9 +149,10 @@ public final class Service {
         caller.write("Registry/Deregister", request, Decoder.NOTHING);
     }
 
-    /** All instances in order of id, each with its present load. */
+    /** The healthy instances in order of id, each with its present load. */
     public List<Instance> instances() {
         var request = ListInstancesRequest.newBuilder().setService(name).putAllMatching(matching);
+        request.setZone(zone).setIncludeUnhealthy(withUnhealthy);
         return caller.readPages("Registry/List", request::setAfter, bytes -> {
             var page = ListInstancesResponse.parseFrom(bytes);
             return new Page<>(page.getInstancesList().stream().map(Instance::of).toList(), page.getNext());
@@ -111,6 +163,7 @@ public final class Service {
     public Subscription<Roster<Instance>> watch() {
         var fold = new Roster.Fold<>(Instance::id);
         var request = WatchServiceRequest.newBuilder().setService(name).putAllMatching(matching);
+        request.setZone(zone).setIncludeUnhealthy(withUnhealthy);
         return caller.subscribe("Registry/Watch", request, bytes -> {
             var part = WatchServiceResponse.parseFrom(bytes);
             var present = part.getPresentList().stream().map(Instance::of).toList();
@@ -128,7 +181,7 @@ public final class Service {
      * NO_INSTANCE} if there is none.
      */
     public Pick pick() {
-        var request = PickRequest.newBuilder().setService(name).putAllMatching(matching);
+        var request = PickRequest.newBuilder().setService(name).putAllMatching(matching).setZone(zone);
         return caller.hold("Balancer/Pick", request, call -> bytes -> {
             Instance picked = Instance.of(Picked.parseFrom(bytes).getInstance());
             return new Pick(caller.engine(), call, picked);
@@ -145,8 +198,8 @@ public final class Service {
     }
 
     /**
-     * A gRPC channel that spreads calls over the instances that do not drain, in plain HTTP/2. While there
-     * are none, calls fail with {@code UNAVAILABLE} unless they wait for ready.
+     * A gRPC channel that spreads calls over the healthy instances that do not drain, in plain HTTP/2. While
+     * there are none, calls fail with {@code UNAVAILABLE} unless they wait for ready.
      */
     public ManagedChannel channel() {
         return channelBuilder(InsecureChannelCredentials.create()).build();

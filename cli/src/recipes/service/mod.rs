@@ -1,5 +1,8 @@
 //! `latchd service`
 
+mod probe;
+mod register;
+
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -7,23 +10,23 @@ use clap::{Args, Subcommand};
 use latchd_client::{Client, Instance, Service};
 use serde_json::{Value, json};
 
+use self::register::Register;
 use super::xds_bootstrap::XdsBootstrap;
 use crate::io::output::Output;
 use crate::options::connection::{Access, Connection};
-use crate::options::flags::{NewAcl, parse_pair};
+use crate::options::flags::parse_pair;
 use crate::process::holding::{self, Holding};
-use crate::process::present;
 
 #[derive(Subcommand)]
 pub enum Command {
-    Register(Register),
+    Register(Box<Register>),
     /// Remove an instance
     Deregister {
         name: String,
         /// The instance's id, which is its address unless it was given another
         id: String,
     },
-    /// Stop new work for an instance, which stays registered
+    /// Stop new work for an instance, also if it registers again
     Drain {
         name: String,
         id: String,
@@ -37,11 +40,15 @@ pub enum Command {
         id: String,
         load: u32,
     },
-    /// Print the address of each instance that does not drain, or with no name, the names of all services
+    /// Print the address of each healthy instance that does not drain, or with no name, the names of all
+    /// services
     List {
         name: Option<String>,
         #[command(flatten)]
         matching: Matching,
+        /// Print a table of all instances, with the reason for each that is unhealthy
+        #[arg(long, requires = "name")]
+        all: bool,
     },
     /// Print the address of the instance with the least load
     Pick {
@@ -59,30 +66,6 @@ pub enum Command {
         matching: Matching,
     },
     XdsBootstrap(XdsBootstrap),
-}
-
-/// Register an instance while a command runs, or until stopped
-#[derive(Args)]
-pub struct Register {
-    name: String,
-    #[arg(value_name = "HOST:PORT")]
-    address: String,
-    /// Unique within the service [default: the address]
-    #[arg(long)]
-    id: Option<String>,
-    /// Its share of the load
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    weight: u32,
-    /// Metadata; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
-    meta: Vec<(String, String)>,
-    /// Exit at once, and leave the instance until it is deregistered
-    #[arg(long, conflicts_with = "command")]
-    persistent: bool,
-    #[command(flatten)]
-    acl: NewAcl,
-    #[arg(last = true, value_name = "CMD")]
-    command: Vec<OsString>,
 }
 
 impl Command {
@@ -112,7 +95,12 @@ impl Command {
                     .await?;
                 output.done(json!({ "id": id, "load": load }))
             }
-            Self::List { name, matching } => {
+            Self::List { name: Some(name), matching, all: true } => {
+                connection
+                    .run(Access::Read, async |client| list_all(matching.of(client, &name), output).await)
+                    .await
+            }
+            Self::List { name, matching, .. } => {
                 connection.run(Access::Read, async |client| list(client, name, &matching, output).await).await
             }
             Self::Pick { name, matching, command } if command.is_empty() => {
@@ -139,41 +127,21 @@ impl Command {
     }
 }
 
-impl Register {
-    async fn run(self, connection: &Connection, output: &Output) -> Result<()> {
-        let Self { name, address, id, weight, meta, persistent, acl, command } = self;
-        let id = id.unwrap_or_default();
-        let metadata = meta.into_iter().collect();
-        let instance = Instance { id, address, weight, metadata, ..Instance::default() };
-        let service = |client: &Client| client.service(&name).acl(acl.get());
-        let registered = |id: &str| output.line(id, json!({ "id": id }));
-
-        if persistent {
-            let register =
-                async |client: &Client| registered(&service(client).register_persistent(instance).await?);
-            connection.run(Access::Write, register).await
-        } else {
-            let register = async |client: &Client| {
-                let registration = service(client).register(instance).await?;
-                let id = registration.id().to_owned();
-                Ok((registration, id))
-            };
-            present::stay(connection, output, &command, register).await
-        }
-    }
-}
-
 /// Narrows a service to some of its instances.
 #[derive(Args)]
 pub struct Matching {
     /// Only instances with this metadata; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
     meta: Vec<(String, String)>,
+    /// Only this zone's instances, while one of them is healthy and does not drain
+    #[arg(long)]
+    zone: Option<String>,
 }
 
 impl Matching {
     fn of(&self, client: &Client, name: &str) -> Service {
-        self.meta.iter().fold(client.service(name), |service, (key, value)| service.matching(key, value))
+        let service = client.service(name).zone(self.zone.clone().unwrap_or_default());
+        self.meta.iter().fold(service, |service, (key, value)| service.matching(key, value))
     }
 }
 
@@ -184,6 +152,19 @@ async fn list(client: &Client, name: Option<String>, matching: &Matching, output
     };
     let instances = matching.of(client, &name).instances().await?;
     output.lines(in_service(&instances), instances.iter().map(to_json).collect())
+}
+
+async fn list_all(service: Service, output: &Output) -> Result<()> {
+    let instances = service.include_unhealthy().instances().await?;
+    let row = |instance: &Instance| {
+        let Instance { id, address, metadata, weight, load, draining, unhealthy, .. } = instance.clone();
+        let health = if unhealthy.is_empty() { "healthy" } else { "unhealthy" };
+        let state = if draining { format!("{health}, draining") } else { health.into() };
+        let zone = metadata.get("zone").cloned().unwrap_or_default();
+        vec![id, address, zone, weight.to_string(), load.to_string(), state, unhealthy]
+    };
+    let header = ["ID", "ADDRESS", "ZONE", "WEIGHT", "LOAD", "STATE", "REASON"];
+    output.table(&header, instances.iter().map(row), instances.iter().map(to_json).collect())
 }
 
 async fn watch(service: Service, output: &Output) -> Result<()> {
@@ -204,9 +185,9 @@ fn in_service<'a>(instances: impl IntoIterator<Item = &'a Instance>) -> Vec<&'a 
 }
 
 fn to_json(instance: &Instance) -> Value {
-    let Instance { id, address, metadata, weight, load, persistent, draining } = instance;
+    let Instance { id, address, metadata, weight, load, persistent, draining, unhealthy } = instance;
     json!({
         "id": id, "address": address, "metadata": metadata, "weight": weight, "load": load, "persistent": persistent,
-        "draining": draining,
+        "draining": draining, "unhealthy": Some(unhealthy).filter(|reason| !reason.is_empty()),
     })
 }
