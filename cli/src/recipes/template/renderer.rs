@@ -81,18 +81,13 @@ impl Pass {
     }
 
     fn service(&mut self, name: &str, options: &Kwargs) -> Result<Value, Error> {
-        let zone = options.get::<Option<String>>("zone")?.filter(|zone| !zone.is_empty());
+        let zone = options.get::<Option<String>>("zone")?.unwrap_or_default();
         let metadata = options.get::<Option<Value>>("meta")?.as_ref().map(to_metadata).transpose()?;
         options.assert_all_used()?;
-        let source = Source::Service { name: name.to_owned(), metadata: metadata.unwrap_or_default() };
+        let source = Source::Service { name: name.to_owned(), zone, metadata: metadata.unwrap_or_default() };
         // Going on with no instances finds the other new sources in the same pass.
         let found = self.read(source).unwrap_or_else(|| Ok(Vec::<Value>::new().into()));
-        let all = found.map_err(|why| problem(format!("cannot read service {name}: {why}")))?;
-        let Some(zone) = zone else { return Ok(all) };
-        let is_near =
-            |instance: &Value| instance.get_attr("zone").is_ok_and(|own| own.as_str() == Some(&zone));
-        let near: Vec<_> = all.try_iter()?.filter(is_near).collect();
-        Ok(if near.is_empty() { all } else { near.into() })
+        found.map_err(|why| problem(format!("cannot read service {name}: {why}")))
     }
 
     fn config(&mut self, name: &str, options: &Kwargs) -> Result<Value, Error> {

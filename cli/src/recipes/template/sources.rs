@@ -21,7 +21,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
-    Service { name: String, metadata: BTreeMap<String, String> },
+    Service { name: String, zone: String, metadata: BTreeMap<String, String> },
     Config(String),
 }
 
@@ -140,9 +140,10 @@ async fn follow(client: Client, subscriber: Subscriber, source: Source, slot: Ar
     loop {
         let Err(error) = match &source {
             Source::Config(name) => follow_config(subscriber.of(&client, name), &slot).await,
-            Source::Service { name, metadata } => {
+            Source::Service { name, zone, metadata } => {
                 let matching = |service: Service, (key, value)| service.matching(key, value);
-                follow_service(name, metadata.iter().fold(client.service(name), matching), &slot).await
+                follow_service(name, metadata.iter().fold(client.service(name).zone(zone), matching), &slot)
+                    .await
             }
         };
         slot.update(|latest| *latest = Latest::Failed(error.to_string()));
