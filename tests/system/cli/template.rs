@@ -112,13 +112,15 @@ async fn the_file_follows_what_the_template_uses_now_and_outlasts_a_bad_value() 
     };
 
     client.config("route").publish(r#"{"to": "green"}"#).await.unwrap();
-    until(async || subscribers("blue").await == 0).await;
+    until(async || subscribers("green").await == 1).await;
+    assert_eq!(subscribers("blue").await, 1);
     assert_eq!(fs::read_to_string(&file).unwrap(), "b1");
     client.config("green").publish("g1").await.unwrap();
     assert_eq!(watching.line().await, "g1");
+    until(async || subscribers("blue").await == 0).await;
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
     watching.signal(Signal::TERM);
-    watching.exit().await.failure(0, "config green has no value");
+    watching.exit().await.success();
 }
 
 #[tokio::test]

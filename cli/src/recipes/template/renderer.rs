@@ -65,8 +65,10 @@ impl Renderer {
                 tokio::task::spawn_blocking(move || environment.get_template(&name)?.render(())).await?;
             let Pass { used, .. } = mem::take(&mut *self.pass.lock());
             if !sources.add(&used) {
+                // A pass that failed has not come to all that the template uses.
+                let text = rendered?;
                 sources.retain(&used);
-                return Ok(rendered?);
+                return Ok(text);
             }
         }
     }
