@@ -7,7 +7,7 @@ use super::step::Step;
 use crate::recipes::{
     BalancerStep, CounterStep, LockStep, RegistryStep, cost_of_indexing, cost_of_pick, cost_of_pick_in_zone,
 };
-use crate::transaction::{Create, Target};
+use crate::transaction::{Create, Target, acls_to_check};
 use crate::tree::{Node, subject_of};
 use crate::types::{Caller, Path};
 
@@ -68,11 +68,11 @@ impl Estimate<'_> {
         Some(match step {
             Step::If { then, otherwise, .. } => self.of_steps(then)?.max(self.of_steps(otherwise)?),
             Step::WithInstance(_, step) => self.of_step(step)?,
-            // These count the subtree that a quota is for.
+            // These may check the ACLs of the subtree that a quota is for.
             Step::Create(Create { target: Target::Exact(path), .. }) | Step::SetData { path, .. }
                 if let Some(subject) = subject_of(path) =>
             {
-                1 + self.state?.tree.get(subject).map_or(0, |top| top.descendant_count(self.most))
+                1 + self.state?.tree.get(subject).map_or(0, |top| acls_to_check(top, self.caller))
             }
             Step::Create(create)
             | Step::CreateOfKind(create, _)
@@ -85,7 +85,7 @@ impl Estimate<'_> {
             Step::Registry(RegistryStep::SetFields { path, .. }) => of_rewriting(path)?,
             Step::Status(step) => of_rewriting(step.path())?,
             Step::DeleteTree { path, .. } | Step::DeletePart { path, .. } => {
-                1 + node(path)?.map_or(0, |top| top.descendant_count(self.most))
+                1 + node(path)?.map_or(0, |top| top.descendant_count().min(self.most))
             }
             Step::Protect { path, .. } => {
                 let is_scanned = |node: &&Node| node.acl.is_open() && node.wait_queue().is_empty();

@@ -18,3 +18,4 @@ pub use self::folder::{LEASES, PERMIT_WAITERS, TAKEN, WAITING};
 pub(crate) use self::nodes::check_version;
 pub use self::nodes::{Create, Target};
 pub(crate) use self::parents::Secrecy;
+pub(crate) use self::quota::acls_to_check;

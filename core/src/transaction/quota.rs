@@ -3,12 +3,19 @@
 use triomphe::Arc;
 
 use super::context::Transaction;
-use crate::tree::{Node, nearest_owned, quota_over, subject_of};
+use crate::tree::{Child, Node, nearest_owned, quota_over, subject_of};
 use crate::types::{Caller, ClusterVersion, Error, Path, Permissions, limits};
 
 fn is_administered_by(node: &Node, caller: &Caller) -> bool {
-    node.acl.allows(caller, Permissions::ADMIN)
-        && node.children().all(|(_, child)| is_administered_by(child, caller))
+    node.totals().protected == 0
+        || node.acl.allows(caller, Permissions::ADMIN)
+            && node.children().all(|(_, child)| is_administered_by(child, caller))
+}
+
+/// How many nodes may have their ACLs checked before this caller sets a quota on `top`.
+pub(crate) fn acls_to_check(top: &Node, caller: &Caller) -> usize {
+    let totals = top.totals();
+    if caller.is_super || totals.protected == 0 { 0 } else { totals.nodes as usize }
 }
 
 impl Transaction<'_> {
@@ -21,7 +28,7 @@ impl Transaction<'_> {
         self.is_at_least(ClusterVersion::V2) && !self.caller.is_super
     }
 
-    /// Each costs a walk through a subtree.
+    /// Each may cost a check of a subtree's ACLs.
     pub fn count_quota_node(&mut self) -> Result<(), Error> {
         let what = "nodes of quotas in a transaction";
         Error::check_room(what, self.quota_nodes, limits::TRANSACTION_QUOTA_NODES)?;
@@ -35,8 +42,17 @@ impl Transaction<'_> {
             return Ok(());
         }
         let path = Path::parse(subject)?;
-        if self.tree.get(subject).is_some_and(|top| !is_administered_by(top, self.caller)) {
-            return Err(Error::NoAuth { path, needed: Permissions::ADMIN });
+        if let Some(top) = self.tree.get(subject) {
+            top.acl.require(self.caller, Permissions::ADMIN, &path)?;
+            if acls_to_check(top, self.caller) > limits::QUOTA_ACL_CHECKS {
+                return Err(Error::Limit(format!(
+                    "{path} has over {} nodes, some with ACLs, so only the admin may set its quota",
+                    limits::QUOTA_ACL_CHECKS
+                )));
+            }
+            if !is_administered_by(top, self.caller) {
+                return Err(Error::NoAuth { path, needed: Permissions::ADMIN });
+            }
         }
         // Only the nearest quota counts, so this one would take its subtree out of one further up.
         let above = path.parent().unwrap_or(Path::ROOT);

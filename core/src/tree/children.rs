@@ -6,15 +6,18 @@ use smol_str::SmolStr;
 use triomphe::Arc;
 
 use super::claim_index::ClaimIndex;
+use super::totals::Totals;
 use crate::types::{Name, SmallMap, heap};
 
 /// What a parent must know of a child.
 pub(crate) trait Child: Clone {
     /// Whether it is a claim, if its name is that of one. That never changes.
     fn may_be_claim(&self) -> bool;
+    /// Of itself and its descendants.
+    fn totals(&self) -> Totals;
 }
 
-/// A held lock has one child, which needs no map and no index.
+/// A held lock has one child, which needs no map, no index and no totals.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Children<C> {
     #[default]
@@ -28,6 +31,7 @@ pub(crate) enum Children<C> {
 pub(crate) struct Siblings<C> {
     by_name: SmallMap<Name, Arc<C>>,
     claims: ClaimIndex,
+    totals: Totals,
 }
 
 fn last_name(text: &str) -> &str {
@@ -45,7 +49,8 @@ impl<C: Child> Children<C> {
         }
         let mut claims = ClaimIndex::default();
         children.iter().for_each(|(name, child)| claims.add(name, child.may_be_claim()));
-        Self::Many(Box::new(Siblings { by_name: SmallMap::from_sorted(children), claims }))
+        let totals = children.iter().map(|(_, child)| child.totals()).sum();
+        Self::Many(Box::new(Siblings { by_name: SmallMap::from_sorted(children), claims, totals }))
     }
 
     pub fn len(&self) -> usize {
@@ -64,11 +69,27 @@ impl<C: Child> Children<C> {
         }
     }
 
+    /// The caller must `grow` the totals by what it changes.
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Arc<C>> {
         match self {
             Self::None => None,
             Self::One(text, child) => ends_in(text, name).then_some(child),
             Self::Many(siblings) => siblings.by_name.get_mut(name),
+        }
+    }
+
+    /// Of the children and all below them.
+    pub fn totals(&self) -> Totals {
+        match self {
+            Self::None => Totals::default(),
+            Self::One(_, child) => child.totals(),
+            Self::Many(siblings) => siblings.totals,
+        }
+    }
+
+    pub fn grow(&mut self, growth: Totals) {
+        if let Self::Many(siblings) = self {
+            siblings.totals = siblings.totals + growth;
         }
     }
 
@@ -110,6 +131,7 @@ impl<C: Child> Children<C> {
             Self::Many(mut siblings) => {
                 let name = name(text);
                 siblings.claims.add(&name, child.may_be_claim());
+                siblings.totals = siblings.totals + child.totals();
                 siblings.by_name.insert(name, child);
                 Self::Many(siblings)
             }
@@ -124,6 +146,7 @@ impl<C: Child> Children<C> {
         };
         let (name, child) = siblings.by_name.remove_entry(name)?;
         siblings.claims.remove(&name, child.may_be_claim());
+        siblings.totals = siblings.totals - child.totals();
         if siblings.by_name.len() == 1 {
             let (name, last) =
                 siblings.by_name.iter().next().map(|(name, last)| (name.clone(), last.clone()))?;

@@ -12,7 +12,7 @@ use super::node::{Node, NodeKind};
 use super::quota::{Usage, UsageRecorder};
 use super::restore::Restore;
 use super::stat::Stat;
-use crate::types::{Acl, Caller, ClusterVersion, Data, Path, Permissions, SessionId, Zxid, heap, names};
+use crate::types::{Acl, Caller, ClusterVersion, Data, Path, Permissions, SessionId, Zxid, heap};
 
 /// A clone takes constant time, and is how snapshots are cut and transactions rolled back.
 #[derive(Clone)]
@@ -75,45 +75,29 @@ impl Tree {
 
     /// Changes a node in a way that is no event, and that no index follows.
     pub fn adjust<T>(&mut self, path: &str, change: impl FnOnce(&mut Node) -> T) -> T {
-        self.memory.change_node(Arc::make_mut(&mut self.root).descendant_mut(path), change)
-    }
-
-    /// `adjust`, for adding or removing a child that is this many claims.
-    fn adjust_parent<T>(&mut self, path: &str, claims: i32, change: impl FnOnce(&mut Node) -> T) -> T {
-        let count = |node: &mut Node| {
-            let extra = node.extra_mut();
-            extra.claims_below = extra.claims_below.wrapping_add_signed(claims);
-        };
-        let parent = names(path).fold(Arc::make_mut(&mut self.root), |above, name| {
-            count(above);
-            above.child_mut(name)
-        });
-        self.memory.change_node(parent, |parent| {
-            count(parent);
-            change(parent)
-        })
+        Arc::make_mut(&mut self.root).change_descendant(path, |node| self.memory.change_node(node, change))
     }
 
     pub fn insert(&mut self, path: &Path, mut node: Node, events: &mut Vec<Event>) -> Stat {
         let (parent_path, name) = path.split().expect("the root exists");
         self.index(path, &mut node);
-        let (event, was_empty_container) =
-            self.adjust_parent(parent_path, node.may_be_claim().into(), |parent| {
-                let was_empty_container = is_empty_container(parent);
-                let event = Event::new(EventKind::Created, path.clone(), &node, parent.acl.clone());
-                if let Some(extensions) = parent.extensions_mut() {
-                    extensions
-                        .iter_mut()
-                        .for_each(|extension| extension.child_added(name, &node.data, &node.acl));
-                }
-                let extra = parent.extra_mut();
-                extra.created += 1;
-                extra.pzxid = node.czxid;
-                // An ephemeral node's session has its path already.
-                let text = if node.owner().is_some() { path.0.clone() } else { name.into() };
-                extra.children.insert(text, Arc::new(node));
-                (event, was_empty_container)
-            });
+        let (event, was_empty_container) = self.adjust(parent_path, |parent| {
+            let was_empty_container = is_empty_container(parent);
+            let event = Event::new(EventKind::Created, path.clone(), &node, parent.acl.clone());
+            if let Some(extensions) = parent.extensions_mut() {
+                extensions
+                    .iter_mut()
+                    .for_each(|extension| extension.child_added(name, &node.data, &node.acl));
+            }
+            let extra = parent.extra_mut();
+            extra.created += 1;
+            extra.claims_below += u32::from(node.may_be_claim());
+            extra.pzxid = node.czxid;
+            // An ephemeral node's session has its path already.
+            let text = if node.owner().is_some() { path.0.clone() } else { name.into() };
+            extra.children.insert(text, Arc::new(node));
+            (event, was_empty_container)
+        });
         if was_empty_container {
             self.forget_empty_container(parent_path);
         }
@@ -138,10 +122,11 @@ impl Tree {
     /// The node must have no children.
     pub fn remove(&mut self, path: &Path, zxid: Zxid, events: &mut Vec<Event>) {
         let (parent_path, name) = path.split().expect("the root is never deleted");
-        let (node, parent_acl, ready_node, is_emptied) = self.adjust_parent(parent_path, 0, |parent| {
+        let (node, parent_acl, ready_node, is_emptied) = self.adjust(parent_path, |parent| {
             let extra = parent.extra_mut();
             let node = extra.children.remove(name).expect("the caller has found the node");
             extra.pzxid = zxid;
+            extra.claims_below -= u32::from(node.may_be_claim());
             let was_last = parent.child_count() == 0;
             match parent.extensions_mut() {
                 Some(extensions) if was_last => extensions.last_child_removed(),
@@ -153,9 +138,6 @@ impl Tree {
             let ready_node = ready_node.and_then(|(name, _)| Some(path.parent()?.child(name)));
             (node, parent.acl.clone(), ready_node, is_empty_container(parent))
         });
-        if node.may_be_claim() {
-            self.adjust_parent(parent_path, -1, |_| ());
-        }
         if let Some(parent) = is_emptied.then(|| path.parent()).flatten() {
             self.note_empty_container(parent);
         }
@@ -184,21 +166,24 @@ impl Tree {
         change: impl FnOnce(&mut Node),
     ) -> Stat {
         let (parent, name) = path.split().unwrap_or_default();
-        let parent = Arc::make_mut(&mut self.root).descendant_mut(parent);
-        let parent_acl = parent.acl.clone();
-        let node = if path.is_root() { &mut *parent } else { parent.child_mut(name) };
-        let old_data = node.data.clone();
-        let was_due = node.due();
-        self.memory.change_node(node, change);
-        let due = node.due();
-        let event = Event::new(kind, path.clone(), node, parent_acl);
-        if let Some(extensions) = parent.extensions_mut().filter(|_| !path.is_root()) {
-            let before = extensions.heap_size();
-            extensions.iter_mut().for_each(|extension| {
-                extension.child_changed(name, &event.data, &event.acl, kind != EventKind::AclChanged)
+        let memory = &mut self.memory;
+        let (event, old_data, was_due, due) =
+            Arc::make_mut(&mut self.root).change_descendant(parent, |parent| {
+                let parent_acl = parent.acl.clone();
+                let changed = parent.change_descendant(name, |node| {
+                    let (old_data, was_due) = (node.data.clone(), node.due());
+                    memory.change_node(node, change);
+                    (Event::new(kind, path.clone(), node, parent_acl), old_data, was_due, node.due())
+                });
+                if let Some(extensions) = parent.extensions_mut().filter(|_| !path.is_root()) {
+                    let (event, before) = (&changed.0, extensions.heap_size());
+                    extensions.iter_mut().for_each(|extension| {
+                        extension.child_changed(name, &event.data, &event.acl, kind != EventKind::AclChanged)
+                    });
+                    memory.resize(before, extensions.heap_size());
+                }
+                changed
             });
-            self.memory.resize(before, extensions.heap_size());
-        }
         self.reschedule(path, was_due, due);
         self.usage().count(path, Usage::of_replacing(&old_data, &event.data));
         let stat = event.stat;

@@ -21,6 +21,7 @@ mod restore;
 mod session;
 mod stat;
 mod topic;
+mod totals;
 mod verdicts;
 mod view;
 mod wait_queue;

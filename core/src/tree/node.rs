@@ -8,6 +8,7 @@ use super::children::{Child, Children};
 use super::extension::{Extension, Extensions};
 use super::lifetime::{Lifetime, PackedLifetime};
 use super::stat::Stat;
+use super::totals::Totals;
 use crate::types::{Acl, Caller, Data, Permissions, SessionId, Version, Zxid, heap, names};
 
 /// Nodes that end in a way that no `Lifetime` describes. Only an ordinary node can have children.
@@ -117,18 +118,8 @@ impl Node {
         self.extra.as_ref().map_or(0, |extra| extra.children.len())
     }
 
-    /// It stops counting at about `most`.
-    pub fn descendant_count(&self, most: usize) -> usize {
-        let mut count = 0;
-        let mut parents = vec![self];
-        while let Some(parent) = parents.pop() {
-            count += parent.child_count();
-            if count >= most {
-                break;
-            }
-            parents.extend(parent.children().map(|(_, child)| child).filter(|child| child.child_count() > 0));
-        }
-        count
+    pub fn descendant_count(&self) -> usize {
+        self.totals().nodes as usize - 1
     }
 
     pub fn child(&self, name: &str) -> Option<&Self> {
@@ -171,13 +162,33 @@ impl Node {
         names(path).try_fold(self, Self::child)
     }
 
-    /// Copies each node on the way that a snapshot shares. The descendant must exist.
-    pub(crate) fn descendant_mut(&mut self, path: &str) -> &mut Self {
-        names(path).fold(self, Self::child_mut)
+    /// Every change to a node of a tree goes through here, which keeps the sums of those above it. It copies each
+    /// node on the way that a snapshot shares. The descendant must exist.
+    pub(crate) fn change_descendant<T>(&mut self, path: &str, change: impl FnOnce(&mut Self) -> T) -> T {
+        // Behind a reference, so that the frames of the deepest path stay small.
+        let mut change = Some(change);
+        let mut result = None;
+        self.change_below(&mut names(path), &mut |node| result = change.take().map(|change| change(node)));
+        result.expect("every path ends at a node")
     }
 
-    pub(crate) fn child_mut(&mut self, name: &str) -> &mut Self {
-        Arc::make_mut(self.extra_mut().children.get_mut(name).expect("the caller has found the node"))
+    /// Gives the growth of the totals, and of the claims below.
+    fn change_below<'p>(
+        &mut self,
+        names: &mut impl Iterator<Item = &'p str>,
+        change: &mut dyn FnMut(&mut Self),
+    ) -> (Totals, u32) {
+        let Some(name) = names.next() else {
+            let (totals, claims) = (self.totals(), self.claims_below());
+            change(self);
+            return (self.totals() - totals, self.claims_below().wrapping_sub(claims));
+        };
+        let extra = self.extra_mut();
+        let child = extra.children.get_mut(name).expect("the caller has found the node");
+        let (totals, claims) = Arc::make_mut(child).change_below(names, change);
+        extra.children.grow(totals);
+        extra.claims_below = extra.claims_below.wrapping_add(claims);
+        (totals, claims)
     }
 
     pub fn kind(&self) -> NodeKind {
@@ -265,6 +276,12 @@ impl Child for Node {
     /// A claim in its lock delay has no owner any more.
     fn may_be_claim(&self) -> bool {
         self.owner().is_some() || matches!(self.kind(), NodeKind::LockDelay(_))
+    }
+
+    fn totals(&self) -> Totals {
+        let bytes = self.data.bytes().len() as i64;
+        let own = Totals { nodes: 1, bytes, protected: (!self.acl.is_open()).into() };
+        self.extra.as_ref().map_or(own, |extra| own + extra.children.totals())
     }
 }
 

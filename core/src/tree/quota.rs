@@ -3,6 +3,7 @@
 
 use triomphe::Arc;
 
+use super::children::Child;
 use super::memory::Memory;
 use super::node::Node;
 use crate::types::{Acl, AclEntry, Caller, ClusterVersion, Data, Error, Identity, Path, Permissions, names};
@@ -34,7 +35,8 @@ impl Usage {
     }
 
     fn of_subtree(node: &Node) -> Self {
-        node.children().map(|(_, child)| Self::of_subtree(child)).fold(Self::of_one(&node.data), Self::plus)
+        let totals = node.totals();
+        Self { count: totals.nodes, bytes: totals.bytes }
     }
 
     fn recorded_in(node: &Node) -> Self {
@@ -201,12 +203,13 @@ impl UsageRecorder<'_> {
         let path = path_of_usage(top);
         if self.root.descendant(&path).is_some() {
             let data = Data::new(Some(format!("count={count},bytes={bytes}").as_bytes())).unwrap_or_default();
-            self.memory.change_node(Arc::make_mut(self.root).descendant_mut(&path), |usage| {
+            let record = |usage: &mut Node| {
                 usage.data = data;
                 if let Some(acl) = acl {
                     usage.acl = acl;
                 }
-            });
+            };
+            Arc::make_mut(self.root).change_descendant(&path, |usage| self.memory.change_node(usage, record));
         }
     }
 }

@@ -13,7 +13,9 @@ pub const TRANSACTION_STEPS: usize = 20_000;
 pub const TRANSACTION_ACL_BYTES: usize = 16 << 20;
 /// After so many changed nodes a transaction may add nothing more. A step can create many parents.
 pub const TRANSACTION_CHANGES: usize = 2 * TRANSACTION_STEPS;
-/// Making a quota's node counts the whole subtree that it is for.
+/// The largest subtree whose ACLs are checked for whoever sets its quota. That takes a few milliseconds.
+pub const QUOTA_ACL_CHECKS: usize = 100_000;
+/// Each of these may need such a check.
 pub const TRANSACTION_QUOTA_NODES: usize = 16;
 /// The nodes below those that a transaction deletes recursively. Other writes wait meanwhile.
 pub const TRANSACTION_DESCENDANTS: usize = 100_000;

@@ -30,7 +30,9 @@ impl Member {
             next.heard.extend(session);
             next.waiters.push(done);
         }
-        self.rounds.gathered.notify_one();
+        // A read may wait for others to share its round. A heartbeat waits for nobody's work.
+        let wake = if session.is_some() { &self.rounds.wanted } else { &self.rounds.gathered };
+        wake.notify_one();
         round.await.map_err(|_| Error::NoQuorum)
     }
 }

@@ -41,8 +41,9 @@ impl<'a> Reading<'a> {
                     .map_or(0, |(name, _)| name.len());
                 (count / NAMES_PER_WEIGHT).max(count * name / BYTES_PER_WEIGHT)
             }),
-            Read::Node { op: Op::GetAllChildrenNumber, path, .. } => node(path)
-                .map_or(0, |node| node.descendant_count(2 * LARGE * NAMES_PER_WEIGHT) / NAMES_PER_WEIGHT),
+            Read::Node { op: Op::GetAllChildrenNumber, path, .. } => {
+                node(path).map_or(0, |node| (node.descendant_count() / NAMES_PER_WEIGHT).min(2 * LARGE))
+            }
             Read::Multi(parts) if parts.len() > LARGE => parts.len(),
             Read::Multi(parts) => {
                 let data = |part: &Read| match part {

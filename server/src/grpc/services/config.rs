@@ -42,8 +42,9 @@ pub(super) fn add(routes: &mut Routes) {
         Ok(HistoryResponse { revisions, gray, audience })
     });
     routes.read(|reading, request: ListConfigsRequest| {
-        reading
-            .afford(|| reading.tree.read(&config::root()).map_or(0, |root| root.descendant_count(LARGE)))?;
+        reading.afford(|| {
+            reading.tree.read(&config::root()).map_or(0, |root| root.descendant_count().min(LARGE))
+        })?;
         let (names, next) =
             paging::page_of_names(config::names(reading.tree, &request.under, &request.after)?, PAGE_ITEMS);
         Ok(ListConfigsResponse { names, next })

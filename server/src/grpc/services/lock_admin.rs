@@ -22,7 +22,8 @@ pub(super) fn add(routes: &mut Routes) {
     });
     routes.read(|reading, ListLocksRequest { under, after }| {
         let under = if under.is_empty() { Path::ROOT } else { Path::parse(&under)? };
-        reading.afford(|| reading.tree.read(&under).map_or(0, |top| 4 * top.descendant_count(LARGE)))?;
+        reading
+            .afford(|| reading.tree.read(&under).map_or(0, |top| 4 * top.descendant_count().min(LARGE)))?;
         let locks = lock_admin::locks(reading.tree, &under, Some(&*after).filter(|after| !after.is_empty()));
         let (locks, next) =
             paging::page_by(locks.map(|lock| state(&lock, CLAIMANTS_IN_A_LIST)), |lock| &lock.path);
@@ -40,7 +41,7 @@ pub(super) fn add(routes: &mut Routes) {
 
 /// Comes before a look at all of a lock's claims.
 pub(super) fn afford_claims(reading: Reading<'_>, lock: &Path) -> Result<(), Error> {
-    reading.afford(|| reading.tree.read(lock).map_or(0, |lock| lock.descendant_count(LARGE)))
+    reading.afford(|| reading.tree.read(lock).map_or(0, |lock| lock.descendant_count().min(LARGE)))
 }
 
 fn with_reply((claims, plan): (Vec<Path>, Plan)) -> (Plan, Claims) {

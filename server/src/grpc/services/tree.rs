@@ -75,7 +75,7 @@ fn list(reading: Reading<'_>, request: ListRequest) -> Result<ListResponse, Erro
     let node = reading.tree.read(&path)?;
     let most = Some(request.limit as usize).filter(|limit| *limit > 0).unwrap_or(PAGE_ITEMS).min(PAGE_ITEMS);
     reading.afford(|| {
-        if request.recursive { node.descendant_count(LARGE) } else { node.child_count() / 4 }.min(most)
+        if request.recursive { node.descendant_count().min(LARGE) } else { node.child_count() / 4 }.min(most)
     })?;
     let (names, next) = if request.recursive {
         let descendants = reading.tree.walk(&path, &request.after)?;
