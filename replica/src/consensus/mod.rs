@@ -1,6 +1,7 @@
 //! A member's tasks: elections, forwarding writes, ReadIndex rounds, answering peers, and the leader's duties.
 
 mod compaction;
+mod confirm;
 mod digest;
 mod election;
 mod forward;

@@ -7,12 +7,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use latchd_core::SessionId;
 use openraft::raft::AppendEntriesRequest;
 use openraft::{EntryPayload, Snapshot};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinSet, unconstrained};
 use tokio::time::{interval, sleep, timeout};
 
+use super::confirm::Witness;
 use crate::config::MemberId;
 use crate::host::{Listener, Socket};
 use crate::member::Member;
@@ -147,19 +149,32 @@ async fn answer(member: &Member, peer: MemberId, request: Request) -> Option<Res
         Request::TransferLeader(request) if !member.peers.eligibility.is_newcomer() => {
             Response::TransferLeader(member.answer_hand_over(request).await?)
         }
-        Request::Round(_) if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_none()) => {
-            Response::NotAMember
-        }
-        // A member that still takes itself to be alone reads without a round, so no other may serve yet.
-        Request::Round(heard) if !member.local.is_alone() => {
-            member.last_heard.heard(peer);
-            Response::Round(member.lead_round(heard).await)
+        Request::Round(heard) => answer_round(member, peer, heard, None).await?,
+        Request::RoundInTerm(term, heard) => {
+            answer_round(member, peer, heard, Some(Witness { member: peer, term })).await?
         }
         Request::Report => Response::Report(member.report()),
         Request::Question(body) => Response::Answer(member.questions.answer(body).await?),
         Request::Change(change) => Response::Changed(member.lead_change(change).await),
         _ => return None,
     })
+}
+
+async fn answer_round(
+    member: &Member,
+    peer: MemberId,
+    heard: Vec<SessionId>,
+    witness: Option<Witness>,
+) -> Option<Response> {
+    if member.raft_state(|raft| raft.membership_config.get_node(&peer).is_none()) {
+        return Some(Response::NotAMember);
+    }
+    // A member that still takes itself to be alone reads without a round, so no other may serve yet.
+    if member.local.is_alone() {
+        return None;
+    }
+    member.last_heard.heard(peer);
+    Some(Response::Round(member.lead_round(heard, witness).await))
 }
 
 async fn install(member: &Member, vote: Vote, chunks: mpsc::Receiver<Bytes>) -> Option<Response> {

@@ -115,9 +115,13 @@ pub(crate) async fn answer_waiters(member: Arc<Member>) {
 
 async fn ask(member: &Member, leader: MemberId, heard: Vec<SessionId>) -> Option<Round> {
     if leader == member.config.id {
-        return member.lead_round(heard).await;
+        return member.lead_round(heard, None).await;
     }
-    match member.peers.call(leader, Request::Round(heard), member.config.election_timeout * 2).await {
+    let request = match member.term_as_witness(leader).await {
+        Some(term) => Request::RoundInTerm(term, heard),
+        None => Request::Round(heard),
+    };
+    match member.peers.call(leader, request, member.config.election_timeout * 2).await {
         Ok(Response::Round(round)) => round,
         Ok(Response::NotAMember) => {
             // It gets no more entries, so its clients must move.

@@ -32,6 +32,8 @@ pub(crate) enum Request {
     Change(Change),
     /// From one member's server to another's.
     Question(Bytes),
+    /// A `Round` from a member that was still in this term after the round began. From cluster version 2.
+    RoundInTerm(u64, Vec<SessionId>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -173,3 +173,17 @@ async fn an_empty_voter_joins_though_its_settings_name_only_one_of_the_others() 
     group.start(3).await;
     assert!(group.get(3, "/late").await.is_some());
 }
+
+#[tokio::test]
+async fn a_leader_and_one_follower_confirm_a_read_only_if_they_are_a_quorum() {
+    for (voters, is_quorum) in [(3, true), (5, false)] {
+        let mut group = Group::of(voters).await;
+        let (leader, follower) = (group.leader().await, group.follower().await);
+        group.put(leader, "/value", b"new").await;
+        let link = group.link(follower).await;
+        for id in (1..=voters).filter(|id| ![leader, follower].contains(id)) {
+            group.stop(id).await;
+        }
+        assert_eq!(soon("a round", link.read_index()).await.is_ok(), is_quorum);
+    }
+}

@@ -1,13 +1,12 @@
-//! What a leader logs by itself, and how it makes sure that it still leads.
+//! What a leader logs by itself.
 
 use futures_util::StreamExt;
 use latchd_core::Command;
-use openraft::ReadPolicy;
 use openraft::raft::WriteOption;
 use openraft::type_config::alias::CommittedLeaderIdOf;
 
 use crate::member::Member;
-use crate::raft_types::{Batch, Types, term_of};
+use crate::raft_types::{Batch, Types};
 use crate::state_machine::Logged;
 
 /// The most decisions in one entry, so that a mass expiry lets other writes through.
@@ -64,12 +63,5 @@ impl Member {
                 .index;
         }
         Some(index)
-    }
-
-    /// Has a quorum confirm that this member leads, and gives its term and read index.
-    pub(super) async fn confirm(&self) -> Option<(u64, u64)> {
-        let linearizer = self.raft.get_read_linearizer(ReadPolicy::ReadIndex).await.ok()?;
-        let read = *linearizer.read_log_id().log_id();
-        Some((term_of(&read), read.index))
     }
 }

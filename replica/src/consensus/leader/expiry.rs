@@ -8,6 +8,7 @@ use std::time::Duration;
 use latchd_core::{Command, SessionId};
 use tokio::time::{Instant, sleep};
 
+use crate::consensus::confirm::Witness;
 use crate::member::{ClockTable, Expired, Heard, Member};
 use crate::peer::Round;
 use crate::state_machine::Logged;
@@ -23,11 +24,15 @@ const LONGEST_TICK: Duration = Duration::from_millis(500);
 const FIRST_STEP: Duration = Duration::from_millis(200);
 
 impl Member {
-    /// The clocks are reset before the quorum is asked, so any later leader starts its own after that.
-    pub async fn lead_round(&self, heard: Vec<SessionId>) -> Option<Round> {
+    /// A later leader is elected, and starts its clocks, only after the round has begun.
+    pub(in crate::consensus) async fn lead_round(
+        &self,
+        heard: Vec<SessionId>,
+        witness: Option<Witness>,
+    ) -> Option<Round> {
         let (clocks_term, expiring) =
             if heard.is_empty() { (None, Vec::new()) } else { self.hear(heard).await? };
-        let (term, index) = self.confirm().await?;
+        let (term, index) = self.confirm_with(witness).await?;
         clocks_term.is_none_or(|clocks_term| clocks_term == term).then_some(Round { term, index, expiring })
     }
 
