@@ -298,18 +298,31 @@ pub fn instances_by_health<'a>(
     Ok(found.into_iter().flatten())
 }
 
-/// The services that the caller may read and whose names end so, ignoring case. The shortest come first.
-pub fn services_ending_with<'a>(
+/// So many services are looked at for one ending, since the caller may be able to read none of them.
+const MOST_WITH_ENDING: usize = 256;
+
+fn all_ending_with<'a>(
     view: TreeView<'a>,
     suffix: &str,
 ) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
     let root = view.find(&root()).ok().flatten();
     let named =
         root.map(|root| root.services_ending_with(suffix).filter_map(|name| Some((name, root.child(name)?))));
-    named
-        .into_iter()
-        .flatten()
-        .filter(move |(_, service)| view.may_read(service) && service.child_count() > 0)
+    named.into_iter().flatten().take(MOST_WITH_ENDING)
+}
+
+/// The services that the caller may read and that have this name, ignoring case.
+pub fn services_named<'a>(view: TreeView<'a>, name: &str) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let length = name.len();
+    let alike = all_ending_with(view, name).take_while(move |(known, _)| known.len() == length);
+    alike.map(|(_, service)| service).filter(move |service| view.may_read(service))
+}
+
+/// False only if the caller can find no service whose name ends so, ignoring case.
+pub fn may_have_service_ending_with(view: TreeView<'_>, suffix: &str) -> bool {
+    all_ending_with(view, suffix).zip(1..).any(|((_, service), count)| {
+        count == MOST_WITH_ENDING || view.may_read(service) && service.child_count() > 0
+    })
 }
 
 /// The services that the caller may read and that have instances, in order after `after`.

@@ -12,7 +12,7 @@ import pytest
 from callers import KINDS, Caller, caller
 from ensemble import Ensemble, http, latchd
 from google.protobuf.wrappers_pb2 import StringValue
-from processes import eventually
+from processes import Dialogue, eventually
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 NOBODY = "UNAVAILABLE"
@@ -61,7 +61,7 @@ def metric(port: int, name: str) -> float:
     return sum(float(line.split()[-1]) for line in lines if line.startswith(f"latchd_xds_{name}"))
 
 
-def test_calls_follow_weights_zones_and_drains(
+def test_calls_follow_weights_zones_health_and_drains(
     kind: str, instances: Instances, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     with Ensemble("latchd", 1) as node:
@@ -76,6 +76,17 @@ def test_calls_follow_weights_zones_and_drains(
             reaches(call, "light", "heavy")
             # 5.8 standard deviations, for the clients that choose at random.
             assert 250 < call(400)["heavy"] < 350
+
+            sign = tmp_path / "healthy"
+            check = ["--zone=a", f"--check=cmd:test -e {sign}", "--check-interval=100ms"]
+            address = instances.start("checked")
+            with Dialogue(latchd(), "service", "register", "api", address, *check) as provider:
+                provider.hear()
+                assert set(call(100)) == {"light", "heavy"}
+                sign.touch()
+                reaches(call, "checked")
+                sign.unlink()
+                reaches(call, "light", "heavy")
 
             instances.register("near", "--meta zone=a")
             reaches(call, "near")

@@ -7,9 +7,8 @@ use crate::tree::{Child, Node, nearest_owned, quota_over, subject_of};
 use crate::types::{Caller, ClusterVersion, Error, Path, Permissions, limits};
 
 fn is_administered_by(node: &Node, caller: &Caller) -> bool {
-    node.totals().protected == 0
-        || node.acl.allows(caller, Permissions::ADMIN)
-            && node.children().all(|(_, child)| is_administered_by(child, caller))
+    node.acl.allows(caller, Permissions::ADMIN)
+        && node.children().all(|(_, child)| is_administered_by(child, caller))
 }
 
 /// How many nodes may have their ACLs checked before this caller sets a quota on `top`.
@@ -44,13 +43,14 @@ impl Transaction<'_> {
         let path = Path::parse(subject)?;
         if let Some(top) = self.tree.get(subject) {
             top.acl.require(self.caller, Permissions::ADMIN, &path)?;
-            if acls_to_check(top, self.caller) > limits::QUOTA_ACL_CHECKS {
+            let to_check = acls_to_check(top, self.caller);
+            if to_check > limits::QUOTA_ACL_CHECKS {
                 return Err(Error::Limit(format!(
                     "{path} has over {} nodes, some with ACLs, so only the admin may set its quota",
                     limits::QUOTA_ACL_CHECKS
                 )));
             }
-            if !is_administered_by(top, self.caller) {
+            if to_check > 0 && !is_administered_by(top, self.caller) {
                 return Err(Error::NoAuth { path, needed: Permissions::ADMIN });
             }
         }

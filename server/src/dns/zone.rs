@@ -94,14 +94,15 @@ impl Zone<'_> {
     /// `None` if nothing has this name, or one below it. A resolver that asks for one more label at a time takes
     /// NXDOMAIN to mean that too.
     fn registry_records(&self, name: &str, kind: RecordType, glue: &mut Vec<Record>) -> Option<Vec<RData>> {
-        self.records(name, None, kind, glue).or_else(|| {
-            let in_zone = name.strip_suffix(".zone").map(|rest| rest.rsplit_once('.'));
-            match in_zone {
-                Some(Some((name, zone))) => self.records(name, Some(zone), kind, glue),
-                Some(None) => Some(Vec::new()),
-                None => matches!(name, "zone" | "ns").then(Vec::new),
-            }
-        })
+        let in_zone = name.strip_suffix(".zone").map(|rest| rest.rsplit_once('.'));
+        // A name that is made from a service's comes first, or anyone could take it by registering it.
+        if let Some(Some((name, zone))) = in_zone
+            && let Some(records) = self.records(name, Some(zone), kind, glue)
+        {
+            return Some(records);
+        }
+        let is_on_the_way = in_zone == Some(None) || matches!(name, "zone" | "ns");
+        self.records(name, None, kind, glue).or_else(|| is_on_the_way.then(Vec::new))
     }
 
     fn records(
@@ -113,6 +114,13 @@ impl Zone<'_> {
     ) -> Option<Vec<RData>> {
         if name == "_tcp" {
             return Some(Vec::new());
+        }
+        let one = name.split_once('.').and_then(|(label, service)| {
+            ip_in(label)
+                .filter(|ip| self.service(service).is_some_and(|node| node.has_public_instance_at(*ip)))
+        });
+        if let Some(data) = one.map(RData::from) {
+            return Some(Vec::from_iter((data.record_type() == kind).then_some(data)));
         }
         let by_protocol = name.strip_suffix("._tcp");
         let service = by_protocol.map_or(name, |name| name.strip_prefix('_').unwrap_or(name));
@@ -127,13 +135,7 @@ impl Zone<'_> {
                 _ => Vec::new(),
             });
         }
-        let one = name.split_once('.').and_then(|(label, service)| {
-            ip_in(label)
-                .filter(|ip| self.service(service).is_some_and(|node| node.has_public_instance_at(*ip)))
-        });
-        let leads_on = || registry::services_ending_with(self.tree, &format!(".{service}")).next().is_some();
-        let records = one.map(RData::from).filter(|data| data.record_type() == kind);
-        (one.is_some() || leads_on()).then(|| Vec::from_iter(records))
+        registry::may_have_service_ending_with(self.tree, &format!(".{service}")).then(Vec::new)
     }
 
     /// DNS ignores case. Of services that differ only in that, the one in lower case has the name.
@@ -141,11 +143,7 @@ impl Zone<'_> {
         let has_instances =
             |node: &&Node| node.public_instances(None, AddressKind::HostAndPort, 0).next().is_some();
         let exact = registry::service_path(name).ok().and_then(|path| self.tree.read(&path).ok());
-        exact.filter(has_instances).or_else(|| {
-            let alike = registry::services_ending_with(self.tree, name)
-                .take_while(|(known, _)| known.len() == name.len());
-            alike.map(|(_, node)| node).find(has_instances)
-        })
+        exact.filter(has_instances).or_else(|| registry::services_named(self.tree, name).find(has_instances))
     }
 
     fn locations(&self, service: &str, instances: Vec<&Instance>, glue: &mut Vec<Record>) -> Vec<RData> {

@@ -14,7 +14,7 @@ use envoy_types::pb::envoy::config::endpoint::v3::{
     ClusterLoadAssignment, Endpoint as XdsEndpoint, LbEndpoint, LocalityLbEndpoints,
 };
 use envoy_types::pb::google::protobuf::UInt32Value;
-use latchd_recipes::registry::Instance;
+use latchd_recipes::registry::{Instance, ZONE};
 
 use crate::message;
 
@@ -35,7 +35,7 @@ impl Endpoint {
     /// `None` if it is to get no calls. For one host name, clients would reject all of a service's endpoints.
     pub fn of(Instance { address, mut metadata, weight, draining, .. }: Instance) -> Option<Self> {
         let ip: IpAddr = address.host.parse().ok()?;
-        let zone = metadata.remove("zone").filter(|zone| zone.len() <= ZONE_BYTES).unwrap_or_default();
+        let zone = metadata.remove(ZONE).filter(|zone| zone.len() <= ZONE_BYTES).unwrap_or_default();
         let address = SocketAddr::new(ip.to_canonical(), address.port);
         (!draining && address.port() != 0).then_some(Self { address, zone, weight })
     }
