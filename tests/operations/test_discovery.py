@@ -80,7 +80,9 @@ def test_a_name_selects_a_zone_while_that_has_an_instance(stage, dig):
     register(stage, "api", "[2001:db8::2]:80", "--meta=zone=west")
     register(stage, "api", "host.example:80", "--meta=zone=south")
     both = ["192.0.2.1", "192.0.2.2"]
-    assert answers(dig, "api.eAST.zone.latchd") == ["192.0.2.1"]
+    for taken in ["api.east.zone", "c0000201.api"]:
+        register(stage, taken, "192.0.2.9:80")
+    assert answers(dig, "api.eAST.zone.latchd") == answers(dig, "c0000201.api.latchd") == ["192.0.2.1"]
     assert answers(dig, "api.east.zone.latchd", "AAAA") == []
     assert answers(dig, "api.west.zone.latchd", "AAAA") == ["2001:db8::2"]
     assert answers(dig, "_api._tcp.east.zone.latchd", "SRV") == ["0 1 80 c0000201.api.latchd."]

@@ -76,6 +76,7 @@ def test_nginx_follows_a_service_and_takes_no_directive_from_it(stage, tmp_path)
     # Curator's clients write an instance's node themselves, with any address.
     forged = {"address": f"{intruder}; server 127.0.0.1", "port": int(one.split(":")[1])}
     stage.run("create", "/services/api/forged", json.dumps(forged))
+    register("nowhere.invalid:80")
     register(two, f"--meta=version=2\nserver {intruder}; #")
     eventually(lambda: answering() == {"one", "two"})
     assert len(re.findall(r"\bserver ", output.read_text())) == 2

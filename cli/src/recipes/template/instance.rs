@@ -3,7 +3,7 @@
 //! Whoever registers an instance chooses its text, and the file's syntax is unknown. So that text is made harmless
 //! before the template has it, which holds whatever filters and macros it then passes through.
 
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZero;
 
 use latchd_client::Instance;
@@ -19,6 +19,7 @@ pub fn to_value(instance: &Instance) -> Option<Value> {
         id => encode(&instance.id),
         address => format!("{written_host}:{port}"),
         host => host,
+        is_ip => host.parse::<IpAddr>().is_ok(),
         port => port,
         weight => instance.weight.max(1),
         zone => instance.metadata.get("zone").map(|zone| encode(zone)).unwrap_or_default(),
