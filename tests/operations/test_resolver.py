@@ -108,9 +108,13 @@ def test_a_resolver_follows_a_delegation_to_the_members(host):
     ]:
         host.register("10.0.0.1:2181", service, address, f"--meta=zone={zone}")
     servers = ["1.ns.shop.test.", "2.ns.shop.test.", "3.ns.shop.test."]
-    for n in (1, 2, 3):
-        eventually(lambda n=n: host.dig(f"10.0.0.{n}", "+short", "shop.test", "NS").split() == servers)
-        eventually(lambda n=n: host.dig(f"10.0.0.{n}", "+short", "1.ns.east.zone.shop.test") == "192.0.2.66\n")
+    members = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
+
+    def all_answer(expected, *query):
+        return all(host.dig(member, "+short", *query).split() == expected for member in members)
+
+    eventually(lambda: all_answer(servers, "shop.test", "NS"))
+    eventually(lambda: all_answer(["192.0.2.66"], "1.ns.east.zone.shop.test"))
     host.delegate_to("10.0.0.1")
 
     orders = "com.shop.orders"

@@ -15,7 +15,7 @@ use crate::raft_types::{Types, term_of};
 
 /// A follower, and the term that it was in after its round began.
 #[derive(Clone, Copy)]
-pub(super) struct Witness {
+pub(crate) struct Witness {
     pub member: MemberId,
     pub term: u64,
 }

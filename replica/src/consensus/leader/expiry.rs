@@ -25,11 +25,7 @@ const FIRST_STEP: Duration = Duration::from_millis(200);
 
 impl Member {
     /// A later leader is elected, and starts its clocks, only after the round has begun.
-    pub(in crate::consensus) async fn lead_round(
-        &self,
-        heard: Vec<SessionId>,
-        witness: Option<Witness>,
-    ) -> Option<Round> {
+    pub async fn lead_round(&self, heard: Vec<SessionId>, witness: Option<Witness>) -> Option<Round> {
         let (clocks_term, expiring) =
             if heard.is_empty() { (None, Vec::new()) } else { self.hear(heard).await? };
         let (term, index) = self.confirm_with(witness).await?;
