@@ -137,6 +137,10 @@ func (s *subscriber) answer(zxid uint64, rejection *string) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	// It may have been kept before a restart, or before this answer.
+	if rejection != nil && s.beforeLatest.GetZxid() == zxid {
+		s.beforeLatest = nil
+	}
 	if s.latest.GetZxid() == zxid {
 		if rejection == nil {
 			s.file.keep(s.latest)

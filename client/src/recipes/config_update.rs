@@ -73,6 +73,8 @@ impl Answerer {
     fn answer(&self, rejection: Option<&str>, will_retry: bool) {
         let Some((subscriber, zxid)) = self.subscriber.upgrade().zip(self.zxid) else { return };
         let state = &mut *subscriber.state.lock();
+        // It may have been kept before a restart, or before this answer.
+        state.before_latest.take_if(|before| rejection.is_some() && before.zxid == zxid);
         if let Some(file) = &mut state.file
             && state.latest.as_ref().is_some_and(|latest| latest.zxid == zxid)
         {

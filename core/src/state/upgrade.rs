@@ -116,6 +116,11 @@ fn to_first_version(steps: &mut [Step]) -> Result<(), Error> {
                 return Err(too_new());
             }
             Step::Lock(LockStep::Downgrade { .. }) => return Err(too_new()),
+            // A member of version 1 could not decode these errors.
+            Step::Fail(Error::BadValue(why)) => *step = Step::Fail(Error::BadArgument(std::mem::take(why))),
+            Step::Fail(Error::MixedLocks(_) | Error::Superseded | Error::SchemaRace(_)) => {
+                return Err(too_new());
+            }
             // These two fail where they would have more to do.
             Step::DeletePart { path, version } => {
                 *step = Step::DeleteTree { path: path.clone(), version: *version };
@@ -143,6 +148,18 @@ mod tests {
         let write =
             Write { caller, by: Some(by), request, answered_below: RequestId(0), steps: steps.into() };
         Ok(state.apply(Command::Write(write), 0, &mut Changes::default())?)
+    }
+
+    #[test]
+    fn no_error_of_version_2_is_logged_before_it() {
+        let logged = |error| {
+            let mut steps = [Step::Fail(error)];
+            super::to_first_version(&mut steps).map(|()| steps)
+        };
+        assert_eq!(logged(Error::BadValue("why".into())), Ok([Step::Fail(Error::BadArgument("why".into()))]));
+        for error in [Error::MixedLocks(Path::ROOT), Error::Superseded, Error::SchemaRace(Path::ROOT)] {
+            assert_eq!(logged(error), Err(super::too_new()));
+        }
     }
 
     fn first_version() -> (State, Attachment) {

@@ -137,12 +137,19 @@ fn size(value: &Value) -> usize {
     }
 }
 
-/// At worst, each byte of the text goes through every state of the pattern. A count such as `{1,64}`
-/// multiplies those.
+/// At worst, each byte of the text goes through every state of the pattern. A count such as `{1,64}` adds
+/// so many, or multiplies them if it is a group's.
 fn cost_of_match(pattern: &str, text: &str) -> usize {
-    let counts = pattern.split('{').skip(1).filter_map(|rest| {
-        rest.split('}').next()?.split(',').filter_map(|count| count.trim().parse::<usize>().ok()).max()
-    });
-    let states = counts.fold(pattern.len(), |states, count| states.saturating_mul(count.max(1)));
+    let (mut states, mut copies) = (pattern.len(), 1_usize);
+    for (at, _) in pattern.match_indices('{') {
+        let bounds = pattern[at + 1..].split(['{', '}']).next().unwrap_or_default().split(',');
+        let count = bounds.filter_map(|bound| bound.trim().parse::<usize>().ok()).max().unwrap_or(1).max(1);
+        if pattern[..at].trim_end().ends_with([')', '}', '*', '+', '?']) {
+            copies = copies.saturating_mul(count);
+        } else {
+            states = states.saturating_add(count);
+        }
+    }
+    let states = states.saturating_mul(copies);
     pattern.len() / 64 + states.min(PATTERN_STATES) * text.len() / 1024
 }

@@ -119,12 +119,13 @@ fn toml_fault(text: &str, error: &toml::de::Error) -> Fault {
     Fault { line, cause: error.message().to_owned() }
 }
 
-/// JSON has no dates, so they become strings.
+/// JSON has no dates, `inf` or `nan`, so they become strings.
 fn from_toml(value: toml::Value) -> Value {
     match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(number) => number.into(),
-        toml::Value::Float(number) => number.into(),
+        toml::Value::Float(number) if number.is_finite() => number.into(),
+        toml::Value::Float(number) => number.to_string().into(),
         toml::Value::Boolean(truth) => truth.into(),
         toml::Value::Datetime(time) => time.to_string().into(),
         toml::Value::Array(items) => items.into_iter().map(from_toml).collect(),

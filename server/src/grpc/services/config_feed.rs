@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use latchd_core::{Data, Error, Event, EventKind, Topic, TreeView, Zxid};
+use latchd_core::{Error, Event, EventKind, Topic, TreeView, Zxid};
 use latchd_proto::v1::{Revision, SubscribeRequest, SubscribeResponse};
 use latchd_recipes::gray::Subscriber;
 use latchd_recipes::{config, gray};
@@ -55,8 +55,8 @@ struct Subscription {
     grace: Option<Duration>,
     channel: Arc<Channel>,
     after_zxid: u64,
-    /// The gray value that it has. Null if it may have one that this stream did not send.
-    gray: Option<Data>,
+    /// The zxid of the gray value that it has. 0 if it may have one that this stream did not send.
+    gray: Option<Zxid>,
     _charge: Charge,
 }
 
@@ -95,14 +95,14 @@ impl Subscription {
 
     fn present(&mut self, tree: TreeView<'_>, gap: bool) -> Result<Update, Error> {
         let in_gray = gray::release_for(tree, self.entry.path(), &self.entry.subscriber)?;
-        self.gray = in_gray.as_ref().map(|in_gray| in_gray.data.clone());
+        self.gray = in_gray.as_ref().map(|in_gray| in_gray.zxid);
         let current = in_gray.or(config::current(tree, self.entry.path())?);
         Ok(self.update(current, gap))
     }
 
     /// The present value, if a gray release makes that another than the one that it has.
     fn correction(&mut self, tree: TreeView<'_>) -> Result<Option<Update>, Error> {
-        let had = self.gray.clone();
+        let had = self.gray;
         let present = self.present(tree, false)?;
         Ok((had != self.gray).then_some(present))
     }
@@ -122,7 +122,7 @@ impl Feed for Subscription {
     fn missed(&mut self, tree: TreeView<'_>, zxid: Zxid) -> Result<Option<Vec<Update>>, Error> {
         self.present(tree, false)?;
         if gray::changed_after(tree, self.entry.path(), zxid)? {
-            self.gray = Some(Data::NULL);
+            self.gray = Some(Zxid(0));
         }
         let Some(published) = config::published_after(tree, self.entry.path(), zxid)? else {
             return Ok(None);

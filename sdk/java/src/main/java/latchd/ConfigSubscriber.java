@@ -48,6 +48,10 @@ final class ConfigSubscriber {
 
     /** {@code rejection} is null if the revision is applied. */
     synchronized void answer(long zxid, String rejection) {
+        // It may have been kept before a restart, or before this answer.
+        if (rejection != null && beforeLatest != null && beforeLatest.getZxid() == zxid) {
+            beforeLatest = null;
+        }
         if (latest != null && latest.getZxid() == zxid) {
             file.keep(rejection == null ? latest : beforeLatest);
         }
