@@ -14,12 +14,14 @@ import (
 const (
 	unchecked   = "its check has not passed yet"
 	reportPause = 500 * time.Millisecond
+	// Runs that ignore their context would pile up.
+	maxRunsAtOnce = 8
 )
 
 // Check says whether an instance can take work. It runs beside the instance.
 type Check struct {
 	// The check fails if Run panics, times out, or returns an error, which operators see as the reason.
-	// Its context ends at the timeout. If Run goes on regardless, the next run does not wait for it.
+	// Its context ends at the timeout. If Run goes on regardless, up to 8 runs overlap, and then it has failed.
 	Run func(ctx context.Context) error
 	// From the start of one run to that of the next, which also waits for its end. 0 means 1 s.
 	Interval time.Duration
@@ -56,9 +58,10 @@ func (s Service) RegisterChecked(
 func (r *Registration) follow(check Check, changed chan<- struct{}) {
 	e := r.service.client.engine
 	var passes, failures int
+	running := make(chan struct{}, maxRunsAtOnce)
 	for isKnown, isHealthy := false, false; r.ctx.Err() == nil; {
 		start := time.Now()
-		reason := check.once(r.ctx)
+		reason := check.once(r.ctx, running)
 		if reason == "" {
 			passes, failures = passes+1, 0
 		} else {
@@ -83,11 +86,17 @@ func (r *Registration) follow(check Check, changed chan<- struct{}) {
 }
 
 // once gives the reason for a failure, or nothing.
-func (c Check) once(ctx context.Context) string {
+func (c Check) once(ctx context.Context, running chan struct{}) string {
+	select {
+	case running <- struct{}{}:
+	default:
+		return "its earlier checks have not returned"
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	result := make(chan string, 1)
 	go func() {
+		defer func() { <-running }()
 		defer func() {
 			if why := recover(); why != nil {
 				result <- fmt.Sprintf("its check panicked: %.1024v", why)

@@ -19,6 +19,7 @@ const REPORT_PAUSE: Duration = Duration::from_millis(500);
 /// More than the server keeps, and far less than it would refuse.
 const REASON_BYTES: usize = 1024;
 
+type Run = AbortOnDropHandle<Result<(), String>>;
 type Probe = Arc<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>;
 
 /// Says whether an instance can take work. Give it to
@@ -112,9 +113,10 @@ impl Check {
     async fn follow(&self, on_change: impl Fn(String)) {
         let mut is_healthy = None;
         let (mut passes, mut failures) = (0_u32, 0_u32);
+        let mut last_run = None;
         loop {
             let start = Instant::now();
-            let result = self.once().await;
+            let result = self.once(&mut last_run).await;
             (passes, failures) =
                 if result.is_ok() { (passes.saturating_add(1), 0) } else { (0, failures.saturating_add(1)) };
             if (passes >= self.passes || failures >= self.failures)
@@ -129,11 +131,19 @@ impl Check {
         }
     }
 
-    /// It runs as a task of its own, so that it times out even if it blocks its thread.
-    async fn once(&self) -> Result<(), String> {
+    /// It runs as a task of its own, so that it times out even if it blocks its thread. No run starts while the
+    /// last one does that, or they would take all the threads that send heartbeats.
+    async fn once(&self, last_run: &mut Option<Run>) -> Result<(), String> {
         let probe = self.probe.clone();
-        let run = async move { probe().await };
-        match timeout(self.timeout, AbortOnDropHandle::new(tokio::spawn(run))).await {
+        let run = async {
+            if let Some(last) = last_run.as_mut().filter(|last| !last.is_finished()) {
+                drop(last.await);
+            }
+            last_run.insert(AbortOnDropHandle::new(tokio::spawn(async move { probe().await }))).await
+        };
+        let result = timeout(self.timeout, run).await;
+        last_run.iter().for_each(AbortOnDropHandle::abort);
+        match result {
             Ok(Ok(Ok(()))) => Ok(()),
             Ok(Ok(Err(why))) => {
                 Err(format!("its check failed: {}", &why[..why.floor_char_boundary(REASON_BYTES)]))

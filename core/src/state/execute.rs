@@ -104,7 +104,10 @@ fn write_instance(tx: &mut Transaction<'_>, mut instance: Instance, mut step: St
     match step {
         Step::Registry(step) => return step.apply(tx, Some(instance)),
         Step::Create(Create { target: Target::Exact(ref path), ref mut data, ref acl, .. })
-        | Step::CreateHeld(Create { target: Target::Exact(ref path), ref mut data, ref acl, .. }) => {
+        | Step::CreateHeld(Create { target: Target::Exact(ref path), ref mut data, ref acl, .. })
+        | Step::CreateHeldWhenAbsent(Create {
+            target: Target::Exact(ref path), ref mut data, ref acl, ..
+        }) => {
             keep_drained(tx, path, Some(acl), data, &mut instance)?;
         }
         Step::SetData { ref path, ref mut data, .. } => keep_drained(tx, path, None, data, &mut instance)?,

@@ -21,6 +21,7 @@ pub(crate) struct Transaction<'a> {
     pub(super) descendants: usize,
     /// Of the value that the present step writes.
     pub(super) validation: Option<Validation>,
+    pub(super) obeys_quotas: bool,
     sessions: &'a Sessions,
     first_event: usize,
     /// A step checks before it changes, so the last one needs no copy to go back to. That keeps the common
@@ -67,6 +68,7 @@ impl<'a> Transaction<'a> {
             quota_nodes: 0,
             descendants: 0,
             validation: None,
+            obeys_quotas: true,
             sessions,
             may_still_fail: false,
             saved: None,

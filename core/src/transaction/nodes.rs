@@ -120,7 +120,9 @@ impl Transaction<'_> {
         adjust: impl FnOnce(&mut Node),
     ) -> Result<Effect, Error> {
         let node = self.tree.get(path.as_str()).ok_or_else(|| Error::NoNode(path.clone()))?;
-        check_quota(&self.tree.root, path, &node.acl, Usage::of_replacing(&node.data, &data))?;
+        if self.obeys_quotas {
+            check_quota(&self.tree.root, path, &node.acl, Usage::of_replacing(&node.data, &data))?;
+        }
         check_version(path, node.version, version)?;
         self.check_validated(path, node)?;
         let writer = self.is_at_least(ClusterVersion::V2).then_some(self.caller);

@@ -23,6 +23,14 @@ impl Transaction<'_> {
         self.is_bound_to_own_quotas().then(|| Arc::new(self.caller.clone()))
     }
 
+    /// For writes of data that add few bytes, and must not be refused.
+    pub fn despite_quotas<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        self.obeys_quotas = false;
+        let result = write(self);
+        self.obeys_quotas = true;
+        result
+    }
+
     fn is_bound_to_own_quotas(&self) -> bool {
         self.is_at_least(ClusterVersion::V2) && !self.caller.is_super
     }

@@ -101,6 +101,42 @@ fn a_drain_binds_plain_writes_and_not_an_instance_that_its_author_may_not_change
     assert_eq!(remembered(world), 0);
 }
 
+fn plain(text: &str, json: &str) -> Create {
+    let target = Target::Exact(path(text));
+    Create { target, data: data(json), acl: Acl::OPEN, lifetime: Lifetime::Persistent }
+}
+
+#[test]
+fn a_drain_binds_an_instance_however_it_comes_back() {
+    let json = r#"{"address": "h", "port": 1}"#;
+    let set = Step::SetData { path: a(), data: data(json), version: None };
+    let kept = Step::CreateHeldWhenAbsent(plain("/services/s/a", json));
+    for steps in [vec![kept], vec![Step::Create(plain("/services/s/a", "")), set]] {
+        let world = &mut drained(OPERATOR, DrainScope::Id);
+        world.write(OPERATOR, registration("b", "", Acl::OPEN).for_good().unwrap()).unwrap();
+        world.expire(PROVIDER);
+        for step in steps {
+            world.write(PROVIDER, Plan::from([step])).unwrap();
+        }
+        assert!(is_draining(world));
+    }
+}
+
+#[test]
+fn a_quota_keeps_no_instance_in_service() {
+    let world = &mut World::new(0);
+    comes_up_drained(world, PROVIDER, Acl::OPEN);
+    let quota = [("", ""), ("/zookeeper_limits", "byteHardLimit=1"), ("/zookeeper_stats", "")];
+    for (name, text) in quota {
+        let create = plain(&format!("/zookeeper/quota/services{name}"), text);
+        world.write(OPERATOR, Plan::from([Step::Create(create)])).unwrap();
+    }
+    world.write(PROVIDER, registry::set_health(a(), Some("down".into()))).unwrap();
+    world.write(OPERATOR, registry::drain(a(), DrainScope::Id)).unwrap();
+    let another = registration("b", "", Acl::OPEN).for_good().unwrap();
+    assert!(matches!(world.write(OPERATOR, another), Err(Error::Limit(_))));
+}
+
 #[test]
 fn a_provider_that_was_replaced_cannot_speak_for_its_successor() {
     let world = &mut World::new(0);

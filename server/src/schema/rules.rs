@@ -165,6 +165,15 @@ mod tests {
     }
 
     #[test]
+    fn ordinary_values_are_judged_rightly() {
+        let uuid = json!({ "pattern": "^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$" });
+        let many = json!(vec!["00000000-0000-0000-0000-000000000000"; 5000]).to_string();
+        assert_eq!(verdict(Format::Json, &json!({ "items": uuid }), &many), "fits");
+        let bounded = json!({ "properties": { "x": { "type": ["number", "null"], "maximum": 100 } } });
+        says(verdict(Format::Toml, &bounded, "x = inf"), "/x");
+    }
+
+    #[test]
     fn work_without_bound_is_refused() {
         let chain = |length: usize, link: fn(Value) -> Value| {
             let mut all: Vec<_> =

@@ -141,10 +141,11 @@ pub(crate) fn follow_all_drained_instances(tree: &mut Tree, time: i64) {
 fn follow(tree: &mut Tree, path: &Path, time: i64) {
     let Some(drain) = stored(tree, path) else { return };
     let instance = path.split().and_then(|(service, id)| tree.get(service)?.instance(id));
-    let next = match tree.get(path.as_str()) {
+    // A node that is no instance yet, as between a create and a set, counts as none.
+    let next = match tree.get(path.as_str()).zip(instance) {
         _ if drain.has_lapsed(time) => None,
         None => Some(Drain { absent_since: drain.absent_since.or(Some(time)), ..drain.clone() }),
-        Some(node) => instance.is_some_and(|(instance, _)| instance.is_draining()).then(|| Drain {
+        Some((node, (instance, _))) => instance.is_draining().then(|| Drain {
             by: drain.by.clone(),
             acl: node.acl.clone(),
             absent_since: None,

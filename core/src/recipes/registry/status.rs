@@ -64,7 +64,7 @@ impl StatusStep {
                 let status = Status { unhealthy: reason.as_ref().map(String::as_bytes), ..Status::of(old) };
                 if status != Status::of(old) {
                     let (data, instance) = status.put_in(old)?;
-                    write(tx, &path, data, &instance)?;
+                    tx.despite_quotas(|tx| write(tx, &path, data, &instance))?;
                 }
             }
         }
@@ -153,7 +153,7 @@ fn undrain(tx: &mut Transaction<'_>, path: &Path) -> Result<(), Error> {
 fn set_draining(tx: &mut Transaction<'_>, path: &Path, is_draining: bool) -> Result<(), Error> {
     let old = indexed(tx, path)?;
     let (data, instance) = Status { is_draining, ..Status::of(old) }.put_in(old)?;
-    write(tx, path, data, &instance).map(drop)
+    tx.despite_quotas(|tx| write(tx, path, data, &instance)).map(drop)
 }
 
 /// Applies a lasting drain to a value that is about to be written, by any protocol. So nobody sees the
