@@ -178,7 +178,8 @@ func TestACheckThatPanicsOrGivesBadTextHasFailed(t *testing.T) {
 		"its check panicked: boom":   func(context.Context) error { panic("boom") },
 		"its check failed: a\uFFFDb": func(context.Context) error { return errors.New("a\xffb") },
 	} {
-		if got := (Check{Run: run, Timeout: time.Minute}).once(t.Context(), make(chan struct{}, 1)); got != reason {
+		check := Check{Run: run, Timeout: time.Minute}
+		if got := check.once(t.Context(), make(chan struct{}, 1)); got != reason {
 			t.Errorf("the reason is %q, and not %q", got, reason)
 		}
 	}
