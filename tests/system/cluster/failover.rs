@@ -29,7 +29,10 @@ async fn five_hundred_commands_count_to_five_hundred_while_five_leaders_are_kill
         for _ in 0..5 {
             let leader = cluster.leader().await;
             allowed.update(|count| count + 100);
-            until(async || done() >= allowed.get() - 50).await;
+            // One at a time, so that only a stall runs out of patience.
+            for count in done()..=allowed.get() - 50 {
+                until(async || done() >= count).await;
+            }
             cluster.member(leader).restart().await;
         }
     };
