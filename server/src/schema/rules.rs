@@ -186,7 +186,7 @@ mod tests {
             says(verdict(Format::Json, &schema, r#"{"a": 1}"#), "too long or nest too deep");
         }
         says(verdict(Format::Json, &json!({ "$ref": "#" }), "1"), "too long or nest too deep");
-        let slow = json!({ "pattern": "(a{1,30}){1,30}b" });
+        let slow = json!({ "pattern": "(a{1,60}){1,60}b" });
         says(verdict(Format::Json, &slow, &format!("{:?}", "a".repeat(500_000))), "too long");
 
         let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000));

@@ -142,6 +142,7 @@ fn follow(tree: &mut Tree, path: &Path, time: i64) {
     let Some(drain) = stored(tree, path) else { return };
     let instance = path.split().and_then(|(service, id)| tree.get(service)?.instance(id));
     // A node that is no instance yet, as between a create and a set, counts as none.
+    let instance = instance.filter(|(instance, _)| instance.fields.is_some());
     let next = match tree.get(path.as_str()).zip(instance) {
         _ if drain.has_lapsed(time) => None,
         None => Some(Drain { absent_since: drain.absent_since.or(Some(time)), ..drain.clone() }),
