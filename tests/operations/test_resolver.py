@@ -108,10 +108,10 @@ def test_a_resolver_follows_a_delegation_to_the_members(host):
     ]:
         host.register("10.0.0.1:2181", service, address, f"--meta=zone={zone}")
     servers = ["1.ns.shop.test.", "2.ns.shop.test.", "3.ns.shop.test."]
-    members = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
+    addresses = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
 
     def all_answer(expected, *query):
-        return all(host.dig(member, "+short", *query).split() == expected for member in members)
+        return all(host.dig(each, "+short", *query).split() == expected for each in addresses)
 
     eventually(lambda: all_answer(servers, "shop.test", "NS"))
     eventually(lambda: all_answer(["192.0.2.66"], "1.ns.east.zone.shop.test"))
