@@ -54,8 +54,8 @@ pub struct Register {
 
 #[derive(Args)]
 struct Health {
-    /// Give it traffic only while this passes: http[s]://HOST:PORT/PATH, tcp://HOST:PORT,
-    /// grpc[s]://HOST:PORT/SERVICE or cmd:COMMAND
+    /// Give it traffic only while this passes: http(s)://HOST:PORT/PATH, tcp://HOST:PORT,
+    /// grpc(s)://HOST:PORT/SERVICE or cmd:COMMAND
     #[arg(long)]
     check: Option<Probe>,
     /// How often the check runs [default: 1s]
